@@ -1,0 +1,169 @@
+/* Symbolic integers, conditions and reals.
+ *
+ * Expressions are interned and kept in a normal form, so two that are written alike after
+ * simplification are the same pointer. An integer is a sum of products of atoms: symbols, floor
+ * divisions and the like. Division and modulo are Python's. A condition is an integer that is 0 or
+ * 1. Constructors use what has been assumed so far, so an expression is only good where the guards
+ * that precede it hold. */
+#ifndef TG_SYMSHAPE_EXPR_H
+#define TG_SYMSHAPE_EXPR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "support/map.h"
+
+typedef enum {
+    TG_EXPR_INT,
+    TG_EXPR_SYMBOL,
+    TG_EXPR_SUM,     /* value + each coefficient times its argument */
+    TG_EXPR_PRODUCT, /* of two or more atoms */
+    TG_EXPR_FLOORDIV,
+    TG_EXPR_MOD,
+    TG_EXPR_MIN,
+    TG_EXPR_MAX,
+    TG_EXPR_FLOOR, /* of a real, as are the next three */
+    TG_EXPR_CEIL,
+    TG_EXPR_TRUNC,
+    TG_EXPR_ROUND, /* halves go to the even side */
+    /* Conditions. */
+    TG_EXPR_NONNEGATIVE,
+    TG_EXPR_ZERO,
+    TG_EXPR_NONZERO,
+    TG_EXPR_AND,
+    TG_EXPR_OR,
+    TG_EXPR_REAL_LESS,
+    TG_EXPR_REAL_EQUAL,
+    /* Reals. Rounding makes their algebra unsafe, so they stay as written. */
+    TG_EXPR_REAL,
+    TG_EXPR_TO_REAL,
+    TG_EXPR_REAL_ADD,
+    TG_EXPR_REAL_MUL,
+    TG_EXPR_REAL_DIV,
+    TG_EXPR_REAL_POW,
+    TG_EXPR_REAL_SQRT,
+    TG_EXPR_REAL_MIN,
+    TG_EXPR_REAL_MAX,
+} tg_expr_kind;
+
+/* Both ends are included. -TG_UNBOUNDED and TG_UNBOUNDED stand for no bound. */
+#define TG_UNBOUNDED INT64_MAX
+typedef struct {
+    int64_t min, max;
+} tg_range;
+
+typedef const struct tg_expr_node *tg_expr;
+
+typedef struct {
+    const char *name;
+    const char *source; /* what gives it its value, such as "x.shape[0]" */
+    int64_t hint;       /* its value when the model was traced */
+    size_t index;       /* in tg_shapes.symbols */
+    tg_expr expr;
+    tg_expr equal_to; /* what an assumed equation says it is, if any */
+} tg_symbol;
+
+struct tg_expr_node {
+    tg_expr_kind kind;
+    size_t id; /* the order of creation, which is also the order of terms and factors */
+    int64_t value;
+    double real;
+    tg_symbol *symbol;
+    size_t count;
+    const tg_expr *args;
+    const int64_t *coefficients;
+    struct tg_knowledge *knowledge;
+};
+
+/* The expressions of one model, and what is assumed about them. */
+typedef struct {
+    tg_arena *arena;
+    tg_map interned;
+    TG_LIST(tg_symbol *) symbols;
+    TG_LIST(struct tg_guard *) guards;
+    TG_LIST(tg_expr) facts;      /* the guards, with each conjunction taken apart */
+    bool overflowed;             /* an expression passed 64 bits, or grew too long, and is wrong */
+    int steps_left, proof_depth; /* of the proof in progress */
+} tg_shapes;
+
+tg_shapes *tg_shapes_new(tg_arena *arena);
+
+/* `range` is what holds by construction, and so needs no guard. */
+tg_expr tg_expr_symbol(tg_shapes *s, const char *name, const char *source, int64_t hint,
+                       tg_range range);
+tg_expr tg_expr_int(tg_shapes *s, int64_t value);
+tg_expr tg_expr_real(tg_shapes *s, double value);
+
+/* As in Python, these give a real if either operand is one. */
+tg_expr tg_expr_add(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_sub(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_mul(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_min(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_max(tg_shapes *s, tg_expr a, tg_expr b);
+/* factor * a + offset, for an integer a */
+tg_expr tg_expr_linear(tg_shapes *s, int64_t factor, tg_expr a, int64_t offset);
+
+/* For integers. A zero divisor gives 0: whoever divides must guard against it. */
+tg_expr tg_expr_floordiv(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_mod(tg_shapes *s, tg_expr a, tg_expr b);
+/* a / b rounded up, for b > 0 */
+tg_expr tg_expr_ceildiv(tg_shapes *s, tg_expr a, tg_expr b);
+/* The q with a == q * b as polynomials, or NULL. */
+tg_expr tg_expr_exact_quotient(tg_shapes *s, tg_expr a, tg_expr b);
+
+tg_expr tg_expr_eq(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_ne(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_lt(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_le(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_gt(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_ge(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_and(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_or(tg_shapes *s, tg_expr a, tg_expr b);
+tg_expr tg_expr_not(tg_shapes *s, tg_expr a);
+/* For integers a and b. */
+tg_expr tg_expr_select(tg_shapes *s, tg_expr condition, tg_expr a, tg_expr b);
+
+tg_expr tg_expr_to_real(tg_shapes *s, tg_expr a);
+/* Any kind that takes reals. Integer operands are converted. `b` is NULL for kinds that take one.
+ */
+tg_expr tg_expr_of_reals(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b);
+
+/* `e` with each symbol replaced by replacements[its index], where that is not NULL. */
+tg_expr tg_expr_substitute(tg_shapes *s, tg_expr e, const tg_expr *replacements);
+/* Sets used[index] for each symbol in `e`. */
+void tg_expr_mark_symbols(tg_expr e, bool *used);
+/* If `e` is factor * symbol + offset, gives the symbol. Otherwise NULL. */
+tg_symbol *tg_expr_as_linear(tg_expr e, int64_t *out_factor, int64_t *out_offset);
+
+static inline bool tg_expr_is_int(tg_expr e)
+{
+    return e->kind == TG_EXPR_INT;
+}
+
+static inline bool tg_expr_is(tg_expr e, int64_t value)
+{
+    return e->kind == TG_EXPR_INT && e->value == value;
+}
+
+static inline bool tg_expr_is_real(tg_expr e)
+{
+    return e->kind >= TG_EXPR_REAL;
+}
+
+static inline bool tg_expr_is_condition(tg_expr e)
+{
+    return e->kind >= TG_EXPR_NONNEGATIVE && e->kind <= TG_EXPR_REAL_EQUAL;
+}
+
+/* Whether it holds no symbol. */
+static inline bool tg_expr_is_number(tg_expr e)
+{
+    return e->kind == TG_EXPR_INT || e->kind == TG_EXPR_REAL;
+}
+
+static inline double tg_expr_number(tg_expr e)
+{
+    return e->kind == TG_EXPR_REAL ? e->real : (double)e->value;
+}
+
+#endif

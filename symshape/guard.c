@@ -1,0 +1,113 @@
+#include "symshape/guard.h"
+
+#include <string.h>
+
+#include "support/text.h"
+#include "symshape/evaluate.h"
+#include "symshape/polynomial.h"
+#include "symshape/prover.h"
+
+static void narrow(tg_expr e, int64_t min, int64_t max)
+{
+    tg_range *assumed = &e->knowledge->assumed;
+    assumed->min = min > assumed->min ? min : assumed->min;
+    assumed->max = max < assumed->max ? max : assumed->max;
+}
+
+/* From e == 0, notes what the newest symbol of `e` equals, if it stands alone in it. */
+static void solve(tg_shapes *s, tg_expr e)
+{
+    bool *used = TG_NEW(s->arena, bool, s->symbols.count);
+    tg_expr_mark_symbols(e, used);
+    size_t newest = s->symbols.count - 1;
+    while (newest && !used[newest])
+        newest--;
+    tg_symbol *symbol = s->symbols.items[newest];
+    for (int64_t sign = -1; sign <= 1 && !symbol->equal_to; sign += 2) {
+        tg_expr solution = tg_expr_add(s, symbol->expr, tg_expr_linear(s, sign, e, 0));
+        used[newest] = false;
+        tg_expr_mark_symbols(solution, used);
+        if (!used[newest])
+            symbol->equal_to = solution;
+    }
+}
+
+/* Comparisons are normalised so that their operand is its core, or minus its core, plus a number.
+ */
+static void learn_comparison(tg_shapes *s, tg_expr comparison)
+{
+    int64_t sign, offset;
+    tg_expr core = tg_expr_core(s, comparison->args[0], &sign, &offset);
+    int64_t root = -sign * offset;
+    if (comparison->kind == TG_EXPR_NONNEGATIVE) {
+        narrow(core, sign > 0 ? root : -TG_UNBOUNDED, sign > 0 ? TG_UNBOUNDED : root);
+    } else if (comparison->kind == TG_EXPR_ZERO) {
+        narrow(core, root, root);
+        solve(s, comparison->args[0]);
+    } else if (root > -TG_UNBOUNDED && root < TG_UNBOUNDED) {
+        tg_range bounds = tg_bounds(s, core);
+        narrow(core, bounds.min + (bounds.min == root), bounds.max - (bounds.max == root));
+    }
+}
+
+static void learn(tg_shapes *s, tg_expr fact)
+{
+    if (fact->kind == TG_EXPR_AND) {
+        learn(s, fact->args[0]);
+        learn(s, fact->args[1]);
+        return;
+    }
+    if (fact->kind >= TG_EXPR_NONNEGATIVE && fact->kind <= TG_EXPR_NONZERO)
+        learn_comparison(s, fact);
+    narrow(fact, 1, 1);
+    TG_PUSH(s->arena, s->facts, fact);
+}
+
+bool tg_assume(tg_shapes *s, tg_guard guard)
+{
+    guard.condition = tg_expr_and(s, guard.condition, tg_expr_int(s, 1));
+    if (tg_hint(guard.condition) != 1)
+        return false;
+    if (!tg_proves(s, guard.condition)) {
+        TG_PUSH(s->arena, s->guards, tg_duplicate(s->arena, &guard, 1, sizeof guard));
+        learn(s, guard.condition);
+    }
+    return true;
+}
+
+bool tg_assume_range(tg_shapes *s, tg_expr subject, tg_range range)
+{
+    tg_guard guard = {TG_GUARD_RANGE, tg_expr_int(s, 1), .subject = subject, .range = range};
+    if (range.min > tg_bounds(s, subject).min)
+        guard.condition = tg_expr_ge(s, subject, tg_expr_int(s, range.min));
+    if (range.max < tg_bounds(s, subject).max)
+        guard.condition =
+            tg_expr_and(s, guard.condition, tg_expr_le(s, subject, tg_expr_int(s, range.max)));
+    return tg_assume(s, guard);
+}
+
+const tg_frame *tg_origin_frame(const tg_origin *origin)
+{
+    if (!origin || !origin->frame_count)
+        return NULL;
+    /* First the user's files, then any library's but PyTorch's own, then whatever there is. */
+    for (int leniency = 0; leniency < 2; leniency++) {
+        for (size_t i = origin->frame_count; i--;) {
+            const char *file = origin->frames[i].file;
+            bool is_torch = strstr(file, "-packages/torch/") || tg_starts_with(file, "torch/");
+            if (!is_torch && *file != '<' && (leniency || !strstr(file, "-packages/")))
+                return &origin->frames[i];
+        }
+    }
+    return &origin->frames[origin->frame_count - 1];
+}
+
+const char *tg_origin_text(tg_arena *arena, const tg_origin *origin)
+{
+    const tg_frame *frame = tg_origin_frame(origin);
+    const char *module = origin ? origin->module : "";
+    if (!frame)
+        return module;
+    return tg_format(arena, *module ? "%s:%d (%s)" : "%s:%d%s", tg_base_name(frame->file),
+                     frame->line, module);
+}

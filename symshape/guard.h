@@ -1,0 +1,47 @@
+/* Guards: the conditions that could not be proved, and so are checked on every call. */
+#ifndef TG_SYMSHAPE_GUARD_H
+#define TG_SYMSHAPE_GUARD_H
+
+#include "symshape/expr.h"
+
+typedef struct {
+    const char *file;
+    int line;
+    const char *function;
+    const char *code; /* may be NULL */
+} tg_frame;
+
+/* A place in the user's model. */
+typedef struct {
+    const char *op;     /* such as "aten.conv2d.default" */
+    const char *module; /* such as "layer1.0.conv1"; may be empty */
+    size_t frame_count;
+    const tg_frame *frames; /* outermost first */
+} tg_origin;
+
+typedef enum {
+    TG_GUARD_RANGE,    /* a range that the model declares */
+    TG_GUARD_RECORDED, /* noted by the tracer, which does not say whose it is */
+    TG_GUARD_NEEDED,   /* an op or an assertion needs it */
+} tg_guard_kind;
+
+typedef struct tg_guard {
+    tg_guard_kind kind;
+    tg_expr condition;
+    const char *reason;      /* for TG_GUARD_NEEDED */
+    const tg_origin *origin; /* may be NULL */
+    tg_expr subject;         /* for TG_GUARD_RANGE: what must lie in `range` */
+    tg_range range;
+} tg_guard;
+
+/* Makes the guard's condition hold from here on, and keeps the guard unless it is proved already.
+ * Fails, changing nothing, if the condition is false at the traced sizes. */
+bool tg_assume(tg_shapes *s, tg_guard guard);
+bool tg_assume_range(tg_shapes *s, tg_expr subject, tg_range range);
+
+/* The innermost frame that is the user's own, else the innermost. NULL if there is none. */
+const tg_frame *tg_origin_frame(const tg_origin *origin);
+/* Such as "model.py:31 (encoder.layer.0)". Empty if nothing is known. */
+const char *tg_origin_text(tg_arena *arena, const tg_origin *origin);
+
+#endif

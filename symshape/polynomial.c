@@ -1,0 +1,340 @@
+/* Interning, and the ring of polynomials over atoms: what makes the normal form. */
+#include "symshape/polynomial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+tg_shapes *tg_shapes_new(tg_arena *arena)
+{
+    tg_shapes *s = TG_NEW(arena, tg_shapes, 1);
+    s->arena = s->interned.arena = arena;
+    return s;
+}
+
+static tg_expr overflow(tg_shapes *s)
+{
+    s->overflowed = true;
+    return tg_expr_int(s, 0);
+}
+
+static tg_expr intern(tg_shapes *s, struct tg_expr_node node)
+{
+    int64_t key[3 + 2 * TG_MAX_TERMS] = {node.kind, node.value};
+    memcpy(&key[2], &node.real, sizeof node.real);
+    size_t length = 3, tree_size = 1;
+    for (size_t i = 0; i < node.count; i++) {
+        key[length++] = (int64_t)node.args[i]->id;
+        key[length++] = node.coefficients ? node.coefficients[i] : 0;
+        tree_size += node.args[i]->knowledge->tree_size;
+    }
+    if (tree_size > TG_MAX_EXPR_NODES)
+        return overflow(s);
+    void **slot = tg_map_slot(&s->interned, key, length * sizeof *key);
+    if (!*slot) {
+        node.id = s->interned.count;
+        node.args = tg_duplicate(s->arena, node.args, node.count, sizeof(tg_expr));
+        if (node.coefficients)
+            node.coefficients = tg_duplicate(s->arena, node.coefficients, node.count, 8);
+        node.knowledge = TG_NEW(s->arena, struct tg_knowledge, 1);
+        node.knowledge->assumed = (tg_range){-TG_UNBOUNDED, TG_UNBOUNDED};
+        node.knowledge->tree_size = tree_size;
+        *slot = tg_duplicate(s->arena, &node, 1, sizeof node);
+    }
+    return *slot;
+}
+
+tg_expr tg_expr_intern(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b)
+{
+    tg_expr args[] = {a, b};
+    return intern(s, (struct tg_expr_node){.kind = kind, .count = b ? 2 : 1, .args = args});
+}
+
+tg_expr tg_expr_int(tg_shapes *s, int64_t value)
+{
+    return intern(s, (struct tg_expr_node){.kind = TG_EXPR_INT, .value = value});
+}
+
+tg_expr tg_expr_real(tg_shapes *s, double value)
+{
+    return intern(s, (struct tg_expr_node){.kind = TG_EXPR_REAL, .real = value});
+}
+
+tg_expr tg_expr_symbol(tg_shapes *s, const char *name, const char *source, int64_t hint,
+                       tg_range range)
+{
+    tg_symbol *symbol = TG_NEW(s->arena, tg_symbol, 1);
+    *symbol = (tg_symbol){.name = name, .source = source, .hint = hint, .index = s->symbols.count};
+    TG_PUSH(s->arena, s->symbols, symbol);
+    symbol->expr =
+        intern(s, (struct tg_expr_node){
+                      .kind = TG_EXPR_SYMBOL, .value = (int64_t)symbol->index, .symbol = symbol});
+    symbol->expr->knowledge->assumed = range;
+    return symbol->expr;
+}
+
+int64_t tg_floor_divide(int64_t a, int64_t b)
+{
+    if (b == 0 || b == -1)
+        return b ? (int64_t)(0 - (uint64_t)a) : 0;
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+int64_t tg_floor_modulo(int64_t a, int64_t b)
+{
+    int64_t remainder = b == 0 || b == -1 ? 0 : a % b;
+    return remainder && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+}
+
+/* a * b + c. INT64_MIN counts as an overflow, so that every result can be negated. */
+static int64_t multiply_add(tg_shapes *s, int64_t a, int64_t b, int64_t c)
+{
+    int64_t result;
+    if (!__builtin_mul_overflow(a, b, &result) && !__builtin_add_overflow(result, c, &result) &&
+        result != INT64_MIN)
+        return result;
+    s->overflowed = true;
+    return 0;
+}
+
+void tg_polynomial_of(tg_expr e, tg_polynomial *out)
+{
+    if (e->kind != TG_EXPR_INT && e->kind != TG_EXPR_SUM) {
+        out->constant = 0;
+        out->count = 1;
+        out->terms[0] = (tg_term){1, e};
+        return;
+    }
+    out->constant = e->value;
+    out->count = e->count;
+    for (size_t i = 0; i < e->count; i++)
+        out->terms[i] = (tg_term){e->coefficients[i], e->args[i]};
+}
+
+tg_expr tg_polynomial_expr(tg_shapes *s, const tg_polynomial *p)
+{
+    tg_expr args[TG_MAX_TERMS];
+    int64_t coefficients[TG_MAX_TERMS];
+    size_t count = 0;
+    for (size_t i = 0; i < p->count; i++) {
+        args[count] = p->terms[i].monomial;
+        coefficients[count] = p->terms[i].coefficient;
+        count += coefficients[count] != 0;
+    }
+    if (count == 0)
+        return tg_expr_int(s, p->constant);
+    if (count == 1 && coefficients[0] == 1 && p->constant == 0)
+        return args[0];
+    return intern(s, (struct tg_expr_node){.kind = TG_EXPR_SUM,
+                                           .value = p->constant,
+                                           .count = count,
+                                           .args = args,
+                                           .coefficients = coefficients});
+}
+
+/* p += coefficient * monomial, where a NULL monomial is 1 */
+static void add_term(tg_shapes *s, tg_polynomial *p, int64_t coefficient, tg_expr monomial)
+{
+    if (!monomial) {
+        p->constant = multiply_add(s, 1, coefficient, p->constant);
+        return;
+    }
+    size_t at = 0;
+    while (at < p->count && p->terms[at].monomial->id < monomial->id)
+        at++;
+    if (at < p->count && p->terms[at].monomial == monomial) {
+        p->terms[at].coefficient = multiply_add(s, 1, coefficient, p->terms[at].coefficient);
+    } else if (p->count == TG_MAX_TERMS) {
+        s->overflowed = true;
+    } else {
+        memmove(&p->terms[at + 1], &p->terms[at], (p->count++ - at) * sizeof(tg_term));
+        p->terms[at] = (tg_term){coefficient, monomial};
+    }
+}
+
+/* Term `index` of `p`, where the one past the last is the constant. */
+static tg_term term_at(const tg_polynomial *p, size_t index)
+{
+    return index < p->count ? p->terms[index] : (tg_term){p->constant, NULL};
+}
+
+size_t tg_monomial_factors(const tg_expr *monomial, const tg_expr **out_factors)
+{
+    bool is_product = *monomial && (*monomial)->kind == TG_EXPR_PRODUCT;
+    *out_factors = is_product ? (*monomial)->args : monomial;
+    return is_product ? (*monomial)->count : *monomial != NULL;
+}
+
+static tg_expr monomial_of(tg_shapes *s, const tg_expr *factors, size_t count)
+{
+    if (count < 2)
+        return count ? factors[0] : NULL;
+    return intern(s,
+                  (struct tg_expr_node){.kind = TG_EXPR_PRODUCT, .count = count, .args = factors});
+}
+
+static tg_expr multiply_monomials(tg_shapes *s, tg_expr a, tg_expr b)
+{
+    const tg_expr *left, *right;
+    size_t left_count = tg_monomial_factors(&a, &left),
+           right_count = tg_monomial_factors(&b, &right);
+    if (left_count + right_count > TG_MAX_FACTORS) {
+        s->overflowed = true;
+        return NULL;
+    }
+    tg_expr merged[TG_MAX_FACTORS];
+    size_t i = 0, j = 0;
+    while (i < left_count || j < right_count) {
+        size_t at = i + j;
+        bool from_left = j == right_count || (i < left_count && left[i]->id < right[j]->id);
+        merged[at] = from_left ? left[i++] : right[j++];
+    }
+    return monomial_of(s, merged, i + j);
+}
+
+/* a + factor * b */
+static tg_expr add_multiple(tg_shapes *s, tg_expr a, int64_t factor, tg_expr b)
+{
+    tg_polynomial sum, added;
+    tg_polynomial_of(a, &sum);
+    tg_polynomial_of(b, &added);
+    for (size_t i = 0; i <= added.count; i++) {
+        tg_term term = term_at(&added, i);
+        add_term(s, &sum, multiply_add(s, factor, term.coefficient, 0), term.monomial);
+    }
+    return tg_polynomial_expr(s, &sum);
+}
+
+tg_expr tg_expr_linear(tg_shapes *s, int64_t factor, tg_expr a, int64_t offset)
+{
+    return add_multiple(s, tg_expr_int(s, offset), factor, a);
+}
+
+tg_expr tg_expr_add(tg_shapes *s, tg_expr a, tg_expr b)
+{
+    if (tg_expr_is_real(a) || tg_expr_is_real(b))
+        return tg_expr_of_reals(s, TG_EXPR_REAL_ADD, a, b);
+    return add_multiple(s, a, 1, b);
+}
+
+tg_expr tg_expr_sub(tg_shapes *s, tg_expr a, tg_expr b)
+{
+    if (tg_expr_is_real(a) || tg_expr_is_real(b))
+        return tg_expr_add(s, a, tg_expr_mul(s, tg_expr_int(s, -1), b));
+    return add_multiple(s, a, -1, b);
+}
+
+tg_expr tg_expr_mul(tg_shapes *s, tg_expr a, tg_expr b)
+{
+    if (tg_expr_is_real(a) || tg_expr_is_real(b))
+        return tg_expr_of_reals(s, TG_EXPR_REAL_MUL, a, b);
+    tg_polynomial left, right, product;
+    tg_polynomial_of(a, &left);
+    tg_polynomial_of(b, &right);
+    tg_polynomial_of(tg_expr_int(s, 0), &product);
+    for (size_t i = 0; i <= left.count; i++) {
+        for (size_t j = 0; j <= right.count; j++) {
+            tg_term x = term_at(&left, i), y = term_at(&right, j);
+            int64_t coefficient = multiply_add(s, x.coefficient, y.coefficient, 0);
+            if (coefficient)
+                add_term(s, &product, coefficient, multiply_monomials(s, x.monomial, y.monomial));
+        }
+    }
+    return tg_polynomial_expr(s, &product);
+}
+
+/* An order of monomials that multiplication keeps, as long division needs. */
+static bool monomial_is_greater(tg_expr a, tg_expr b)
+{
+    const tg_expr *left, *right;
+    size_t left_count = tg_monomial_factors(&a, &left),
+           right_count = tg_monomial_factors(&b, &right);
+    if (left_count != right_count)
+        return left_count > right_count;
+    for (size_t i = 0; i < left_count; i++)
+        if (left[i] != right[i])
+            return left[i]->id < right[i]->id;
+    return false;
+}
+
+static tg_term leading_term(tg_expr e)
+{
+    tg_polynomial p;
+    tg_polynomial_of(e, &p);
+    tg_term leading = {p.constant, NULL};
+    for (size_t i = 0; i < p.count; i++)
+        if (monomial_is_greater(p.terms[i].monomial, leading.monomial))
+            leading = p.terms[i];
+    return leading;
+}
+
+/* a / b where that is a term, else NULL */
+static tg_expr divide_terms(tg_shapes *s, tg_term a, tg_term b)
+{
+    const tg_expr *above, *below;
+    size_t above_count = tg_monomial_factors(&a.monomial, &above);
+    size_t below_count = tg_monomial_factors(&b.monomial, &below);
+    tg_expr kept[TG_MAX_FACTORS];
+    size_t kept_count = 0, cancelled = 0;
+    for (size_t i = 0; i < above_count; i++) {
+        if (cancelled < below_count && above[i] == below[cancelled])
+            cancelled++;
+        else
+            kept[kept_count++] = above[i];
+    }
+    if (cancelled < below_count || !b.coefficient || tg_floor_modulo(a.coefficient, b.coefficient))
+        return NULL;
+    tg_expr monomial = monomial_of(s, kept, kept_count);
+    return tg_expr_linear(s, tg_floor_divide(a.coefficient, b.coefficient),
+                          monomial ? monomial : tg_expr_int(s, 1), 0);
+}
+
+tg_expr tg_expr_exact_quotient(tg_shapes *s, tg_expr a, tg_expr b)
+{
+    tg_expr quotient = tg_expr_int(s, 0);
+    for (int step = 0; !tg_expr_is(a, 0); step++) {
+        tg_expr part = divide_terms(s, leading_term(a), leading_term(b));
+        if (!part || step == TG_MAX_TERMS)
+            return NULL;
+        quotient = tg_expr_add(s, quotient, part);
+        a = tg_expr_sub(s, a, tg_expr_mul(s, part, b));
+    }
+    return quotient;
+}
+
+int64_t tg_polynomial_gcd(const tg_polynomial *p, int64_t with)
+{
+    for (size_t i = 0; i < p->count; i++) {
+        for (int64_t other = llabs(p->terms[i].coefficient); other;) {
+            int64_t remainder = with % other;
+            with = other;
+            other = remainder;
+        }
+    }
+    return with;
+}
+
+tg_expr tg_expr_core(tg_shapes *s, tg_expr e, int64_t *out_scale, int64_t *out_offset)
+{
+    tg_polynomial p;
+    tg_polynomial_of(e, &p);
+    int64_t scale = tg_polynomial_gcd(&p, 0);
+    if (p.count && p.terms[0].coefficient < 0)
+        scale = -scale;
+    *out_scale = scale;
+    *out_offset = p.constant;
+    p.constant = 0;
+    for (size_t i = 0; i < p.count; i++)
+        p.terms[i].coefficient = tg_floor_divide(p.terms[i].coefficient, scale);
+    return tg_polynomial_expr(s, &p);
+}
+
+tg_symbol *tg_expr_as_linear(tg_expr e, int64_t *out_factor, int64_t *out_offset)
+{
+    tg_polynomial p;
+    tg_polynomial_of(e, &p);
+    if (p.count != 1)
+        return NULL;
+    *out_factor = p.terms[0].coefficient;
+    *out_offset = p.constant;
+    return p.terms[0].monomial->symbol;
+}

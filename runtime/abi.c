@@ -1,0 +1,20 @@
+/* The part of the ABI that knows which model this library holds. */
+#include "runtime/instance.h"
+
+extern const tg_program tg_model_program; /* generated */
+extern const char tg_model_weights[], tg_model_manifest[];
+
+uint32_t tg_abi_version(void)
+{
+    return TG_ABI_VERSION;
+}
+
+const char *tg_manifest(void)
+{
+    return tg_model_manifest;
+}
+
+tg_status tg_instance_new(const tg_options *options, tg_instance **out)
+{
+    return tg_instance_open(&tg_model_program, tg_model_weights, NULL, options, out);
+}

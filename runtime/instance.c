@@ -1,0 +1,286 @@
+/* The life of an instance, and the course of a call: check, plan, run, hand over. */
+#include "runtime/instance.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/workers.h"
+
+enum { MAX_THREADS = 1024, MAX_OPTIONS_BYTES = 4096 };
+
+static void fail_with(tg_instance *instance, tg_status status, const char *format,
+                      va_list arguments)
+{
+    if (instance->status)
+        return;
+    instance->status = status;
+    vsnprintf(instance->error, sizeof instance->error, format, arguments);
+}
+
+bool tg_instance_fail(tg_instance *instance, tg_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail_with(instance, status, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static void refuse(tg_run *run, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fail_with((tg_instance *)run, TG_GUARD_FAILED, format, arguments);
+    va_end(arguments);
+}
+
+static bool read_options(tg_instance *instance, const tg_options *given)
+{
+    tg_options options = {0};
+    if (given) {
+        if (given->size < sizeof options || given->size > MAX_OPTIONS_BYTES)
+            return tg_instance_fail(instance, TG_BAD_ARGUMENT,
+                                    "options.size is %u: set it to sizeof(tg_options)",
+                                    given->size);
+        for (size_t i = sizeof options; i < given->size; i++)
+            if (((const char *)given)[i])
+                return tg_instance_fail(instance, TG_BAD_ARGUMENT,
+                                        "the option at byte %zu is newer than this library", i);
+        options = *given;
+    }
+    if (options.threads < 0 || options.threads > MAX_THREADS)
+        return tg_instance_fail(instance, TG_BAD_ARGUMENT,
+                                "options.threads is %d, but must be in 0..%d", options.threads,
+                                MAX_THREADS);
+    instance->threads = options.threads ? options.threads : tg_usable_cpus();
+    return true;
+}
+
+static void *zeroed(tg_instance *instance, int64_t count, size_t size)
+{
+    void *items = calloc(count + 1, size);
+    if (!items)
+        tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate an instance");
+    return items;
+}
+
+static int64_t output_axis_count(const tg_program *program)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < program->output_count; i++)
+        count += program->outputs[i].rank;
+    return count;
+}
+
+static bool allocate(tg_instance *instance)
+{
+    const tg_program *program = instance->program;
+    tg_run *run = &instance->run;
+    run->shape = zeroed(instance, program->input_count, sizeof *run->shape);
+    run->dim = zeroed(instance, program->dim_count, sizeof *run->dim);
+    run->input = zeroed(instance, program->input_count, sizeof(void *));
+    run->output = zeroed(instance, program->output_count, sizeof(void *));
+    run->state = zeroed(instance, program->state_count, sizeof(void *));
+    run->slot = zeroed(instance, program->slot_count, sizeof(void *));
+    instance->states = zeroed(instance, program->state_count, sizeof(tg_block));
+    instance->staged = zeroed(instance, program->input_count, sizeof(tg_block));
+    instance->results = zeroed(instance, TG_RESULT_BLOCKS(program), sizeof(tg_block));
+    instance->inputs = zeroed(instance, program->input_count, sizeof(DLTensor));
+    instance->slot_bytes = zeroed(instance, program->slot_count, sizeof(double));
+    instance->output_shapes = zeroed(instance, output_axis_count(program), sizeof(int64_t));
+    if (!(instance->workers = tg_workers_new(instance->threads)))
+        return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate an instance");
+    for (int64_t i = 0; i < program->state_count && !instance->status; i++) {
+        tg_instance_reserve(instance, &instance->states[i], (double)program->states[i].bytes);
+        run->state[i] = instance->states[i].data;
+    }
+    return !instance->status;
+}
+
+tg_status tg_instance_open(const tg_program *program, const void *weights,
+                           const tg_kernels *kernels, const tg_options *options, tg_instance **out)
+{
+    if (!out)
+        return TG_BAD_ARGUMENT;
+    tg_instance *instance = *out = calloc(1, sizeof *instance);
+    if (!instance)
+        return TG_OUT_OF_MEMORY;
+    const char *cap = getenv("TG_ISA");
+    instance->program = program;
+    instance->run = (tg_run){.kernels = kernels ? kernels : tg_kernels_for_cpu(cap),
+                             .weights = weights,
+                             .refuse = refuse,
+                             .fits = tg_run_fits};
+    if (!instance->run.kernels)
+        tg_instance_fail(instance, TG_BAD_ARGUMENT,
+                         "TG_ISA is \"%s\", but must be generic, avx2, avx512, amx or neon", cap);
+    instance->is_usable =
+        !instance->status && read_options(instance, options) && allocate(instance);
+    tg_instance_reset(instance);
+    return instance->status;
+}
+
+void tg_instance_reset(tg_instance *instance)
+{
+    for (int64_t i = 0; instance && instance->is_usable && i < instance->program->state_count;
+         i++) {
+        const tg_state *state = &instance->program->states[i];
+        memcpy(instance->run.state[i], instance->run.weights + state->offset, state->bytes);
+    }
+}
+
+const char *tg_instance_error(const tg_instance *instance)
+{
+    return instance ? instance->error : "there is no instance";
+}
+
+static void free_blocks(tg_block *blocks, int64_t count)
+{
+    for (int64_t i = 0; blocks && i < count; i++)
+        free(blocks[i].data);
+    free(blocks);
+}
+
+void tg_instance_free(tg_instance *instance)
+{
+    if (!instance)
+        return;
+    tg_workers_free(instance->workers);
+    free_blocks(instance->states, instance->program->state_count);
+    free_blocks(instance->staged, instance->program->input_count);
+    free_blocks(instance->results, TG_RESULT_BLOCKS(instance->program));
+    const tg_run *run = &instance->run;
+    void *owned[] = {run->shape,
+                     run->dim,
+                     run->input,
+                     run->output,
+                     run->state,
+                     run->slot,
+                     instance->scratch.data,
+                     instance->zeros.data,
+                     instance->workspace.data,
+                     instance->inputs,
+                     instance->slot_bytes,
+                     instance->output_shapes,
+                     instance};
+    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
+        free(owned[i]);
+}
+
+/* Rounded up to whole cache lines. What is past the limit stays so. */
+static double padded(double bytes)
+{
+    if (bytes > TG_SIZE_LIMIT)
+        return bytes;
+    return (double)(tg_divide_up((int64_t)bytes, TG_CACHE_LINE) * TG_CACHE_LINE);
+}
+
+static bool place_slots(tg_instance *instance)
+{
+    double total = 0;
+    for (int64_t i = 0; i < instance->program->slot_count; i++)
+        total += padded(instance->slot_bytes[i]);
+    if (!tg_instance_reserve(instance, &instance->workspace, total))
+        return false;
+    char *next = instance->workspace.data;
+    for (int64_t i = 0; i < instance->program->slot_count; i++) {
+        instance->run.slot[i] = next;
+        next += (size_t)padded(instance->slot_bytes[i]);
+    }
+    return true;
+}
+
+static double output_bytes(const tg_port *port, const int64_t *shape)
+{
+    double bytes = port->bits / 8.0;
+    for (int axis = 0; axis < port->rank; axis++)
+        bytes *= (double)shape[axis];
+    return padded(bytes);
+}
+
+/* The outputs and their shapes go in a block that holds no input. Returns the shapes, or NULL. */
+static int64_t *place_outputs(tg_instance *instance)
+{
+    const tg_program *program = instance->program;
+    tg_block *block = instance->results;
+    while (tg_inputs_lie_in(instance, block))
+        block++;
+    size_t shape_bytes = output_axis_count(program) * sizeof(int64_t);
+    double total = padded((double)shape_bytes);
+    const int64_t *shape = instance->output_shapes;
+    for (int64_t i = 0; i < program->output_count; shape += program->outputs[i++].rank)
+        total += output_bytes(&program->outputs[i], shape);
+    if (!tg_instance_reserve(instance, block, total))
+        return NULL;
+
+    char *next = block->data + (size_t)padded((double)shape_bytes);
+    shape = instance->output_shapes;
+    for (int64_t i = 0; i < program->output_count; shape += program->outputs[i++].rank) {
+        instance->run.output[i] = next;
+        next += (size_t)output_bytes(&program->outputs[i], shape);
+    }
+    return memcpy(block->data, instance->output_shapes, shape_bytes);
+}
+
+static void describe_outputs(const tg_instance *instance, int64_t *shape, DLTensor *outputs)
+{
+    for (int64_t i = 0; i < instance->program->output_count; i++) {
+        const tg_port *port = &instance->program->outputs[i];
+        outputs[i] = (DLTensor){.data = instance->run.output[i],
+                                .device = {kDLCPU, 0},
+                                .ndim = port->rank,
+                                .dtype = {port->code, port->bits, 1},
+                                .shape = shape};
+        shape += port->rank;
+    }
+}
+
+static void call(tg_instance *instance, DLTensor *outputs)
+{
+    const tg_program *program = instance->program;
+    tg_run *run = &instance->run;
+    if (!tg_inputs_accept(instance))
+        return;
+    program->check(run);
+    if (instance->status || !tg_inputs_stage(instance))
+        return;
+    program->plan(run, instance->slot_bytes, instance->output_shapes);
+    int64_t *shapes = place_slots(instance) ? place_outputs(instance) : NULL;
+    for (int64_t i = 0; i < program->step_count && !instance->status; i++)
+        program->steps[i](run);
+    if (instance->status)
+        return;
+    tg_inputs_write_back(instance);
+    describe_outputs(instance, shapes, outputs);
+}
+
+static bool has_count(tg_instance *instance, const char *what, const void *array, size_t count,
+                      int64_t expected)
+{
+    if (count != (size_t)expected)
+        return tg_instance_fail(instance, TG_BAD_ARGUMENT, "%s_count is %zu, but the model has %ld",
+                                what, count, expected);
+    return array || !count || tg_instance_fail(instance, TG_BAD_ARGUMENT, "%ss is NULL", what);
+}
+
+tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t input_count,
+                          DLTensor *outputs, size_t output_count)
+{
+    if (!instance || !instance->is_usable || atomic_flag_test_and_set(&instance->is_busy))
+        return TG_BAD_ARGUMENT;
+    unsigned float_modes = tg_float_modes_reset();
+    instance->status = TG_OK;
+    instance->error[0] = 0;
+    if (has_count(instance, "input", inputs, input_count, instance->program->input_count) &&
+        has_count(instance, "output", outputs, output_count, instance->program->output_count)) {
+        for (size_t i = 0; i < input_count; i++)
+            instance->inputs[i] = inputs[i];
+        call(instance, outputs);
+    }
+    tg_status status = instance->status;
+    tg_float_modes_restore(float_modes);
+    atomic_flag_clear(&instance->is_busy);
+    return status;
+}

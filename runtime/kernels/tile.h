@@ -1,0 +1,39 @@
+/* The register tile that carries every matrix product and convolution. */
+#ifndef TG_KERNELS_TILE_H
+#define TG_KERNELS_TILE_H
+
+#include "runtime/kernels/kernels.h"
+
+enum {
+    PANEL_VECTORS = TG_PANEL / LANES,
+    TILE_ROWS = LANES == 4 ? 2 : 6,
+    TILE_PANELS = 4, /* at most */
+};
+
+/* The most panels that fit in the registers beside `rows` rows: each vector of columns takes one
+ * for each row and one for the weights, and one more holds an element of x. */
+#define PANELS_FOR(rows)                                                       \
+    ((REGISTERS - 1) / (((rows) + ((rows) > 1)) * PANEL_VECTORS) < TILE_PANELS \
+         ? (REGISTERS - 1) / (((rows) + ((rows) > 1)) * PANEL_VECTORS)         \
+         : TILE_PANELS)
+
+/* A few rows by a few panels of: bias + the sum over taps of x[tap] times w[tap]. Each element is
+ * summed in the same order in a tile of any size, so results do not depend on how work is split. */
+typedef struct {
+    const float *const *x; /* [taps][TILE_ROWS]: where each row's `depth` elements lie */
+    int64_t taps, depth;
+    const float *w; /* the first panel; each has taps * depth rows */
+    float *y;
+    int64_t y_stride;
+    int64_t columns;      /* that remain from the tile's first on */
+    tg_epilogue epilogue; /* moved to the tile's corner; the activation is the caller's to apply */
+    const char *ahead;    /* weights to prefetch, `ahead_step` bytes for each row of w */
+    int64_t ahead_step;
+} tile;
+
+typedef void tile_function(const tile *t);
+
+/* By rows - 1 and panels - 1. Those past PANELS_FOR do nothing. */
+extern tile_function *const ISA(tiles)[6][TILE_PANELS];
+
+#endif

@@ -1,0 +1,232 @@
+/* All that generated C sees of the runtime. It includes nothing, so that libtcc needs no headers,
+ * and it reaches the kernels through a table, which is how they are picked for the CPU.
+ *
+ * This interface is private: the code on both sides of it comes from one build of tgexport.
+ * Sizes and strides count elements. Arrays are dense unless they come with strides. */
+#ifndef TG_PROGRAM_H
+#define TG_PROGRAM_H
+
+#ifdef TG_GENERATED
+typedef signed char int8_t;
+typedef unsigned char uint8_t;
+typedef short int16_t;
+typedef int int32_t;
+typedef long int64_t;
+typedef unsigned long uint64_t;
+#else
+#include <stdint.h>
+#endif
+
+enum {
+    TG_LOOP_RANK = 12,     /* the most axes that a tensor has */
+    TG_LOOP_OPERANDS = 12, /* the most arrays that one fused loop touches */
+    TG_STRIP = 512,        /* elements per call of a loop's body: a dozen strips fit in L1 */
+    TG_PANEL = 16,         /* columns per panel of a packed matrix, on every instruction set */
+};
+
+/* No size, product of sizes or count of bytes may pass this. Sums of them then fit 64 bits. */
+#define TG_SIZE_LIMIT 0x1p55
+
+typedef struct tg_run tg_run;
+typedef struct tg_kernels tg_kernels;
+
+/* ---- Fused loops ---- */
+
+/* An array that a loop walks. With an `index`, each element lies a further index * index_stride
+ * on. Indices are checked beforehand; to be safe, one outside 0..index_count - 1 is passed over. */
+typedef struct {
+    const void *data;
+    int64_t element_bytes;
+    int64_t strides[TG_LOOP_RANK];
+    const struct tg_loop_index *index;
+} tg_operand;
+
+typedef struct tg_loop_index {
+    const int64_t *data;
+    int64_t index_count, index_stride;
+    int64_t strides[TG_LOOP_RANK];
+} tg_loop_index;
+
+/* Computes `n` elements of strip[0] from those of the other strips. */
+typedef void tg_loop_body(const tg_kernels *k, int64_t n, void *const *strip);
+
+/* Operand 0 is written, and overlaps no other. Without a body, operand 1 is copied to it. */
+typedef struct {
+    int64_t rank;
+    int64_t shape[TG_LOOP_RANK];
+    tg_loop_body *body;
+    int64_t cost; /* of an element, in additions */
+    int64_t operand_count;
+    const tg_operand *operands;
+} tg_loop;
+
+/* Vector routines for bodies. `y` may be one of the operands. */
+typedef void tg_unary(int64_t n, float *y, const float *x);
+typedef void tg_binary(int64_t n, float *y, const float *a, const float *b);
+typedef void tg_with_scalar(int64_t n, float *y, const float *a, float b);
+
+/* ---- Matrix products and windows ---- */
+
+/* What is done to each sum before it is stored, in this order. Each part may be left out. */
+typedef struct {
+    const float *bias;     /* one for each column or channel */
+    const float *residual; /* laid out as the result */
+    int64_t clamps;
+    float min, max;
+    tg_unary *activation;
+} tg_epilogue;
+
+/* [count][depth][columns] -> [count][panels][depth][TG_PANEL], the last panel padded with zeros */
+typedef struct {
+    int64_t count, depth, columns;
+    const float *x;
+    int64_t strides[3];
+    float *y;
+} tg_pack;
+
+/* y[count][rows][columns] = x[count][rows][depth] times the packed w[count] */
+typedef struct {
+    int64_t count, rows, depth, columns;
+    const float *x;
+    int64_t strides[2];
+    const float *w;
+    float *y;
+    tg_epilogue epilogue;
+} tg_matmul;
+
+/* A window that slides over three axes, of which the first ones may have size 1. */
+typedef struct {
+    int64_t input[3], output[3], kernel[3], stride[3], dilation[3];
+    int64_t padding[3]; /* in front; the output's size decides how much there is behind */
+} tg_window;
+
+/* Channels last. For `conv`, w is one packed [taps * channels / groups][filters / groups] for each
+ * group. For `depthwise`, it is [taps][channels]. */
+typedef struct {
+    int64_t batch, channels, filters, groups;
+    tg_window window;
+    const float *x, *w;
+    float *y;
+    tg_epilogue epilogue;
+} tg_conv;
+
+typedef enum { TG_POOL_MAX, TG_POOL_MEAN, TG_POOL_MEAN_WITH_PADDING, TG_POOL_SUM } tg_pool_kind;
+
+/* Channels last. An adaptive pool spreads its windows over the input, and has no kernel. */
+typedef struct {
+    tg_pool_kind kind;
+    int64_t adaptive, batch, channels;
+    tg_window window;
+    const float *x;
+    float *y;
+} tg_pool;
+
+/* Strides are those of batch, head and position. The last axis has stride 1. */
+typedef struct {
+    const float *data;
+    int64_t strides[3];
+} tg_heads;
+
+/* y[batch][queries][heads][value_depth] = softmax(scale * q k' + mask) v. Each run of
+ * heads / key_heads heads shares its keys and values. A query that sees no key gives zeros. */
+typedef struct {
+    int64_t batch, heads, key_heads, queries, keys, depth, value_depth;
+    int64_t causal;
+    float scale;
+    tg_heads q, k, v, mask; /* the mask may be left out */
+    float *y;
+} tg_attention;
+
+/* ---- Along one axis ---- */
+
+typedef enum { TG_NORM_LAYER, TG_NORM_RMS, TG_NORM_SOFTMAX, TG_NORM_LOG_SOFTMAX } tg_norm_kind;
+
+typedef struct {
+    tg_norm_kind kind;
+    int64_t rows, columns;
+    float epsilon;
+    const float *x, *weight, *bias; /* weight and bias may be left out */
+    float *y;
+} tg_norm;
+
+typedef enum {
+    TG_REDUCE_SUM,
+    TG_REDUCE_PRODUCT,
+    TG_REDUCE_MAX,
+    TG_REDUCE_MIN,
+    TG_REDUCE_ARGMAX,
+    TG_REDUCE_ARGMIN,
+} tg_reduce_kind;
+
+typedef enum { TG_OF_FLOAT32, TG_OF_FLOAT64, TG_OF_INT64 } tg_reduce_type;
+
+/* x[outer][count][inner] -> y[outer][inner]. A scan keeps each partial result instead. */
+typedef struct {
+    tg_reduce_kind kind;
+    tg_reduce_type type;
+    int64_t scans, outer, count, inner;
+    const void *x;
+    void *y;
+} tg_reduce;
+
+struct tg_kernels {
+    const char *name;
+    void (*loop)(tg_run *, const tg_loop *);
+    void (*pack)(tg_run *, const tg_pack *);
+    void (*matmul)(tg_run *, const tg_matmul *);
+    void (*conv)(tg_run *, const tg_conv *);
+    void (*depthwise)(tg_run *, const tg_conv *);
+    void (*pool)(tg_run *, const tg_pool *);
+    void (*attention)(tg_run *, const tg_attention *);
+    void (*norm)(tg_run *, const tg_norm *);
+    void (*reduce)(tg_run *, const tg_reduce *);
+    /* The first of `count` values that is outside min..max, or NULL. */
+    const int64_t *(*find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max);
+
+    void (*fill)(int64_t n, float *y, float value);
+    void (*clamp)(int64_t n, float *y, const float *x, float min, float max);
+    tg_binary *add, *sub, *mul, *div, *min, *max;
+    tg_with_scalar *add_scalar, *sub_scalar, *mul_scalar, *div_scalar;
+    tg_unary *neg, *abs, *sqrt, *exp, *erf, *tanh, *sigmoid, *silu, *gelu, *gelu_tanh, *hardswish;
+};
+
+/* ---- Programs ---- */
+
+/* One call of a model. Its first failure sticks, and no further step runs. */
+struct tg_run {
+    const tg_kernels *kernels;
+    const char *weights;
+    const int64_t **shape; /* of each input */
+    int64_t *dim;
+    void **input, **output, **state, **slot;
+    /* Fails the call with TG_GUARD_FAILED. */
+    void (*refuse)(tg_run *run, const char *format, ...);
+    /* Whether `size` is within TG_SIZE_LIMIT. If not, fails the call with TG_OUT_OF_MEMORY. */
+    int (*fits)(tg_run *run, double size);
+};
+
+typedef struct {
+    const char *name;
+    uint8_t code, bits; /* DLPack's */
+    int32_t rank;
+    int32_t mutated;
+} tg_port;
+
+typedef struct {
+    int64_t offset, bytes; /* of its first value, in the weights */
+} tg_state;
+
+typedef void tg_step(tg_run *run);
+
+typedef struct {
+    int64_t input_count, output_count, state_count, dim_count, slot_count, step_count;
+    const tg_port *inputs, *outputs;
+    const tg_state *states;
+    /* Reads the dimensions from the inputs, and refuses those that break a guard. */
+    tg_step *check;
+    /* Gives the bytes of each slot of the workspace, and the outputs' shapes one after another. */
+    void (*plan)(const tg_run *run, double *slot_bytes, int64_t *output_shapes);
+    tg_step *const *steps;
+} tg_program;
+
+#endif

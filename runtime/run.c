@@ -1,0 +1,99 @@
+/* Memory and threads for the kernels of a call. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "runtime/instance.h"
+#include "runtime/workers.h"
+
+/* Handing out a job costs about a microsecond, and moving its data between cores a few more. This
+ * many multiply-adds take about five. */
+#define SMALLEST_SHARED_COST 2e5
+
+enum { HUGE_PAGE = 1 << 21, SPANS_PER_THREAD = 4 };
+
+int tg_run_fits(tg_run *run, double size)
+{
+    return (size <= TG_SIZE_LIMIT && size >= -TG_SIZE_LIMIT) ||
+           tg_instance_fail((tg_instance *)run, TG_OUT_OF_MEMORY,
+                            "the inputs lead to a size of %.3g, and the limit is 2^55", size);
+}
+
+bool tg_instance_reserve(tg_instance *instance, tg_block *block, double bytes)
+{
+    if (block->data && bytes <= (double)block->bytes)
+        return true;
+    if (!tg_run_fits(&instance->run, bytes))
+        return false;
+    int64_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : TG_CACHE_LINE;
+    size_t rounded = tg_larger(1, tg_divide_up((int64_t)bytes, alignment)) * alignment;
+    free(block->data);
+    block->data = aligned_alloc(alignment, rounded);
+    block->bytes = block->data ? rounded : 0;
+    if (!block->data)
+        return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate %zu bytes", rounded);
+    if (alignment == HUGE_PAGE)
+        madvise(block->data, rounded, MADV_HUGEPAGE);
+    return true;
+}
+
+const float *tg_run_zeros(tg_run *run, int64_t count)
+{
+    tg_instance *instance = (tg_instance *)run;
+    tg_block *zeros = &instance->zeros;
+    size_t before = zeros->bytes;
+    if (!tg_instance_reserve(instance, zeros, (double)count * sizeof(float)))
+        return NULL;
+    if (zeros->bytes != before)
+        memset(zeros->data, 0, zeros->bytes);
+    return (const float *)zeros->data;
+}
+
+int64_t tg_run_threads(const tg_run *run, double cost)
+{
+    return cost < SMALLEST_SHARED_COST ? 1 : ((const tg_instance *)run)->threads;
+}
+
+void tg_run_job(tg_run *run, tg_job job)
+{
+    tg_instance *instance = (tg_instance *)run;
+    int64_t threads = job.count > 1 ? tg_run_threads(run, job.cost) : 1;
+    size_t stride = 0;
+    char *scratch = NULL;
+    if (job.scratch_bytes > 0) {
+        if (!tg_run_fits(run, job.scratch_bytes))
+            return;
+        stride = tg_divide_up((int64_t)job.scratch_bytes, TG_CACHE_LINE) * TG_CACHE_LINE;
+        if (!tg_instance_reserve(instance, &instance->scratch, (double)stride * (double)threads))
+            return;
+        scratch = instance->scratch.data;
+        for (int64_t i = 0; i < threads; i++)
+            memset(scratch + i * stride, 0, TG_CACHE_LINE);
+    }
+    if (threads > 1)
+        tg_workers_run(instance->workers, &job, scratch, stride);
+    else
+        for (int64_t i = 0; i < job.count; i++)
+            job.task(job.context, i, scratch);
+}
+
+typedef struct {
+    tg_span_work *work;
+    const void *context;
+    int64_t total, parts;
+} spans;
+
+static void run_span(const void *context, int64_t index, void *scratch)
+{
+    const spans *s = context;
+    s->work(s->context, tg_share(s->total, s->parts, index), scratch);
+}
+
+void tg_run_spans(tg_run *run, tg_span_work *work, const void *context, int64_t total, double cost,
+                  double scratch_bytes)
+{
+    int64_t threads = tg_run_threads(run, cost);
+    spans s = {work, context, total,
+               tg_smaller(total, threads > 1 ? threads * SPANS_PER_THREAD : 1)};
+    tg_run_job(run, (tg_job){run_span, &s, s.parts, cost, scratch_bytes});
+}

@@ -1,0 +1,69 @@
+/* What the runtime offers to kernels during a call. */
+#ifndef TG_RUNTIME_RUN_H
+#define TG_RUNTIME_RUN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "runtime/program.h"
+
+enum { TG_CACHE_LINE = 64 };
+
+/* `scratch` is the running thread's own, and keeps its contents from one task to the next. */
+typedef void tg_task(const void *context, int64_t index, void *scratch);
+
+typedef struct {
+    tg_task *task;
+    const void *context;
+    int64_t count;
+    double cost;          /* of all tasks, in multiply-adds; small jobs stay on one thread */
+    double scratch_bytes; /* the first TG_CACHE_LINE of them start each job as zeros */
+} tg_job;
+
+/* Runs each task once, in any order. Fails the call, and runs none, if there is no scratch memory.
+ */
+void tg_run_job(tg_run *run, tg_job job);
+/* How many threads a job of this cost gets. */
+int64_t tg_run_threads(const tg_run *run, double cost);
+/* At least `count` zeros, or NULL after failing the call. */
+const float *tg_run_zeros(tg_run *run, int64_t count);
+
+/* The kernels that are the same on every instruction set. */
+void tg_run_loop(tg_run *run, const tg_loop *loop);
+void tg_run_plain_reduce(tg_run *run, const tg_reduce *reduce);
+const int64_t *tg_find_outside(const int64_t *values, int64_t count, int64_t min, int64_t max);
+
+static inline int64_t tg_smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t tg_larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* for a >= 0 and b > 0 */
+static inline int64_t tg_divide_up(int64_t a, int64_t b)
+{
+    return (a + b - 1) / b;
+}
+
+typedef struct {
+    int64_t begin, end;
+} tg_span;
+
+/* Part `index` of 0..total cut into `parts` that differ by at most one. */
+static inline tg_span tg_share(int64_t total, int64_t parts, int64_t index)
+{
+    int64_t size = total / parts, longer = total % parts;
+    int64_t begin = index * size + tg_smaller(index, longer);
+    return (tg_span){begin, begin + size + (index < longer)};
+}
+
+/* Runs `work` over parts of 0..total, as many as keep the threads busy. */
+typedef void tg_span_work(const void *context, tg_span span, void *scratch);
+void tg_run_spans(tg_run *run, tg_span_work *work, const void *context, int64_t total, double cost,
+                  double scratch_bytes);
+
+#endif

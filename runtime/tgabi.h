@@ -1,0 +1,106 @@
+/* The interface of every library that tgexport makes. Later versions only add to it. */
+#ifndef TG_ABI_H
+#define TG_ABI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Tensors are DLPack's. Its header is used where it can be found. */
+#if !defined(DLPACK_DLPACK_H_) && !defined(TG_NO_DLPACK_HEADER) && defined(__has_include)
+#if __has_include("dlpack.h")
+#include "dlpack.h"
+#elif __has_include(<dlpack/dlpack.h>)
+#include <dlpack/dlpack.h>
+#endif
+#endif
+
+/* Otherwise these stand in for it, with the same names and layout. */
+#ifndef DLPACK_DLPACK_H_
+#define DLPACK_DLPACK_H_
+typedef enum { kDLCPU = 1 } DLDeviceType;
+typedef enum { kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4, kDLBool = 6 } DLDataTypeCode;
+
+typedef struct {
+    DLDeviceType device_type;
+    int32_t device_id;
+} DLDevice;
+
+typedef struct {
+    uint8_t code, bits;
+    uint16_t lanes;
+} DLDataType;
+
+typedef struct {
+    void *data;
+    DLDevice device;
+    int32_t ndim;
+    DLDataType dtype;
+    int64_t *shape;
+    int64_t *strides; /* in elements; NULL is dense and row-major */
+    uint64_t byte_offset;
+} DLTensor;
+
+typedef struct DLManagedTensor {
+    DLTensor dl_tensor;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensor *self);
+} DLManagedTensor;
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TG_ABI_VERSION 1
+
+#ifndef TG_STATUS_DEFINED
+#define TG_STATUS_DEFINED
+typedef enum {
+    TG_OK,
+    TG_FAILED,        /* I/O, or anything else */
+    TG_BAD_ARGUMENT,  /* a wrong call, such as the wrong number of tensors */
+    TG_GUARD_FAILED,  /* an input that the model cannot take */
+    TG_UNSUPPORTED,   /* valid, but it needs something that tgexport lacks */
+    TG_MALFORMED,     /* a damaged file */
+    TG_OUT_OF_MEMORY, /* memory, or a stated limit */
+} tg_status;
+#endif
+
+/* The workspace, threads and state of a model. It serves one caller at a time. */
+typedef struct tg_instance tg_instance;
+
+/* Grows at the end. Zero keeps a default; a non-zero field unknown to the library is refused. */
+typedef struct {
+    uint32_t size;   /* sizeof(tg_options) */
+    int32_t threads; /* 0: the CPUs this process may use */
+} tg_options;
+
+uint32_t tg_abi_version(void);
+
+/* JSON that describes the inputs, outputs, dimensions and guards. */
+const char *tg_manifest(void);
+
+/* `options` may be NULL. A failure still gives an instance, to ask for the error and to free,
+ * unless memory ran out. */
+tg_status tg_instance_new(const tg_options *options, tg_instance **out);
+
+/* Inputs may have any strides. The call fills `outputs` with dense row-major tensors that belong to
+ * the instance and are valid until its next call; one that is passed to that call as an input stays
+ * intact through it. A refused call changes no input and no state. */
+tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t input_count,
+                          DLTensor *outputs, size_t output_count);
+
+/* Puts the model's state back as it was when the instance was new. */
+void tg_instance_reset(tg_instance *instance);
+
+/* Why the last call failed, or "". Never NULL. */
+const char *tg_instance_error(const tg_instance *instance);
+
+/* `instance` may be NULL. */
+void tg_instance_free(tg_instance *instance);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,179 @@
+#include "export/builder.h"
+
+#include <inttypes.h>
+
+#include "symshape/evaluate.h"
+#include "symshape/print.h"
+
+static void reject_overflow(tg_builder *b)
+{
+    if (b->s->overflowed)
+        tg_reject(b, TG_OUT_OF_MEMORY, "a size passes 64 bits, or its expression is too long");
+}
+
+bool tg_build(tg_graph *graph, void (*body)(tg_builder *, void *), void *context, tg_error *error)
+{
+    tg_builder b = {.graph = graph, .s = graph->shapes, .arena = graph->arena, .error = error};
+    if (setjmp(b.escape))
+        return false;
+    body(&b, context);
+    reject_overflow(&b);
+    return true;
+}
+
+void tg_reject(tg_builder *b, tg_status status, const char *format, ...)
+{
+    tg_text problem = {.arena = b->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    tg_text_vprintf(&problem, format, arguments);
+    va_end(arguments);
+    const char *place = tg_origin_text(b->arena, b->origin);
+    const tg_frame *frame = tg_origin_frame(b->origin);
+    if (!b->origin)
+        tg_error_set(b->error, status, "%s", problem.data);
+    else
+        tg_error_set(b->error, status, "%s%s%s: %s%s%s", place, *place ? ": " : "", b->origin->op,
+                     problem.data, frame && frame->code ? "\n    " : "",
+                     frame && frame->code ? frame->code : "");
+    longjmp(b->escape, 1);
+}
+
+void tg_require(tg_builder *b, tg_expr condition, const char *reason)
+{
+    reject_overflow(b);
+    if (!tg_assume(b->s, (tg_guard){TG_GUARD_NEEDED, condition, reason, .origin = b->origin}))
+        tg_reject(b, TG_MALFORMED, "the sizes it was traced with do not allow it %s%s%s", reason,
+                  tg_expr_is_int(condition) ? "" : ": that needs ",
+                  tg_expr_is_int(condition) ? "" : tg_expr_text(b->arena, condition));
+}
+
+void tg_require_equal(tg_builder *b, tg_expr x, tg_expr y, const char *reason)
+{
+    tg_require(b, tg_expr_eq(b->s, x, y), reason);
+}
+
+bool tg_branch(tg_builder *b, tg_expr condition, const char *reason)
+{
+    bool holds = tg_hint(condition) != 0;
+    tg_require(b, holds ? condition : tg_expr_not(b->s, condition), reason);
+    return holds;
+}
+
+void tg_expect(tg_builder *b, bool holds, const char *what)
+{
+    if (!holds)
+        tg_reject(b, TG_MALFORMED, "expected %s", what);
+}
+
+tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, const tg_shape *shape,
+                     const tg_value *operands, size_t operand_count)
+{
+    reject_overflow(b);
+    tg_value node = TG_NEW(b->arena, struct tg_node, 1);
+    node->primitive = primitive;
+    node->dtype = dtype;
+    tg_shape_push_axes(b, &node->shape, shape, 0, shape->rank);
+    node->operands = tg_duplicate(b->arena, operands, operand_count, sizeof(tg_value));
+    node->operand_count = operand_count;
+    node->origin = b->origin;
+    for (size_t i = 0; i < operand_count; i++)
+        if (operands[i])
+            operands[i]->uses++;
+    TG_PUSH(b->arena, b->graph->nodes, node);
+    return node;
+}
+
+tg_value tg_node_copy(tg_builder *b, tg_value node)
+{
+    tg_value copy = tg_node_new(b, node->primitive, node->dtype, &node->shape, node->operands,
+                                node->operand_count);
+    copy->as = node->as;
+    copy->origin = node->origin;
+    return copy;
+}
+
+tg_value tg_constant(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const void *data)
+{
+    tg_value node = tg_node_new(b, TG_CONSTANT, dtype, shape, NULL, 0);
+    node->as.data = data;
+    return node;
+}
+
+/* `value` as `dtype` holds it, where an expression can say that. C's conversion does the rest: it
+ * rounds to float32, and wraps around in the small integers. */
+static tg_expr converted(tg_shapes *s, tg_dtype dtype, tg_expr value)
+{
+    if (dtype == TG_BOOL)
+        return tg_expr_ne(s, value, tg_expr_int(s, 0));
+    if (tg_dtype_is_float(dtype))
+        return tg_expr_to_real(s, value);
+    return tg_expr_of_reals(s, TG_EXPR_TRUNC, value, NULL);
+}
+
+tg_value tg_scalar(tg_builder *b, tg_dtype dtype, tg_expr value)
+{
+    value = converted(b->s, dtype, value);
+    tg_value node = tg_node_new(b, TG_SCALAR, dtype, &(tg_shape){0}, NULL, 0);
+    node->as.scalar = value;
+    return node;
+}
+
+tg_value tg_iota(tg_builder *b, tg_expr count)
+{
+    return tg_node_new(b, TG_IOTA, TG_INT64, TG_SHAPE(count), NULL, 0);
+}
+
+tg_value tg_missing(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const char *what)
+{
+    tg_value node = tg_node_new(b, TG_MISSING, dtype, shape, NULL, 0);
+    node->as.missing = what;
+    return node;
+}
+
+tg_value tg_weak(tg_builder *b, tg_expr value)
+{
+    tg_dtype dtype = tg_expr_is_real(value) ? TG_FLOAT64 : TG_INT64;
+    tg_value node = tg_scalar(b, dtype, value);
+    node->is_weak = true;
+    return node;
+}
+
+tg_value tg_int(tg_builder *b, int64_t value)
+{
+    return tg_weak(b, tg_expr_int(b->s, value));
+}
+
+tg_value tg_real(tg_builder *b, double value)
+{
+    return tg_weak(b, tg_expr_real(b->s, value));
+}
+
+int tg_axis(tg_builder *b, int64_t axis, int rank)
+{
+    int count = rank ? rank : 1;
+    if (axis < -count || axis >= count)
+        tg_reject(b, TG_MALFORMED, "a tensor of rank %d has no axis %" PRId64, rank, axis);
+    return (int)(axis < 0 ? axis + count : axis);
+}
+
+tg_expr tg_size(tg_builder *b, tg_value x, int64_t axis)
+{
+    int index = tg_axis(b, axis, tg_rank(x));
+    return tg_rank(x) ? x->shape.sizes[index] : tg_fixed(b, 1);
+}
+
+void tg_shape_push(tg_builder *b, tg_shape *shape, tg_expr size)
+{
+    if (shape->rank == TG_MAX_RANK)
+        tg_reject(b, TG_OUT_OF_MEMORY, "this needs more than %d axes, which is the limit",
+                  TG_MAX_RANK);
+    shape->sizes[shape->rank++] = size;
+}
+
+void tg_shape_push_axes(tg_builder *b, tg_shape *shape, const tg_shape *from, int64_t first,
+                        int64_t end)
+{
+    for (int64_t axis = first; axis < end; axis++)
+        tg_shape_push(b, shape, from->sizes[axis]);
+}

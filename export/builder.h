@@ -1,0 +1,71 @@
+/* Adds nodes to a graph, and guards to its shapes.
+ *
+ * Whatever cannot be built ends the enclosing tg_build at once, so an op states what it needs and
+ * goes on as if it had it. All memory is the arena's, so nothing is left behind. */
+#ifndef TG_EXPORT_BUILDER_H
+#define TG_EXPORT_BUILDER_H
+
+#include <setjmp.h>
+
+#include "export/graph.h"
+#include "support/error.h"
+
+typedef struct {
+    tg_graph *graph;
+    tg_shapes *s;
+    tg_arena *arena;
+    const tg_origin *origin; /* of what is being built, or NULL */
+    tg_error *error;
+    jmp_buf escape;
+} tg_builder;
+
+/* Calls `body`. False if it was rejected. */
+bool tg_build(tg_graph *graph, void (*body)(tg_builder *, void *), void *context, tg_error *error);
+
+/* The message gets the op and the source line in front of it. */
+_Noreturn void tg_reject(tg_builder *b, tg_status status, const char *format, ...) TG_PRINTF(3);
+
+/* Proves `condition`, or guards it. `reason` says who needs it, as in "to reshape it". */
+void tg_require(tg_builder *b, tg_expr condition, const char *reason);
+void tg_require_equal(tg_builder *b, tg_expr x, tg_expr y, const char *reason);
+/* Answers as at the traced sizes, and requires that answer of all others. */
+bool tg_branch(tg_builder *b, tg_expr condition, const char *reason);
+/* Requires what does not depend on any size. */
+void tg_expect(tg_builder *b, bool holds, const char *what);
+
+/* The caller fills in the attributes. */
+tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, const tg_shape *shape,
+                     const tg_value *operands, size_t operand_count);
+/* A copy of `node`, to change. */
+tg_value tg_node_copy(tg_builder *b, tg_value node);
+
+/* `data` must live as long as the graph. */
+tg_value tg_constant(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const void *data);
+tg_value tg_scalar(tg_builder *b, tg_dtype dtype, tg_expr value);
+tg_value tg_iota(tg_builder *b, tg_expr count);
+/* `what` completes "cannot compute". */
+tg_value tg_missing(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const char *what);
+
+/* Python numbers: their type gives way to that of any tensor of their kind. */
+tg_value tg_weak(tg_builder *b, tg_expr value);
+tg_value tg_int(tg_builder *b, int64_t value);
+tg_value tg_real(tg_builder *b, double value);
+
+static inline tg_expr tg_fixed(tg_builder *b, int64_t size)
+{
+    return tg_expr_int(b->s, size);
+}
+
+/* Counts a negative axis from the end. Rank 0 is taken as rank 1, as PyTorch does. */
+int tg_axis(tg_builder *b, int64_t axis, int rank);
+tg_expr tg_size(tg_builder *b, tg_value x, int64_t axis);
+/* Each of these rejects a rank past the limit. */
+void tg_shape_push(tg_builder *b, tg_shape *shape, tg_expr size);
+void tg_shape_push_axes(tg_builder *b, tg_shape *shape, const tg_shape *from, int64_t first,
+                        int64_t end);
+
+/* A shape from its sizes. */
+#define TG_SHAPE(...) \
+    (&(tg_shape){sizeof((tg_expr[]){__VA_ARGS__}) / sizeof(tg_expr), {__VA_ARGS__}})
+
+#endif

@@ -1,0 +1,38 @@
+/* Element types. */
+#ifndef TG_EXPORT_DTYPE_H
+#define TG_EXPORT_DTYPE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In the order of promotion. */
+typedef enum {
+    TG_BOOL,
+    TG_UINT8,
+    TG_INT8,
+    TG_INT16,
+    TG_INT32,
+    TG_INT64,
+    TG_FLOAT32,
+    TG_FLOAT64,
+    TG_DTYPE_COUNT,
+} tg_dtype;
+
+typedef struct {
+    const char *name; /* PyTorch's */
+    const char *c_type;
+    int bytes;
+    uint8_t dlpack_code;
+} tg_dtype_info;
+
+extern const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT];
+
+static inline bool tg_dtype_is_float(tg_dtype dtype)
+{
+    return dtype >= TG_FLOAT32;
+}
+
+/* The smallest type that holds both, as torch.promote_types gives. */
+tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b);
+
+#endif

@@ -1,0 +1,216 @@
+/* The graph: pure SSA over a few primitives, in an order in which it can run.
+ *
+ * A node is its own result. Nothing is mutated and nothing has a layout: a view is a value like any
+ * other, and what a model writes to its inputs and its state is listed at the end. */
+#ifndef TG_EXPORT_GRAPH_H
+#define TG_EXPORT_GRAPH_H
+
+#include "export/dtype.h"
+#include "support/text.h"
+#include "symshape/guard.h"
+
+enum { TG_MAX_RANK = 12, TG_NO_AXIS = -1 };
+
+typedef struct {
+    int64_t rank;
+    tg_expr sizes[TG_MAX_RANK];
+} tg_shape;
+
+/* Operands in brackets may be NULL. */
+typedef enum {
+    TG_INPUT,     /* graph.inputs[index] */
+    TG_STATE,     /* graph.states[index], as the last call left it */
+    TG_CONSTANT,  /* `data`, dense */
+    TG_SCALAR,    /* `scalar`, at rank 0 */
+    TG_IOTA,      /* 0, 1, 2, ... */
+    TG_POINTWISE, /* operands of the node's own shape */
+    TG_VIEW,      /* x */
+    TG_RESHAPE,   /* x */
+    TG_CAT,       /* any number of parts, along axis `index` */
+    TG_GATHER,    /* x, index: the result at i is x[index[i], i...] */
+    TG_PASTE,     /* x, part, [index]: x with `part` written to its `view`, indexed as by gather */
+    TG_REDUCE,    /* x; the reduced axes stay, with size 1 */
+    TG_NORM,      /* x, [weight], [bias], along the last axis */
+    TG_MATMUL,    /* x[count, rows, depth], w[count, depth, columns], [bias], [residual] */
+    TG_CONV,      /* x[batch, 3 axes, channels], w[filters, 3 axes, channels], [bias], [residual] */
+    TG_POOL,      /* x[batch, 3 axes, channels] */
+    TG_ATTENTION, /* q, k, v, [mask], each [batch, heads, positions, _] -> heads after positions */
+    TG_PACK,      /* w[count, depth, columns], laid out for the kernels; made by a pass */
+    TG_CHECK,     /* x, of int64: an effect, which refuses the call if an element is out of range */
+    TG_MISSING,   /* a result that cannot be computed: an error only if it is used */
+} tg_primitive;
+
+/* The operands of TG_MATMUL and TG_CONV. */
+enum { TG_X, TG_W, TG_BIAS, TG_RESIDUAL };
+
+/* Those from EXP on are functions of reals. */
+// clang-format off
+#define TG_POINTWISE_OPS(X) \
+    X(NONE, none) X(CAST, cast) X(WHERE, where) X(CLAMP, clamp) \
+    X(EQ, eq) X(NE, ne) X(LT, lt) X(LE, le) X(AND, and) X(OR, or) X(XOR, xor) \
+    X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(FMOD, fmod) X(POW, pow) \
+    X(MIN, min) X(MAX, max) X(NEG, neg) X(ABS, abs) \
+    X(EXP, exp) X(EXP2, exp2) X(EXPM1, expm1) X(LOG, log) X(LOG2, log2) X(LOG10, log10) \
+    X(LOG1P, log1p) X(SQRT, sqrt) X(ERF, erf) X(ERFC, erfc) \
+    X(SIN, sin) X(COS, cos) X(TAN, tan) X(ASIN, asin) X(ACOS, acos) X(ATAN, atan) \
+    X(SINH, sinh) X(COSH, cosh) X(TANH, tanh) X(ASINH, asinh) X(ACOSH, acosh) X(ATANH, atanh) \
+    X(ATAN2, atan2) X(HYPOT, hypot) X(COPYSIGN, copysign) \
+    X(FLOOR, floor) X(CEIL, ceil) X(TRUNC, trunc) X(ROUND, nearbyint) \
+    X(SIGMOID, sigmoid) X(SILU, silu) X(GELU, gelu) X(GELU_TANH, gelu_tanh) X(HARDSWISH, hardswish)
+// clang-format on
+
+#define TG_AS_ENUMERATOR(upper, lower) TG_##upper,
+typedef enum { TG_POINTWISE_OPS(TG_AS_ENUMERATOR) TG_POINTWISE_COUNT } tg_pointwise;
+
+typedef enum { TG_SUM, TG_PRODUCT, TG_LARGEST, TG_SMALLEST, TG_ARGMAX, TG_ARGMIN } tg_reduction;
+typedef enum { TG_LAYER_NORM, TG_RMS_NORM, TG_SOFTMAX, TG_LOG_SOFTMAX } tg_normalisation;
+typedef enum { TG_MAX_POOL, TG_MEAN_POOL, TG_MEAN_POOL_WITH_PADDING, TG_SUM_POOL } tg_pooling;
+
+/* The structures below have no padding, so that nodes can be compared as bytes. */
+
+/* Moving one along axis i of the view moves step[i] along axis source[i] of the operand, or nowhere
+ * for TG_NO_AXIS. The view's first element is at `start`, which goes by the operand's axes. */
+typedef struct {
+    tg_shape shape;
+    int source[TG_MAX_RANK];
+    tg_expr step[TG_MAX_RANK], start[TG_MAX_RANK];
+} tg_view;
+
+/* A function of one element. TG_CLAMP has its limits here; TG_NONE does nothing. */
+typedef struct {
+    int64_t op;
+    double min, max;
+} tg_function;
+
+typedef struct {
+    tg_expr kernel[3], stride[3], dilation[3], padding[3];
+} tg_sliding;
+
+typedef union {
+    int64_t index;
+    const void *data;
+    tg_expr scalar;
+    tg_function pointwise;
+    tg_view view;
+    struct {
+        tg_reduction kind;
+        unsigned axes; /* one bit for each */
+        int64_t scans; /* along its one axis, which then keeps its size */
+    } reduce;
+    struct {
+        int64_t kind;
+        double epsilon;
+    } norm;
+    struct { /* of TG_MATMUL, TG_CONV and TG_POOL */
+        tg_function activation;
+        tg_sliding sliding;
+        int64_t groups;
+        tg_pooling pooling;
+        int adaptive;
+    } layer;
+    struct {
+        tg_expr scale;
+        int64_t causal;
+    } attention;
+    struct {
+        tg_expr min, max;
+        const char *subject; /* what the values are, or NULL if `rule` says it all */
+        const char *rule;
+    } check;
+    const char *missing;
+} tg_attributes;
+
+typedef struct tg_node *tg_value;
+
+struct tg_node {
+    tg_primitive primitive;
+    tg_dtype dtype;
+    tg_shape shape;
+    size_t operand_count;
+    tg_value *operands;
+    tg_attributes as;
+    const tg_origin *origin;
+    bool is_weak; /* a Python number, whose type gives way to a tensor's */
+
+    size_t id;            /* its position, as of the last tg_graph_prune */
+    size_t uses;          /* likewise; passes keep it from being too low */
+    tg_value replacement; /* set by a pass */
+};
+
+typedef struct {
+    const char *name;
+    tg_value value;
+    tg_value update;     /* what an input or a state holds after the call, if that changes */
+    tg_expr scalar;      /* for an input that is a symbolic integer */
+    const void *initial; /* of a state */
+} tg_terminal;
+
+typedef TG_LIST(tg_terminal) tg_terminals;
+typedef TG_LIST(tg_value) tg_values;
+
+/* A size, or a symbolic integer, that each call supplies. */
+typedef struct {
+    size_t input;
+    int axis; /* TG_NO_AXIS for the input's value */
+    tg_expr expr;
+    tg_symbol *defines; /* the symbol that is solved from it; if none, it is only checked */
+} tg_binding;
+
+typedef struct {
+    tg_arena *arena;
+    tg_shapes *shapes;
+    tg_values nodes;
+    tg_terminals inputs, outputs, states;
+    TG_LIST(tg_binding) bindings;
+    const char *signature; /* JSON: the nesting of the call, and the inputs that are constants */
+    const char *producer;  /* such as "PyTorch 2.13.0" */
+} tg_graph;
+
+tg_graph *tg_graph_new(tg_arena *arena, tg_shapes *shapes);
+
+/* Follows replacements, drops the nodes that nothing needs, and sets the others' `id` and `uses`.
+ */
+void tg_graph_prune(tg_graph *graph);
+
+/* The graph as text, one node to a line. */
+const char *tg_graph_text(const tg_graph *graph);
+
+/* An effect keeps its place in the order, and is never folded, merged or dropped. */
+static inline bool tg_has_effect(tg_value node)
+{
+    return node->primitive == TG_CHECK;
+}
+
+static inline bool tg_is_view(tg_value node)
+{
+    return node->primitive == TG_VIEW || node->primitive == TG_RESHAPE;
+}
+
+static inline bool tg_is_op(tg_value node, tg_pointwise op)
+{
+    return node->primitive == TG_POINTWISE && node->as.pointwise.op == op;
+}
+
+static inline int tg_rank(tg_value x)
+{
+    return (int)x->shape.rank;
+}
+
+/* The number or size that every element of `x` equals, or NULL. */
+tg_expr tg_uniform_value(tg_value x);
+
+const char *tg_primitive_name(tg_primitive primitive);
+const char *tg_pointwise_name(tg_pointwise op);
+/* Such as "float32[batch, 3]". */
+const char *tg_type_text(tg_arena *arena, tg_value x);
+const char *tg_shape_text(tg_arena *arena, const tg_shape *shape);
+/* Such as "x.shape[0]". */
+const char *tg_binding_text(const tg_graph *graph, const tg_binding *binding);
+
+/* The product of the sizes of axes first..end - 1. */
+tg_expr tg_shape_product(tg_shapes *s, const tg_shape *shape, int64_t first, int64_t end);
+tg_expr tg_shape_count(tg_shapes *s, const tg_shape *shape);
+bool tg_shape_is_static(const tg_shape *shape);
+bool tg_shapes_match(tg_shapes *s, const tg_shape *a, const tg_shape *b);
+
+#endif

@@ -1,0 +1,103 @@
+/* Ops: each is one function that builds primitives, and one row in its family's table.
+ *
+ * An op's shape rule is what building it computes, and its guards are what building it requires. */
+#ifndef TG_EXPORT_OP_H
+#define TG_EXPORT_OP_H
+
+#include "export/compute.h"
+
+typedef enum {
+    TG_ARG_NONE,
+    TG_ARG_TENSOR, /* or a Python number, as a weak scalar */
+    TG_ARG_STRING,
+    TG_ARG_DTYPE,
+    TG_ARG_LIST,
+    TG_ARG_IGNORED, /* a device, layout or memory format: none changes a value */
+} tg_arg_kind;
+
+typedef struct tg_arg {
+    const char *name;
+    tg_arg_kind kind;
+    tg_value value;
+    const char *string;
+    tg_dtype dtype;
+    size_t count;
+    struct tg_arg *items;
+} tg_arg;
+
+/* What the results of an op share with its first argument, which matters if either is written to.
+ */
+typedef enum {
+    TG_COPIES,
+    TG_ALIASES,
+    TG_MAY_ALIAS, /* where the argument's layout allows */
+    TG_WRITES,    /* of a call: the op's in-place form */
+} tg_aliasing;
+
+typedef struct {
+    const struct tg_op *op;
+    TG_LIST(tg_arg) args; /* in the order of the schema, defaults included */
+    tg_aliasing aliasing;
+    tg_values results;
+} tg_call;
+
+/* Returns its result. An op with several gives them to tg_return and returns NULL. */
+typedef tg_value tg_op_function(tg_builder *b, tg_call *call);
+
+/* A schema is ATen's, without the types: "add.Tensor|Scalar(self, other, alpha=1)". Overloads that
+ * take the same arguments share one. The in-place form, add_, follows from it, and so does the
+ * copying form of a view, such as view_copy. A table ends with a row of zeros. */
+typedef struct tg_op {
+    const char *schema;
+    tg_op_function *build;
+    int variant; /* for a function that serves several rows */
+    tg_aliasing aliasing;
+} tg_op;
+
+extern const tg_op tg_activation_ops[], tg_arithmetic_ops[], tg_assertion_ops[], tg_attention_ops[],
+    tg_conv_ops[], tg_create_ops[], tg_index_ops[], tg_join_ops[], tg_logic_ops[], tg_matmul_ops[],
+    tg_norm_ops[], tg_pool_ops[], tg_reduce_ops[], tg_view_ops[];
+
+typedef struct tg_registry tg_registry;
+tg_registry *tg_registry_new(tg_arena *arena);
+/* `name` is such as "aten.add_.Tensor". */
+bool tg_registry_has(const tg_registry *registry, const char *name);
+/* Every schema, one to a line. */
+const char *tg_registry_text(tg_arena *arena);
+
+/* Builds the op `name`, which the registry has. Each of `args` is named. */
+tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
+                   size_t count);
+
+void tg_return(tg_builder *b, tg_call *call, tg_value result);
+
+/* The arguments of a call, by name. One of another kind is rejected. A name that the schema lacks
+ * reads as None, so one function can serve schemas that differ. */
+const tg_arg *tg_arg_named(const tg_call *call, const char *name);
+bool tg_arg_is_given(const tg_call *call, const char *name);
+tg_value tg_arg_tensor(tg_builder *b, const tg_call *call, const char *name);
+/* NULL for None. */
+tg_value tg_arg_optional(tg_builder *b, const tg_call *call, const char *name);
+/* The first argument, whatever it is called. */
+tg_value tg_arg_self(tg_builder *b, const tg_call *call);
+/* Each None in the list is NULL. */
+tg_values tg_arg_tensors(tg_builder *b, const tg_call *call, const char *name);
+/* Any Python number, symbolic or not. */
+tg_expr tg_arg_number(tg_builder *b, const tg_call *call, const char *name);
+tg_expr tg_arg_size(tg_builder *b, const tg_call *call, const char *name);
+/* A lone integer counts as a list of one, and None as an empty one. */
+typedef TG_LIST(tg_expr) tg_exprs;
+tg_exprs tg_arg_sizes(tg_builder *b, const tg_call *call, const char *name);
+tg_shape tg_arg_shape(tg_builder *b, const tg_call *call, const char *name);
+/* These must not be symbolic. None is false. */
+int64_t tg_arg_int(tg_builder *b, const tg_call *call, const char *name);
+double tg_arg_real(tg_builder *b, const tg_call *call, const char *name);
+bool tg_arg_bool(tg_builder *b, const tg_call *call, const char *name);
+int tg_arg_axis(tg_builder *b, const tg_call *call, const char *name, int rank);
+/* A bit for each axis listed. */
+unsigned tg_arg_axes(tg_builder *b, const tg_call *call, const char *name, int rank);
+bool tg_arg_equals(const tg_call *call, const char *name, const char *string);
+tg_dtype tg_arg_dtype(tg_builder *b, const tg_call *call, tg_dtype otherwise);
+int64_t tg_static_int(tg_builder *b, tg_expr e);
+
+#endif

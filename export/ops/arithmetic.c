@@ -1,0 +1,267 @@
+/* Arithmetic and the elementary functions. */
+#include <float.h>
+#include <math.h>
+
+#include "export/op.h"
+
+static tg_value unary(tg_builder *b, tg_call *call)
+{
+    return tg_unary_op(b, call->op->variant, tg_arg_self(b, call));
+}
+
+static tg_value binary(tg_builder *b, tg_call *call)
+{
+    return tg_binary_op(b, call->op->variant, tg_arg_self(b, call),
+                        tg_arg_tensor(b, call, "other"));
+}
+
+static tg_value rounded(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    return tg_dtype_is_float(x->dtype) ? unary(b, call) : x;
+}
+
+/* x + alpha * y or x - alpha * y. Alpha has no say in the type. */
+static tg_value add_scaled(tg_builder *b, tg_pointwise op, tg_value x, tg_value y, tg_expr alpha)
+{
+    if (!tg_expr_is_number(alpha) || tg_expr_number(alpha) != 1) {
+        tg_dtype dtype = tg_result_type((tg_value[]){x, y}, 2);
+        y = tg_cast(b, y, dtype);
+        y = tg_mul(b, y, tg_scalar(b, dtype, alpha));
+    }
+    return tg_binary_op(b, op, x, y);
+}
+
+static tg_value add(tg_builder *b, tg_call *call)
+{
+    return add_scaled(b, call->op->variant, tg_arg_self(b, call), tg_arg_tensor(b, call, "other"),
+                      tg_arg_number(b, call, "alpha"));
+}
+
+static tg_value rsub(tg_builder *b, tg_call *call)
+{
+    return add_scaled(b, TG_SUB, tg_arg_tensor(b, call, "other"), tg_arg_self(b, call),
+                      tg_arg_number(b, call, "alpha"));
+}
+
+static tg_value add_product(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_tensor(b, call, "tensor1"), y = tg_arg_tensor(b, call, "tensor2");
+    tg_value term = call->op->variant == TG_MUL ? tg_mul(b, x, y) : tg_div(b, x, y);
+    return add_scaled(b, TG_ADD, tg_arg_self(b, call), term, tg_arg_number(b, call, "value"));
+}
+
+/* C's remainder. Of integers it refuses a zero divisor, as PyTorch does. */
+static tg_value truncated_remainder(tg_builder *b, tg_value x, tg_value y)
+{
+    tg_value remainder = tg_binary_op(b, TG_FMOD, x, y), divisor = remainder->operands[1];
+    tg_expr known = tg_uniform_value(divisor);
+    bool is_safe = known && tg_expr_is_int(known) && (int8_t)known->value != 0;
+    if (!tg_dtype_is_float(remainder->dtype) && !is_safe)
+        tg_check(b, tg_cast(b, divisor, TG_BOOL), tg_fixed(b, 1), tg_fixed(b, 1), NULL,
+                 "an integer is divided by zero");
+    return remainder;
+}
+
+/* Where flooring and truncating differ: the remainder is not zero, and its sign is not y's. */
+static tg_value needs_correction(tg_builder *b, tg_value remainder)
+{
+    tg_value zero = tg_int(b, 0), is_negative = tg_less(b, remainder, zero);
+    tg_value differs =
+        tg_binary_op(b, TG_NE, is_negative, tg_less(b, remainder->operands[1], zero));
+    return tg_binary_op(b, TG_AND, differs, tg_cast(b, remainder, TG_BOOL));
+}
+
+static tg_value floor_quotient(tg_builder *b, tg_value x, tg_value y)
+{
+    tg_value remainder = truncated_remainder(b, x, y);
+    tg_value correction = tg_cast(b, needs_correction(b, remainder), remainder->dtype);
+    if (!tg_dtype_is_float(remainder->dtype))
+        return tg_sub(b, tg_binary_op(b, TG_DIV, x, y), correction);
+    /* As Python does it: x - remainder is a multiple of y, so the quotient is all but whole. */
+    tg_value whole =
+        tg_unary_op(b, TG_ROUND, tg_sub(b, tg_div(b, tg_sub(b, x, remainder), y), correction));
+    tg_value plain = tg_div(b, x, y);
+    return tg_where(b, tg_cast(b, remainder->operands[1], TG_BOOL), whole, plain);
+}
+
+static tg_value divide(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), y = tg_arg_tensor(b, call, "other");
+    if (call->op->variant == TG_FLOOR || tg_arg_equals(call, "rounding_mode", "floor"))
+        return floor_quotient(b, x, y);
+    if (!tg_arg_is_given(call, "rounding_mode"))
+        return tg_div(b, x, y);
+    if (tg_dtype_is_float(truncated_remainder(b, x, y)->dtype))
+        return tg_unary_op(b, TG_TRUNC, tg_div(b, x, y));
+    return tg_binary_op(b, TG_DIV, x, y);
+}
+
+static tg_value modulo(tg_builder *b, tg_call *call)
+{
+    tg_value remainder =
+        truncated_remainder(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "other"));
+    if (call->op->variant == TG_TRUNC)
+        return remainder;
+    tg_value corrected = tg_add(b, remainder, remainder->operands[1]);
+    return tg_where(b, needs_correction(b, remainder), corrected, remainder);
+}
+
+static tg_value reciprocal_of(tg_builder *b, tg_value x)
+{
+    return tg_div(b, tg_real(b, 1), x);
+}
+
+/* The common exponents are multiplied out, as in PyTorch. */
+static tg_value power(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), y = tg_arg_tensor(b, call, "exponent");
+    if (!y->is_weak || !tg_expr_is_number(y->as.scalar))
+        return tg_binary_op(b, TG_POW, x, y);
+    double exponent = tg_expr_number(y->as.scalar);
+    x = tg_cast(b, x, tg_result_type((tg_value[]){x, y}, 2));
+    if (exponent == 1 || exponent == 2 || exponent == 3)
+        return exponent == 1 ? x : tg_mul(b, exponent == 2 ? x : tg_mul(b, x, x), x);
+    if (fabs(exponent) == 0.5)
+        return exponent > 0 ? tg_unary_op(b, TG_SQRT, x) : tg_rsqrt(b, x);
+    if (tg_dtype_is_float(x->dtype) && (exponent == -1 || exponent == -2))
+        return reciprocal_of(b, exponent == -1 ? x : tg_mul(b, x, x));
+    return tg_binary_op(b, TG_POW, x, y);
+}
+
+static tg_value square(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    x = x->dtype == TG_BOOL ? tg_cast(b, x, TG_INT64) : x;
+    return tg_mul(b, x, x);
+}
+
+static tg_value reciprocal(tg_builder *b, tg_call *call)
+{
+    return reciprocal_of(b, tg_arg_self(b, call));
+}
+
+static tg_value rsqrt(tg_builder *b, tg_call *call)
+{
+    return tg_rsqrt(b, tg_arg_self(b, call));
+}
+
+static tg_value sign(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), zero = tg_int(b, 0);
+    tg_value positive = tg_cast(b, tg_less(b, zero, x), x->dtype);
+    return tg_sub(b, positive, tg_cast(b, tg_less(b, x, zero), x->dtype));
+}
+
+static bool is_plain_limit(tg_value limit)
+{
+    return !limit || (limit->is_weak && tg_expr_is_number(limit->as.scalar));
+}
+
+static tg_value clamp(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    tg_value min = tg_arg_optional(b, call, "min"), max = tg_arg_optional(b, call, "max");
+    tg_dtype dtype = tg_result_type((tg_value[]){x, min ? min : x, max ? max : x}, 3);
+    x = tg_cast(b, x, dtype);
+    if (dtype == TG_FLOAT32 && is_plain_limit(min) && is_plain_limit(max))
+        return tg_clamp(b, x, min ? tg_expr_number(min->as.scalar) : -INFINITY,
+                        max ? tg_expr_number(max->as.scalar) : INFINITY);
+    x = min ? tg_binary_op(b, TG_MAX, x, tg_cast(b, min, dtype)) : x;
+    return max ? tg_binary_op(b, TG_MIN, x, tg_cast(b, max, dtype)) : x;
+}
+
+/* From whichever end is nearer, so that both ends are exact. */
+static tg_value lerp(tg_builder *b, tg_call *call)
+{
+    tg_value start = tg_arg_self(b, call), end = tg_arg_tensor(b, call, "end");
+    tg_value weight = tg_cast(b, tg_arg_tensor(b, call, "weight"), start->dtype),
+             span = tg_sub(b, end, start);
+    tg_value from_start = tg_add(b, start, tg_mul(b, weight, span));
+    tg_value from_end = tg_sub(b, end, tg_mul(b, span, tg_sub(b, tg_real(b, 1), weight)));
+    tg_value magnitude = tg_unary_op(b, TG_ABS, weight);
+    return tg_where(b, tg_less(b, magnitude, tg_real(b, 0.5)), from_start, from_end);
+}
+
+static tg_value nan_to_num(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), result = x;
+    double largest = x->dtype == TG_FLOAT32 ? FLT_MAX : DBL_MAX;
+    const struct {
+        const char *name;
+        double special, otherwise;
+    } cases[] = {{"nan", NAN, 0}, {"posinf", INFINITY, largest}, {"neginf", -INFINITY, -largest}};
+    for (size_t i = 0; i < TG_COUNT(cases) && tg_dtype_is_float(x->dtype); i++) {
+        tg_value given = tg_arg_optional(b, call, cases[i].name);
+        tg_value matches = i ? tg_binary_op(b, TG_EQ, x, tg_real(b, cases[i].special))
+                             : tg_binary_op(b, TG_NE, x, x);
+        result = tg_where(b, matches, given ? given : tg_real(b, cases[i].otherwise), result);
+    }
+    return result;
+}
+
+const tg_op tg_arithmetic_ops[] = {
+    {"add.Tensor|Scalar(self, other, alpha=1)", add, TG_ADD},
+    {"sub.Tensor|Scalar(self, other, alpha=1)", add, TG_SUB},
+    {"subtract.Tensor|Scalar(self, other, alpha=1)", add, TG_SUB},
+    {"rsub.Tensor|Scalar(self, other, alpha=1)", rsub},
+    {"mul.Tensor|Scalar(self, other)", binary, TG_MUL},
+    {"multiply.Tensor|Scalar(self, other)", binary, TG_MUL},
+    {"addcmul(self, tensor1, tensor2, value=1)", add_product, TG_MUL},
+    {"addcdiv(self, tensor1, tensor2, value=1)", add_product, TG_DIV},
+    {"div.Tensor|Scalar(self, other)", divide},
+    {"divide.Tensor|Scalar(self, other)", divide},
+    {"true_divide.Tensor|Scalar(self, other)", divide},
+    {"div.Tensor_mode|Scalar_mode(self, other, rounding_mode)", divide},
+    {"floor_divide.default|Scalar(self, other)", divide, TG_FLOOR},
+    {"remainder.Tensor|Scalar|Scalar_Tensor(self, other)", modulo, TG_FLOOR},
+    {"fmod.Tensor|Scalar(self, other)", modulo, TG_TRUNC},
+    {"pow.Tensor_Scalar|Tensor_Tensor|Scalar(self, exponent)", power},
+    {"pow_.Scalar|Tensor(self, exponent)", power, 0, TG_WRITES},
+    {"square(self)", square},
+    {"reciprocal(self)", reciprocal},
+    {"rsqrt(self)", rsqrt},
+    {"sign(self)", sign},
+    {"minimum(self, other)", binary, TG_MIN},
+    {"maximum(self, other)", binary, TG_MAX},
+    {"min.other(self, other)", binary, TG_MIN},
+    {"max.other(self, other)", binary, TG_MAX},
+    {"clamp.default|Tensor(self, min=None, max=None)", clamp},
+    {"clip.default|Tensor(self, min=None, max=None)", clamp},
+    {"clamp_min.default|Tensor(self, min)", clamp},
+    {"clamp_max.default|Tensor(self, max)", clamp},
+    {"lerp.Scalar|Tensor(self, end, weight)", lerp},
+    {"nan_to_num(self, nan=None, posinf=None, neginf=None)", nan_to_num},
+    {"atan2(self, other)", binary, TG_ATAN2},
+    {"hypot(self, other)", binary, TG_HYPOT},
+    {"copysign.Tensor|Scalar(self, other)", binary, TG_COPYSIGN},
+    {"floor(self)", rounded, TG_FLOOR},
+    {"ceil(self)", rounded, TG_CEIL},
+    {"trunc(self)", rounded, TG_TRUNC},
+    {"round(self)", rounded, TG_ROUND},
+    {"neg(self)", unary, TG_NEG},
+    {"abs(self)", unary, TG_ABS},
+    {"sqrt(self)", unary, TG_SQRT},
+    {"exp(self)", unary, TG_EXP},
+    {"exp2(self)", unary, TG_EXP2},
+    {"expm1(self)", unary, TG_EXPM1},
+    {"log(self)", unary, TG_LOG},
+    {"log2(self)", unary, TG_LOG2},
+    {"log10(self)", unary, TG_LOG10},
+    {"log1p(self)", unary, TG_LOG1P},
+    {"erf(self)", unary, TG_ERF},
+    {"erfc(self)", unary, TG_ERFC},
+    {"sin(self)", unary, TG_SIN},
+    {"cos(self)", unary, TG_COS},
+    {"tan(self)", unary, TG_TAN},
+    {"asin(self)", unary, TG_ASIN},
+    {"acos(self)", unary, TG_ACOS},
+    {"atan(self)", unary, TG_ATAN},
+    {"sinh(self)", unary, TG_SINH},
+    {"cosh(self)", unary, TG_COSH},
+    {"tanh(self)", unary, TG_TANH},
+    {"asinh(self)", unary, TG_ASINH},
+    {"acosh(self)", unary, TG_ACOSH},
+    {"atanh(self)", unary, TG_ATANH},
+    {0},
+};

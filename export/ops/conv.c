@@ -1,0 +1,144 @@
+/* Convolution over one to three axes, plain and transposed. */
+#include "export/ops/window.h"
+
+typedef struct {
+    tg_value x, w; /* channels last */
+    tg_sliding sliding;
+    tg_expr behind[3]; /* padding */
+    int64_t groups;
+} convolution;
+
+static tg_value convolve(tg_builder *b, const convolution *c)
+{
+    tg_shapes *s = b->s;
+    const tg_expr *x = c->x->shape.sizes, *w = c->w->shape.sizes;
+    tg_expr zero = tg_fixed(b, 0);
+    tg_require_equal(b, x[4], tg_expr_linear(s, c->groups, w[4], 0),
+                     "to have the channels that the filters take");
+    tg_require_equal(b, tg_expr_mod(s, w[0], tg_fixed(b, c->groups)), zero,
+                     "to put filters in groups");
+    tg_shape shape = {5, {x[0], [4] = w[0]}};
+    for (int axis = 0; axis < 3; axis++) {
+        tg_expr padded =
+            tg_expr_add(s, x[1 + axis], tg_expr_add(s, c->sliding.padding[axis], c->behind[axis]));
+        tg_expr slack = tg_expr_sub(s, padded, tg_window_reach(b, &c->sliding, axis));
+        tg_require(b, tg_expr_ge(s, slack, zero), "to fit the kernel in the padded input");
+        shape.sizes[1 + axis] =
+            tg_expr_linear(s, 1, tg_expr_floordiv(s, slack, c->sliding.stride[axis]), 1);
+    }
+    tg_value y =
+        tg_node_new(b, TG_CONV, TG_FLOAT32, &shape, (tg_value[]){c->x, c->w, NULL, NULL}, 4);
+    y->as.layer.sliding = c->sliding;
+    y->as.layer.groups = c->groups;
+    return y;
+}
+
+/* The filters of the plain convolution that a transposed one equals: inputs and outputs change
+ * places within each group, and the taps run backwards. */
+static tg_value transposed_filters(tg_builder *b, tg_value w, int64_t groups)
+{
+    const tg_expr *size = w->shape.sizes;
+    tg_expr count = tg_fixed(b, groups), inputs = tg_expr_floordiv(b->s, size[0], count);
+    w = tg_reshape(b, w, TG_SHAPE(count, inputs, size[1], size[2], size[3], size[4]));
+    w = tg_flatten(b, tg_permute(b, w, (int[]){0, 5, 2, 3, 4, 1}), 0, 2);
+    for (int axis = 1; axis <= 3; axis++)
+        w = tg_flip(b, w, axis);
+    return w;
+}
+
+/* Spreads the input out by the stride, convolves it with full padding, and crops the result. */
+static tg_value convolve_transposed(tg_builder *b, convolution c, const tg_expr extra[3])
+{
+    tg_shapes *s = b->s;
+    tg_view spread = tg_view_whole(b, c.x);
+    tg_shape shape = c.x->shape;
+    tg_expr cropped[3], zero = tg_fixed(b, 0);
+    for (int axis = 0; axis < 3; axis++) {
+        tg_expr gaps = tg_expr_linear(s, 1, shape.sizes[1 + axis], -1);
+        tg_expr full = tg_expr_linear(s, 1, tg_window_reach(b, &c.sliding, axis), -1);
+        tg_expr padding = tg_expr_sub(s, full, c.sliding.padding[axis]);
+        spread.step[1 + axis] = c.sliding.stride[axis];
+        shape.sizes[1 + axis] =
+            tg_expr_linear(s, 1, tg_expr_mul(s, gaps, c.sliding.stride[axis]), 1);
+        c.sliding.stride[axis] = tg_fixed(b, 1);
+        c.sliding.padding[axis] = tg_expr_max(s, padding, zero);
+        cropped[axis] = tg_expr_sub(s, c.sliding.padding[axis], padding);
+        c.behind[axis] = tg_expr_add(s, padding, extra[axis]); /* may be negative, which crops */
+    }
+    if (!tg_shapes_match(s, &shape, &c.x->shape))
+        c.x = tg_paste(b, tg_full(b, TG_FLOAT32, &shape, zero), &spread, c.x, NULL);
+    c.w = transposed_filters(b, c.w, c.groups);
+    tg_value y = convolve(b, &c);
+    for (int axis = 0; axis < 3; axis++) {
+        tg_expr kept = tg_expr_sub(s, y->shape.sizes[1 + axis], cropped[axis]);
+        tg_require(b, tg_expr_gt(s, kept, zero), "to have a result after cropping");
+        y = tg_narrow(b, y, 1 + axis, cropped[axis], kept);
+    }
+    return y;
+}
+
+static void read_padding(tg_builder *b, const tg_call *call, int axes, convolution *c)
+{
+    bool is_named = tg_arg_named(call, "padding")->kind == TG_ARG_STRING;
+    if (!is_named)
+        tg_window_arg(b, call, "padding", axes, 0, 0, c->sliding.padding);
+    for (int axis = 0; axis < 3; axis++) {
+        if (!is_named) {
+            c->behind[axis] = c->sliding.padding[axis];
+            continue;
+        }
+        tg_expr lost = tg_expr_linear(b->s, 1, tg_window_reach(b, &c->sliding, axis), -1);
+        tg_expr total = tg_arg_equals(call, "padding", "same") ? lost : tg_fixed(b, 0);
+        c->sliding.padding[axis] = tg_expr_floordiv(b->s, total, tg_fixed(b, 2));
+        c->behind[axis] = tg_expr_sub(b->s, total, c->sliding.padding[axis]);
+    }
+}
+
+static tg_value conv(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), w = tg_arg_tensor(b, call, "weight"),
+             bias = tg_arg_optional(b, call, "bias");
+    tg_expect_float32(b, x);
+    tg_expect_float32(b, w);
+    int axes = tg_rank(w) - 2;
+    convolution c = {.x = tg_channels_last(b, x, axes), .groups = tg_arg_int(b, call, "groups")};
+    c.w = tg_channels_last(b, w, axes);
+    tg_expect(b, c.groups > 0, "at least one group");
+    for (int axis = 0; axis < 3; axis++) {
+        c.sliding.kernel[axis] = c.w->shape.sizes[1 + axis];
+        tg_require(b, tg_expr_gt(b->s, c.sliding.kernel[axis], tg_fixed(b, 0)), "to have a kernel");
+        tg_require(b, tg_expr_gt(b->s, c.x->shape.sizes[1 + axis], tg_fixed(b, 0)),
+                   "to have an image to convolve");
+    }
+    tg_window_arg(b, call, "stride", axes, 1, 1, c.sliding.stride);
+    tg_window_arg(b, call, "dilation", axes, 1, 1, c.sliding.dilation);
+    read_padding(b, call, axes, &c);
+    tg_expr extra[3];
+    tg_window_arg(b, call, "output_padding", axes, 0, 0, extra);
+    bool is_transposed = call->op->variant || tg_arg_bool(b, call, "transposed");
+    tg_value y = is_transposed ? convolve_transposed(b, c, extra) : convolve(b, &c);
+    y = bias ? tg_add(b, y, tg_expand(b, bias, TG_SHAPE(y->shape.sizes[4]))) : y;
+    return tg_channels_first(b, y, axes, tg_rank(x));
+}
+
+#define PLAIN "(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)"
+#define NAMED_PADDING \
+    ".padding(input, weight, bias=None, stride=1, padding='valid', dilation=1, groups=1)"
+#define TRANSPOSED \
+    "(input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1)"
+
+const tg_op tg_conv_ops[] = {
+    {"convolution(input, weight, bias, stride, padding, dilation, transposed, output_padding, "
+     "groups)",
+     conv},
+    {"conv1d" PLAIN, conv},
+    {"conv2d" PLAIN, conv},
+    {"conv3d" PLAIN, conv},
+    {"conv1d" NAMED_PADDING, conv},
+    {"conv2d" NAMED_PADDING, conv},
+    {"conv3d" NAMED_PADDING, conv},
+    {"conv_transpose1d" TRANSPOSED, conv, true},
+    {"conv_transpose2d.input" TRANSPOSED, conv, true},
+    {"conv_transpose3d.input" TRANSPOSED, conv, true},
+    {0},
+};

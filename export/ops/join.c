@@ -1,0 +1,223 @@
+/* Ops that rearrange elements into a new tensor: joining, padding, repeating and shuffling. */
+#include "export/op.h"
+
+/* The tensors of the first argument, in their common type. */
+static tg_values promoted_parts(tg_builder *b, const tg_call *call)
+{
+    tg_values parts = tg_arg_tensors(b, call, "tensors");
+    tg_dtype dtype = TG_BOOL;
+    tg_expect(b, parts.count > 0, "at least one tensor");
+    TG_EACH(part, parts) {
+        tg_expect(b, *part != NULL, "no None among the tensors");
+        dtype = tg_dtype_promote(dtype, (*part)->dtype);
+    }
+    TG_EACH(part, parts)
+        *part = tg_cast(b, *part, dtype);
+    return parts;
+}
+
+static tg_value cat(tg_builder *b, tg_call *call)
+{
+    tg_values parts = promoted_parts(b, call), kept = {0};
+    TG_EACH(part, parts) /* a tensor of shape [0] may be joined to any other */
+        if (tg_rank(*part) != 1 || !tg_expr_is((*part)->shape.sizes[0], 0))
+            TG_PUSH(b->arena, kept, *part);
+    if (!kept.count)
+        return parts.items[0];
+    return tg_cat(b, kept.items, kept.count, tg_arg_axis(b, call, "dim", tg_rank(kept.items[0])));
+}
+
+static tg_value stack(tg_builder *b, tg_call *call)
+{
+    tg_values parts = promoted_parts(b, call);
+    TG_EACH(part, parts)
+        *part = tg_unsqueeze(b, *part, tg_arg_axis(b, call, "dim", tg_rank(*part) + 1));
+    return tg_cat(b, parts.items, parts.count,
+                  tg_arg_axis(b, call, "dim", tg_rank(parts.items[0])));
+}
+
+static tg_value flip(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    unsigned axes = tg_arg_axes(b, call, "dims", tg_rank(x));
+    for (int axis = 0; axis < tg_rank(x); axis++)
+        x = axes >> axis & 1 ? tg_flip(b, x, axis) : x;
+    return x;
+}
+
+static tg_value roll_axis(tg_builder *b, tg_value x, int axis, tg_expr shift)
+{
+    tg_expr size = tg_size(b, x, axis);
+    tg_expr moved =
+        tg_expr_min(b->s, tg_expr_mod(b->s, shift, tg_expr_max(b->s, size, tg_fixed(b, 1))), size);
+    tg_expr kept = tg_expr_sub(b->s, size, moved);
+    tg_value tail = tg_narrow(b, x, axis, kept, moved),
+             head = tg_narrow(b, x, axis, tg_fixed(b, 0), kept);
+    return tg_cat(b, (tg_value[]){tail, head}, 2, axis);
+}
+
+static tg_value roll(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    tg_exprs shifts = tg_arg_sizes(b, call, "shifts"), axes = tg_arg_sizes(b, call, "dims");
+    tg_expect(b, shifts.count == (axes.count ? axes.count : 1), "one shift for each axis");
+    if (!axes.count)
+        return tg_reshape(b, roll_axis(b, tg_flatten(b, x, 0, tg_rank(x)), 0, shifts.items[0]),
+                          &x->shape);
+    for (size_t i = 0; i < axes.count; i++)
+        x = roll_axis(b, x, tg_axis(b, tg_static_int(b, axes.items[i]), tg_rank(x)),
+                      shifts.items[i]);
+    return x;
+}
+
+/* Repeats `axis` as a whole or, if `interleaves`, each element of it. */
+static tg_value repeat_axis(tg_builder *b, tg_value x, int axis, tg_expr times, bool interleaves)
+{
+    tg_require(b, tg_expr_ge(b->s, times, tg_fixed(b, 0)), "to repeat a tensor");
+    tg_expect(b, axis < tg_rank(x), "a tensor with at least one axis");
+    if (tg_expr_is(times, 1))
+        return x;
+    tg_view view = tg_view_begin(b, x);
+    tg_view_push_axes(b, &view, x, 0, axis + interleaves);
+    tg_view_push(b, &view, times, TG_NO_AXIS);
+    tg_view_push_axes(b, &view, x, axis + interleaves, tg_rank(x));
+    return tg_flatten(b, tg_view_of(b, x, &view), axis, axis + 2);
+}
+
+static tg_value repeat(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    tg_shape times = tg_arg_shape(b, call, call->args.items[1].name);
+    while (tg_rank(x) < times.rank)
+        x = tg_unsqueeze(b, x, 0);
+    for (int i = 0; i < times.rank; i++)
+        x = repeat_axis(b, x, tg_rank(x) - (int)times.rank + i, times.sizes[i], false);
+    return x;
+}
+
+static tg_value repeat_interleave(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    bool has_axis = tg_arg_is_given(call, "dim");
+    int axis = has_axis ? tg_arg_axis(b, call, "dim", tg_rank(x)) : 0;
+    return repeat_axis(b, has_axis ? x : tg_flatten(b, x, 0, tg_rank(x)), axis,
+                       tg_arg_size(b, call, "repeats"), true);
+}
+
+enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR, BY_NAME };
+
+/* The `length` elements that go before `x`, or after it, in a mode other than constant. */
+static tg_value border(tg_builder *b, tg_value x, int axis, int mode, tg_expr length, bool is_after)
+{
+    tg_shapes *s = b->s;
+    tg_expr size = x->shape.sizes[axis], zero = tg_fixed(b, 0), one = tg_fixed(b, 1);
+    if (mode == REPLICATE) {
+        tg_require(b, tg_expr_ge(s, size, one), "to pad with the edge");
+        tg_shape shape = x->shape;
+        shape.sizes[axis] = length;
+        return tg_expand(b, tg_narrow(b, x, axis, is_after ? tg_expr_sub(s, size, one) : zero, one),
+                         &shape);
+    }
+    tg_expr slack = tg_expr_linear(s, 1, tg_expr_sub(s, size, length), -(mode == REFLECT));
+    tg_require(b, tg_expr_ge(s, slack, zero), "to pad an axis with its own elements");
+    if (mode == CIRCULAR)
+        return tg_narrow(b, x, axis, is_after ? zero : slack, length);
+    return tg_flip(b, tg_narrow(b, x, axis, is_after ? slack : one, length), axis);
+}
+
+static int padding_mode(tg_builder *b, const tg_call *call)
+{
+    static const char *const names[] = {"constant", "reflect", "replicate", "circular"};
+    for (int mode = 0; mode < BY_NAME; mode++)
+        if (call->op->variant == mode || tg_arg_equals(call, "mode", names[mode]))
+            return mode;
+    tg_reject(b, TG_MALFORMED, "unknown padding mode");
+}
+
+/* Pads by what is positive, then crops by what is negative. */
+static tg_value pad(tg_builder *b, tg_call *call)
+{
+    tg_shapes *s = b->s;
+    tg_value x = tg_arg_self(b, call);
+    tg_exprs amounts = tg_arg_sizes(b, call, call->args.items[1].name);
+    int mode = padding_mode(b, call), rank = tg_rank(x), first = rank - (int)(amounts.count / 2);
+    tg_expect(b, amounts.count % 2 == 0 && amounts.count / 2 <= (size_t)rank,
+              "two amounts for each padded axis");
+    tg_expr before[TG_MAX_RANK] = {0}, after[TG_MAX_RANK] = {0}, zero = tg_fixed(b, 0);
+    tg_view kept = tg_view_whole(b, x);
+    for (int axis = first; axis < rank; axis++) {
+        const tg_expr *pair = amounts.items + (size_t)(rank - 1 - axis) * 2;
+        before[axis] = tg_expr_max(s, pair[0], zero);
+        after[axis] = tg_expr_max(s, pair[1], zero);
+        kept.start[axis] = tg_expr_sub(s, before[axis], pair[0]);
+        kept.shape.sizes[axis] =
+            tg_expr_add(s, x->shape.sizes[axis], tg_expr_add(s, pair[0], pair[1]));
+        tg_require(b, tg_expr_ge(s, kept.shape.sizes[axis], zero), "to crop an axis");
+        if (mode == CIRCULAR && (before[axis] != pair[0] || after[axis] != pair[1]))
+            tg_reject(b, TG_UNSUPPORTED, "circular padding that may be negative is not supported");
+    }
+    if (mode == CONSTANT)
+        x = tg_pad(b, x, before, after,
+                   tg_arg_is_given(call, "value") ? tg_arg_number(b, call, "value") : zero);
+    for (int axis = first; axis < rank && mode != CONSTANT; axis++) {
+        tg_value head = border(b, x, axis, mode, before[axis], false);
+        x = tg_cat(b, (tg_value[]){head, x, border(b, x, axis, mode, after[axis], true)}, 3, axis);
+    }
+    return tg_view_of(b, x, &kept);
+}
+
+/* Splits the last three axes into `parts`, orders those as given, and merges them into `merged`. */
+static tg_value regroup(tg_builder *b, tg_value x, const tg_shape *parts, const int order[5],
+                        const tg_shape *merged)
+{
+    int leading = tg_rank(x) - 3, full_order[TG_MAX_RANK] = {0};
+    tg_shape split = {0}, result = {0};
+    tg_shape_push_axes(b, &split, &x->shape, 0, leading);
+    tg_shape_push_axes(b, &split, parts, 0, 5);
+    tg_shape_push_axes(b, &result, &x->shape, 0, leading);
+    tg_shape_push_axes(b, &result, merged, 0, 3);
+    for (int axis = 0; axis < split.rank; axis++)
+        full_order[axis] = axis < leading ? axis : leading + order[axis - leading];
+    return tg_reshape(b, tg_permute(b, tg_reshape(b, x, &split), full_order), &result);
+}
+
+static tg_value pixel_shuffle(tg_builder *b, tg_call *call)
+{
+    tg_shapes *s = b->s;
+    tg_value x = tg_arg_self(b, call);
+    tg_expr r = tg_arg_size(b, call, call->args.items[1].name), area = tg_expr_mul(s, r, r);
+    tg_expr c = tg_size(b, x, -3), h = tg_size(b, x, -2), w = tg_size(b, x, -1);
+    tg_require(b, tg_expr_gt(s, r, tg_fixed(b, 0)), "to shuffle pixels");
+    if (call->op->variant) {
+        c = tg_expr_floordiv(s, c, area);
+        return regroup(b, x, TG_SHAPE(c, r, r, h, w), (int[]){0, 3, 1, 4, 2},
+                       TG_SHAPE(c, tg_expr_mul(s, h, r), tg_expr_mul(s, w, r)));
+    }
+    h = tg_expr_floordiv(s, h, r);
+    w = tg_expr_floordiv(s, w, r);
+    return regroup(b, x, TG_SHAPE(c, h, r, w, r), (int[]){0, 2, 4, 1, 3},
+                   TG_SHAPE(tg_expr_mul(s, c, area), h, w));
+}
+
+const tg_op tg_join_ops[] = {
+    {"cat(tensors, dim=0)", cat},
+    {"concat(tensors, dim=0)", cat},
+    {"concatenate(tensors, dim=0)", cat},
+    {"stack(tensors, dim=0)", stack},
+    {"flip(self, dims)", flip},
+    {"roll(self, shifts, dims=[])", roll},
+    {"repeat(self, repeats)", repeat},
+    {"tile(self, dims)", repeat},
+    {"repeat_interleave.self_int(self, repeats, dim=None, output_size=None)", repeat_interleave},
+    {"pad(self, pad, mode='constant', value=None)", pad, BY_NAME},
+    {"constant_pad_nd(self, pad, value=0)", pad, CONSTANT},
+    {"reflection_pad1d(self, padding)", pad, REFLECT},
+    {"reflection_pad2d(self, padding)", pad, REFLECT},
+    {"reflection_pad3d(self, padding)", pad, REFLECT},
+    {"replication_pad1d(self, padding)", pad, REPLICATE},
+    {"replication_pad2d(self, padding)", pad, REPLICATE},
+    {"replication_pad3d(self, padding)", pad, REPLICATE},
+    {"pixel_shuffle(self, upscale_factor)", pixel_shuffle, true},
+    {"pixel_unshuffle(self, downscale_factor)", pixel_shuffle, false},
+    {0},
+};

@@ -1,0 +1,100 @@
+/* Comparisons, bit operations, and choosing between values. */
+#include <math.h>
+
+#include "export/op.h"
+
+static tg_value binary(tg_builder *b, tg_call *call)
+{
+    return tg_binary_op(b, call->op->variant, tg_arg_self(b, call),
+                        tg_arg_tensor(b, call, "other"));
+}
+
+static tg_value swapped(tg_builder *b, tg_call *call)
+{
+    return tg_binary_op(b, call->op->variant, tg_arg_tensor(b, call, "other"),
+                        tg_arg_self(b, call));
+}
+
+static tg_value logical(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_cast(b, tg_arg_self(b, call), TG_BOOL);
+    return tg_binary_op(b, call->op->variant, x,
+                        tg_cast(b, tg_arg_tensor(b, call, "other"), TG_BOOL));
+}
+
+static tg_value logical_not(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    return tg_binary_op(b, TG_EQ, x, tg_scalar(b, x->dtype, tg_fixed(b, 0)));
+}
+
+static tg_value bitwise_not(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    return tg_binary_op(b, TG_XOR, x, tg_scalar(b, x->dtype, tg_fixed(b, -1)));
+}
+
+static tg_value is_nan(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    return tg_binary_op(b, TG_NE, x, x);
+}
+
+static tg_value against_infinity(tg_builder *b, tg_call *call)
+{
+    tg_value magnitude = tg_unary_op(b, TG_ABS, tg_to_float(b, tg_arg_self(b, call)));
+    return tg_binary_op(b, call->op->variant, magnitude, tg_real(b, INFINITY));
+}
+
+static tg_value where(tg_builder *b, tg_call *call)
+{
+    return tg_where(b, tg_arg_tensor(b, call, "condition"), tg_arg_tensor(b, call, "self"),
+                    tg_arg_tensor(b, call, "other"));
+}
+
+static tg_value masked_fill(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    return tg_where(b, tg_arg_tensor(b, call, "mask"),
+                    tg_cast(b, tg_arg_tensor(b, call, "value"), x->dtype), x);
+}
+
+/* Keeps the elements with column - row on one side of the diagonal. */
+static tg_value triangle(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    tg_value rows = tg_along(b, tg_iota(b, tg_size(b, x, -2)), 0, 2);
+    tg_value edge = tg_add(b, rows, tg_arg_tensor(b, call, "diagonal"));
+    tg_value columns = tg_iota(b, tg_size(b, x, -1));
+    bool is_upper = call->op->variant;
+    tg_value keeps = tg_binary_op(b, TG_LE, is_upper ? edge : columns, is_upper ? columns : edge);
+    return tg_where(b, keeps, x, tg_scalar(b, x->dtype, tg_fixed(b, 0)));
+}
+
+const tg_op tg_logic_ops[] = {
+    {"eq.Tensor|Scalar(self, other)", binary, TG_EQ},
+    {"ne.Tensor|Scalar(self, other)", binary, TG_NE},
+    {"lt.Tensor|Scalar(self, other)", binary, TG_LT},
+    {"le.Tensor|Scalar(self, other)", binary, TG_LE},
+    {"gt.Tensor|Scalar(self, other)", swapped, TG_LT},
+    {"ge.Tensor|Scalar(self, other)", swapped, TG_LE},
+    {"bitwise_and.Tensor|Scalar(self, other)", binary, TG_AND},
+    {"bitwise_or.Tensor|Scalar(self, other)", binary, TG_OR},
+    {"bitwise_xor.Tensor|Scalar(self, other)", binary, TG_XOR},
+    {"__and__.Tensor|Scalar(self, other)", binary, TG_AND},
+    {"__or__.Tensor|Scalar(self, other)", binary, TG_OR},
+    {"__xor__.Tensor|Scalar(self, other)", binary, TG_XOR},
+    {"bitwise_not(self)", bitwise_not},
+    {"logical_and(self, other)", logical, TG_AND},
+    {"logical_or(self, other)", logical, TG_OR},
+    {"logical_xor(self, other)", logical, TG_XOR},
+    {"logical_not(self)", logical_not},
+    {"isnan(self)", is_nan},
+    {"isinf(self)", against_infinity, TG_EQ},
+    {"isfinite(self)", against_infinity, TG_LT},
+    {"where.self|ScalarSelf|ScalarOther|Scalar(condition, self, other)", where},
+    {"masked_fill.Scalar|Tensor(self, mask, value)", masked_fill},
+    {"tril(self, diagonal=0)", triangle, false},
+    {"triu(self, diagonal=0)", triangle, true},
+    {0},
+};

@@ -36,6 +36,11 @@ void tg_reject(tg_builder *b, tg_status status, const char *format, ...)
         tg_error_set(b->error, status, "%s%s%s: %s%s%s", place, *place ? ": " : "", b->origin->op,
                      problem.data, frame && frame->code ? "\n    " : "",
                      frame && frame->code ? frame->code : "");
+    tg_abandon(b);
+}
+
+void tg_abandon(tg_builder *b)
+{
     longjmp(b->escape, 1);
 }
 
@@ -66,6 +71,13 @@ void tg_expect(tg_builder *b, bool holds, const char *what)
         tg_reject(b, TG_MALFORMED, "expected %s", what);
 }
 
+static void note_use(tg_builder *b, tg_value x)
+{
+    x->uses++;
+    if (x->primitive == TG_INPUT && !b->graph->inputs.items[x->as.index].first_use)
+        b->graph->inputs.items[x->as.index].first_use = b->origin;
+}
+
 tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, const tg_shape *shape,
                      const tg_value *operands, size_t operand_count)
 {
@@ -79,18 +91,9 @@ tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, cons
     node->origin = b->origin;
     for (size_t i = 0; i < operand_count; i++)
         if (operands[i])
-            operands[i]->uses++;
+            note_use(b, operands[i]);
     TG_PUSH(b->arena, b->graph->nodes, node);
     return node;
-}
-
-tg_value tg_node_copy(tg_builder *b, tg_value node)
-{
-    tg_value copy = tg_node_new(b, node->primitive, node->dtype, &node->shape, node->operands,
-                                node->operand_count);
-    copy->as = node->as;
-    copy->origin = node->origin;
-    return copy;
 }
 
 tg_value tg_constant(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const void *data)
@@ -136,6 +139,13 @@ tg_value tg_weak(tg_builder *b, tg_expr value)
     tg_dtype dtype = tg_expr_is_real(value) ? TG_FLOAT64 : TG_INT64;
     tg_value node = tg_scalar(b, dtype, value);
     node->is_weak = true;
+    return node;
+}
+
+tg_value tg_truth_value(tg_builder *b, tg_expr condition)
+{
+    tg_value node = tg_weak(b, condition);
+    node->dtype = TG_BOOL;
     return node;
 }
 

@@ -25,6 +25,9 @@ bool tg_build(tg_graph *graph, void (*body)(tg_builder *, void *), void *context
 /* The message gets the op and the source line in front of it. */
 _Noreturn void tg_reject(tg_builder *b, tg_status status, const char *format, ...) TG_PRINTF(3);
 
+/* Ends the build after a failure that is in b->error already. */
+_Noreturn void tg_abandon(tg_builder *b);
+
 /* Proves `condition`, or guards it. `reason` says who needs it, as in "to reshape it". */
 void tg_require(tg_builder *b, tg_expr condition, const char *reason);
 void tg_require_equal(tg_builder *b, tg_expr x, tg_expr y, const char *reason);
@@ -36,8 +39,6 @@ void tg_expect(tg_builder *b, bool holds, const char *what);
 /* The caller fills in the attributes. */
 tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, const tg_shape *shape,
                      const tg_value *operands, size_t operand_count);
-/* A copy of `node`, to change. */
-tg_value tg_node_copy(tg_builder *b, tg_value node);
 
 /* `data` must live as long as the graph. */
 tg_value tg_constant(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const void *data);
@@ -48,6 +49,7 @@ tg_value tg_missing(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const 
 
 /* Python numbers: their type gives way to that of any tensor of their kind. */
 tg_value tg_weak(tg_builder *b, tg_expr value);
+tg_value tg_truth_value(tg_builder *b, tg_expr condition);
 tg_value tg_int(tg_builder *b, int64_t value);
 tg_value tg_real(tg_builder *b, double value);
 

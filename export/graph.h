@@ -134,15 +134,17 @@ struct tg_node {
 
     size_t id;            /* its position, as of the last tg_graph_prune */
     size_t uses;          /* likewise; passes keep it from being too low */
+    bool is_constant;     /* can be computed at export; kept up by tg_rewrite */
     tg_value replacement; /* set by a pass */
 };
 
 typedef struct {
     const char *name;
     tg_value value;
-    tg_value update;     /* what an input or a state holds after the call, if that changes */
-    tg_expr scalar;      /* for an input that is a symbolic integer */
-    const void *initial; /* of a state */
+    tg_value update; /* what an input or a state holds after the call, if that changes */
+
+    const void *initial;        /* of a state */
+    const tg_origin *first_use; /* of an input; may be NULL */
 } tg_terminal;
 
 typedef TG_LIST(tg_terminal) tg_terminals;

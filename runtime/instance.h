@@ -6,7 +6,10 @@
 #include <stdatomic.h>
 
 #include "runtime/run.h"
+
+#pragma GCC visibility push(default)
 #include "runtime/tgabi.h"
+#pragma GCC visibility pop
 
 /* Memory that only grows. Growing loses the contents. */
 typedef struct {

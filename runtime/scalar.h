@@ -5,24 +5,20 @@
 #define TG_INFINITY (1e308 * 10)
 #define TG_NAN (TG_INFINITY - TG_INFINITY)
 
-/* What is used of libm, which has no header here. */
-#define TG_LIBM_1(name)  \
-    double name(double); \
-    float name##f(float);
-#define TG_LIBM_2(name)          \
-    double name(double, double); \
-    float name##f(float, float);
+/* What is used of libm, which has no header here: the functions of one operand, and of two. */
 // clang-format off
-TG_LIBM_1(fabs) TG_LIBM_1(floor) TG_LIBM_1(ceil) TG_LIBM_1(trunc) TG_LIBM_1(nearbyint)
-TG_LIBM_1(sqrt) TG_LIBM_1(exp) TG_LIBM_1(exp2) TG_LIBM_1(expm1) TG_LIBM_1(erf) TG_LIBM_1(erfc)
-TG_LIBM_1(log) TG_LIBM_1(log2) TG_LIBM_1(log10) TG_LIBM_1(log1p)
-TG_LIBM_1(sin) TG_LIBM_1(cos) TG_LIBM_1(tan) TG_LIBM_1(asin) TG_LIBM_1(acos) TG_LIBM_1(atan)
-TG_LIBM_1(sinh) TG_LIBM_1(cosh) TG_LIBM_1(tanh) TG_LIBM_1(asinh) TG_LIBM_1(acosh) TG_LIBM_1(atanh)
-TG_LIBM_2(pow) TG_LIBM_2(atan2) TG_LIBM_2(hypot) TG_LIBM_2(fmod) TG_LIBM_2(copysign)
-TG_LIBM_2(fmin) TG_LIBM_2(fmax)
-    // clang-format on
+#define TG_LIBM(ONE, TWO) \
+    ONE(fabs) ONE(floor) ONE(ceil) ONE(trunc) ONE(nearbyint) ONE(sqrt) ONE(erf) ONE(erfc) \
+    ONE(exp) ONE(exp2) ONE(expm1) ONE(log) ONE(log2) ONE(log10) ONE(log1p) \
+    ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) \
+    ONE(sinh) ONE(cosh) ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh) \
+    TWO(pow) TWO(atan2) TWO(hypot) TWO(fmod) TWO(copysign) TWO(fmin) TWO(fmax)
+#define TG_DECLARE_ONE(name) double name(double); float name##f(float);
+#define TG_DECLARE_TWO(name) double name(double, double); float name##f(float, float);
+TG_LIBM(TG_DECLARE_ONE, TG_DECLARE_TWO)
+// clang-format on
 
-    static inline int64_t tg_min(int64_t a, int64_t b)
+static inline int64_t tg_min(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }

@@ -42,9 +42,9 @@ _Noreturn void tg_out_of_memory(void);
     } while (0)
 
 /* Runs the next statement with `item` pointing at each item. The list must not grow meanwhile. */
-#define TG_EACH(item, list)                                                                        \
-    for (__typeof__((list).items) item = (list).items; item && item < (list).items + (list).count; \
-         item++)
+#define TG_EACH(item, list)                              \
+    for (__typeof__(*(list).items) *item = (list).items; \
+         item && item < (list).items + (list).count; item++)
 
 void *tg_list_grow(tg_arena *arena, const void *items, size_t *capacity, size_t size)
     __attribute__((returns_nonnull));

@@ -6,6 +6,7 @@
 
 #include "support/error.h"
 
+/* The bytes are followed by a zero. */
 bool tg_file_read(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_error *error);
 /* Writes the pieces, in order, to a file of the caller's own such as a temporary one. */
 bool tg_file_write(const char *path, const tg_bytes *pieces, size_t count, tg_error *error);

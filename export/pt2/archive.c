@@ -1,0 +1,110 @@
+/* Opens the zip, and tells the files that are often mistaken for a .pt2 by their names. */
+#include <string.h>
+
+#include "export/pt2/importer.h"
+#include "support/zip.h"
+
+#define EXPORT_LINES                                                    \
+    "    program = torch.export.export(model.eval(), example_inputs)\n" \
+    "    torch.export.save(program, \"model.pt2\")"
+
+static _Noreturn void reject_foreign(pt2_importer *in, const char *what, const char *first_step)
+{
+    tg_reject(in->b, TG_UNSUPPORTED, "%s is %s, not an exported program. %s:\n" EXPORT_LINES,
+              in->name, what, first_step);
+}
+
+static const char from_source[] = "Export the PyTorch model that it was made from";
+static const char from_weights[] =
+    "Build the model in Python, load the weights into it, and export it";
+
+static bool has_bytes_at(tg_bytes file, size_t at, const char *bytes, size_t length)
+{
+    return file.size >= at + length && memcmp((const char *)file.data + at, bytes, length) == 0;
+}
+
+/* A ModelProto begins with its small ir_version, and goes on with a field that has a length. */
+static bool is_onnx(tg_bytes file)
+{
+    const unsigned char *byte = file.data;
+    return file.size > 4 && byte[0] == 0x08 && byte[1] && byte[1] < 32 && (byte[2] & 7) == 2;
+}
+
+static _Noreturn void reject_plain_file(pt2_importer *in, tg_bytes file)
+{
+    static const char legacy_magic[] = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+    if (file.size == 0)
+        tg_reject(in->b, TG_MALFORMED, "%s is empty", in->name);
+    if (has_bytes_at(file, 2, legacy_magic, sizeof legacy_magic - 1))
+        reject_foreign(in, "a torch.save checkpoint", from_weights);
+    if (has_bytes_at(file, 4, "\0\0\0\0{\"", 6))
+        reject_foreign(in, "a safetensors file of weights", from_weights);
+    if (is_onnx(file))
+        reject_foreign(in, "an ONNX file", from_source);
+    if (has_bytes_at(file, 0, "version https://git-lfs", 23))
+        tg_reject(in->b, TG_MALFORMED,
+                  "%s is a Git LFS pointer: fetch the file with `git lfs pull`", in->name);
+    tg_reject(in->b, TG_MALFORMED, "%s is not a .pt2 archive, which torch.export.save writes",
+              in->name);
+}
+
+static bool has_member(const tg_members *members, const char *part)
+{
+    TG_EACH(member, *members)
+        if (strstr(member->name, part))
+            return true;
+    return false;
+}
+
+static _Noreturn void reject_other_zip(pt2_importer *in, const tg_members *members)
+{
+    if (has_member(members, "/data/aotinductor/"))
+        reject_foreign(in, "an AOTInductor package", from_source);
+    if (has_member(members, "/constants.pkl"))
+        reject_foreign(in, "a TorchScript file", from_source);
+    if (has_member(members, "/data.pkl"))
+        reject_foreign(in, "a torch.save checkpoint", from_weights);
+    if (has_member(members, "serialized_exported_program.json") ||
+        has_member(members, "/data/weights/model.pt"))
+        tg_reject(in->b, TG_UNSUPPORTED,
+                  "%s has its weights pickled, as PyTorch did before 2.9: export it again with a "
+                  "newer one",
+                  in->name);
+    if (tg_member_named(members, "model.so"))
+        tg_reject(in->b, TG_BAD_ARGUMENT,
+                  "%s is exported already: try `tgexport inspect` or `tgexport run`", in->name);
+    tg_reject(in->b, TG_MALFORMED,
+              "%s is a zip archive without models/model.json, so it is not a .pt2", in->name);
+}
+
+/* The folder that holds `path`, with its slash, or NULL. */
+static const char *folder_with(tg_arena *arena, const tg_members *members, const char *path)
+{
+    TG_EACH(member, *members) {
+        if (!tg_ends_with(member->name, path))
+            continue;
+        size_t length = strlen(member->name) - strlen(path);
+        if (length == 0 || member->name[length - 1] == '/')
+            return tg_string(arena, member->name, length);
+    }
+    return NULL;
+}
+
+void pt2_open(pt2_importer *in, tg_bytes file)
+{
+    tg_builder *b = in->b;
+    tg_members members;
+    if (!tg_is_zip(file))
+        reject_plain_file(in, file);
+    if (!tg_zip_read(b->arena, file, in->name, &members, b->error))
+        tg_abandon(b);
+    const char *folder = folder_with(b->arena, &members, "data/weights/model_weights_config.json");
+    if (!folder || !tg_member_named(&members, tg_format(b->arena, "%smodels/model.json", folder)))
+        reject_other_zip(in, &members);
+    TG_EACH(member, members)
+        if (tg_starts_with(member->name, folder))
+            tg_map_put(&in->members, member->name + strlen(folder), &member->bytes);
+    const tg_bytes *order = tg_map_get(&in->members, "byteorder");
+    if (order && strcmp(order->data, "big") == 0)
+        tg_reject(b, TG_UNSUPPORTED, "%s was written on a big-endian machine", in->name);
+}

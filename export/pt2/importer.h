@@ -1,0 +1,125 @@
+/* What the parts of the importer share. Everything in an archive is untrusted: a function that
+ * meets what it cannot take rejects the build, and so does not return. */
+#ifndef TG_EXPORT_PT2_IMPORTER_H
+#define TG_EXPORT_PT2_IMPORTER_H
+
+#include <jansson.h>
+
+#include "export/op.h"
+#include "export/pt2/pt2.h"
+#include "export/storage.h"
+
+/* What a name in the graph stands for. One member is set. */
+typedef struct {
+    tg_tensor *tensor;
+    tg_value number;     /* weak */
+    const char *problem; /* why it is not supported, which matters only if it is used */
+} pt2_named;
+
+/* The names of a graph or a subgraph. */
+typedef struct {
+    const json_t *graph;
+    tg_map names;
+} pt2_scope;
+
+/* The nesting of the arguments or of the result. A leaf has no type. */
+typedef struct pt2_tree {
+    const char *type;
+    json_t *key; /* in its parent, if that has keys */
+    size_t count;
+    struct pt2_tree *children;
+} pt2_tree;
+
+typedef struct {
+    const char *name;
+    const json_t *meta;  /* of an input that is a tensor */
+    tg_expr number;      /* of an input that is a number */
+    json_t *description; /* for the signature: its slot, or its constant value */
+    const pt2_tree *node;
+} pt2_leaf;
+
+typedef TG_LIST(pt2_leaf) pt2_leaves;
+
+typedef struct {
+    const char *name;
+    tg_tensor *flat;
+} pt2_file;
+
+typedef struct {
+    tg_builder *b;
+    const char *name;
+    const tg_import_options *options;
+    tg_map members; /* tg_bytes, by their path below the archive's folder */
+    json_t *owned;  /* keeps all JSON alive until the import ends, however it does */
+    const json_t *model, *module;
+    const tg_registry *registry;
+
+    pt2_scope top;
+    pt2_tree arguments, result; /* the children of `arguments` are the parameters of forward */
+    size_t positional_count;
+    pt2_leaves argument_leaves, result_leaves;
+    TG_LIST(tg_tensor *) inputs;
+
+    tg_map configs; /* of the weights and the constants, by folder */
+    tg_map stored;  /* pt2_named, by the name in the model */
+    tg_map files_by_name;
+    TG_LIST(pt2_file *) files;
+    tg_map symbols, sizes; /* tg_expr, by PyTorch's name and by SymPy's text */
+} pt2_importer;
+
+/* archive.c: fills in the members, or says what else the file is. */
+void pt2_open(pt2_importer *in, tg_bytes file);
+
+/* json.c. An "object" may be NULL or of another type, which is reported as damage. */
+_Noreturn void pt2_damaged(pt2_importer *in, const char *what);
+json_t *pt2_own(pt2_importer *in, json_t *value);
+json_t *pt2_parse(pt2_importer *in, const char *text, size_t length, const char *what);
+json_t *pt2_read(pt2_importer *in, const char *member);
+json_t *pt2_field(pt2_importer *in, const json_t *object, const char *key);
+json_t *pt2_array(pt2_importer *in, const json_t *object, const char *key);
+int64_t pt2_integer(pt2_importer *in, const json_t *value);
+/* The arena's own copy. */
+const char *pt2_string(pt2_importer *in, const json_t *value);
+const char *pt2_string_field(pt2_importer *in, const json_t *object, const char *key);
+/* A union is an object with one key. Gives the key. */
+const char *pt2_variant(pt2_importer *in, const json_t *value, json_t **out_payload);
+/* NULL if the type is supported. Otherwise what to tell the user. */
+const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out);
+
+/* origin.c */
+const tg_origin *pt2_origin(pt2_importer *in, const json_t *node);
+
+/* signature.c */
+void pt2_read_signature(pt2_importer *in);
+/* The argument that a guard's path, such as L['x'][0].size()[1], begins with, or NULL. */
+const pt2_leaf *pt2_leaf_at(pt2_importer *in, const char *path, const char **out_rest);
+const char *pt2_signature_text(pt2_importer *in);
+
+/* sizes.c */
+/* Binds a size or the value of the last input, and makes its symbol if that is new. */
+tg_expr pt2_bind(pt2_importer *in, const json_t *size, int axis);
+void pt2_define_symbols(pt2_importer *in);
+void pt2_assume_recorded(pt2_importer *in);
+/* `x`, once its type is seen to be the recorded one. */
+tg_value pt2_cross_check(pt2_importer *in, tg_value x, const json_t *meta);
+/* Whether two tensors were traced with their elements, in row-major order, at the same offsets. */
+bool pt2_lie_alike(pt2_importer *in, const json_t *meta, const json_t *other_meta);
+
+/* stored.c */
+pt2_named *pt2_stored(pt2_importer *in, const char *name);
+/* Makes a state of each stored tensor that was written to. */
+void pt2_finish_states(pt2_importer *in);
+
+/* nodes.c */
+void pt2_reject_unsupported_ops(pt2_importer *in);
+void pt2_run_nodes(pt2_importer *in, pt2_scope *scope);
+void pt2_define(pt2_importer *in, pt2_scope *scope, const char *name, pt2_named named);
+const json_t *pt2_meta(pt2_importer *in, const pt2_scope *scope, const char *name);
+
+/* argument.c */
+/* The name in an argument such as {"as_tensor": {"name": "x"}}, or NULL if it is not one name. */
+const char *pt2_name_in(pt2_importer *in, const json_t *argument);
+pt2_named *pt2_look_up(pt2_importer *in, const pt2_scope *scope, const char *name);
+tg_arg pt2_argument(pt2_importer *in, const pt2_scope *scope, const json_t *argument);
+
+#endif

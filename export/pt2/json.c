@@ -1,0 +1,93 @@
+/* Reading the archive's JSON, with each step checked. */
+#include <string.h>
+
+#include "export/pt2/importer.h"
+
+void pt2_damaged(pt2_importer *in, const char *what)
+{
+    tg_reject(in->b, TG_MALFORMED, "%s is damaged: %s", in->name, what);
+}
+
+json_t *pt2_own(pt2_importer *in, json_t *value)
+{
+    if (json_array_append_new(in->owned, value))
+        tg_out_of_memory();
+    return value;
+}
+
+json_t *pt2_parse(pt2_importer *in, const char *text, size_t length, const char *what)
+{
+    json_error_t problem;
+    json_t *value = json_loadb(text, length, JSON_DECODE_ANY, &problem);
+    if (!value)
+        pt2_damaged(in, tg_format(in->b->arena, "%s is not JSON: %s", what, problem.text));
+    return pt2_own(in, value);
+}
+
+json_t *pt2_read(pt2_importer *in, const char *member)
+{
+    const tg_bytes *bytes = tg_map_get(&in->members, member);
+    if (!bytes)
+        pt2_damaged(in, tg_format(in->b->arena, "%s is missing", member));
+    return pt2_parse(in, bytes->data, bytes->size, member);
+}
+
+json_t *pt2_field(pt2_importer *in, const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+    if (!value)
+        pt2_damaged(in, tg_format(in->b->arena, "\"%s\" is missing", key));
+    return value;
+}
+
+json_t *pt2_array(pt2_importer *in, const json_t *object, const char *key)
+{
+    json_t *value = pt2_field(in, object, key);
+    if (!json_is_array(value))
+        pt2_damaged(in, tg_format(in->b->arena, "\"%s\" is not a list", key));
+    return value;
+}
+
+int64_t pt2_integer(pt2_importer *in, const json_t *value)
+{
+    if (!json_is_integer(value))
+        pt2_damaged(in, "expected an integer");
+    return json_integer_value(value);
+}
+
+const char *pt2_string(pt2_importer *in, const json_t *value)
+{
+    if (!json_is_string(value))
+        pt2_damaged(in, "expected a string");
+    return tg_string(in->b->arena, json_string_value(value), json_string_length(value));
+}
+
+const char *pt2_string_field(pt2_importer *in, const json_t *object, const char *key)
+{
+    return pt2_string(in, pt2_field(in, object, key));
+}
+
+const char *pt2_variant(pt2_importer *in, const json_t *value, json_t **out_payload)
+{
+    if (json_object_size(value) != 1)
+        pt2_damaged(in, "expected an object with one key");
+    void *only = json_object_iter((json_t *)value);
+    *out_payload = json_object_iter_value(only);
+    return json_object_iter_key(only);
+}
+
+const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out)
+{
+    /* By ScalarType in torch/_export/serde/schema.py. */
+    static const char *const names[] = {
+        "unknown", "uint8",   "int8",      "int16",     "int32",      "int64", "float16",
+        "float32", "float64", "complex32", "complex64", "complex128", "bool",  "bfloat16"};
+    uint64_t number = pt2_integer(in, code);
+    const char *name = number < TG_COUNT(names) ? names[number]
+                                                : tg_format(in->b->arena, "number %d", (int)number);
+    for (*out = 0; *out < TG_DTYPE_COUNT; ++*out)
+        if (strcmp(tg_dtypes[*out].name, name) == 0)
+            return NULL;
+    return tg_format(in->b->arena, "the dtype %s is not supported%s", name,
+                     strstr(name, "float") ? ": export model.float(), with float32 inputs" : "");
+}

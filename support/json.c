@@ -1,0 +1,13 @@
+#include "support/json.h"
+
+const char *tg_json_text(tg_arena *arena, json_t *value)
+{
+    const size_t flags = JSON_INDENT(2) | JSON_ENCODE_ANY;
+    if (!value)
+        tg_out_of_memory();
+    size_t length = json_dumpb(value, NULL, 0, flags);
+    char *text = tg_alloc(arena, length + 1, 1);
+    json_dumpb(value, text, length, flags);
+    json_decref(value);
+    return text;
+}

@@ -1,0 +1,12 @@
+/* Between jansson's values and an arena's strings. */
+#ifndef TG_SUPPORT_JSON_H
+#define TG_SUPPORT_JSON_H
+
+#include <jansson.h>
+
+#include "support/arena.h"
+
+/* Takes over the reference to `value`. NULL is what jansson makes when memory runs out. */
+const char *tg_json_text(tg_arena *arena, json_t *value);
+
+#endif

@@ -1,0 +1,101 @@
+#include "support/zip.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <string.h>
+
+/* Deflate cannot do better, so a member that claims more is lying. */
+enum { BEST_COMPRESSION = 1032 };
+
+bool tg_is_zip(tg_bytes bytes)
+{
+    return bytes.size >= 4 && memcmp(bytes.data, "PK\3\4", 4) == 0;
+}
+
+static bool read_member(tg_arena *arena, struct archive *zip, struct archive_entry *entry,
+                        size_t zip_size, tg_members *out)
+{
+    const char *name = archive_entry_pathname(entry);
+    int64_t size = archive_entry_size(entry), done = 0;
+    if (size < 0 || (size_t)size / BEST_COMPRESSION > zip_size)
+        return false;
+    char *data = tg_alloc(arena, size + 1, 1);
+    la_ssize_t got; /* the read that finds the end is the one that checks the CRC */
+    while ((got = archive_read_data(zip, data + done, size + 1 - done)) > 0)
+        done += got;
+    TG_PUSH(arena, *out, {tg_format(arena, "%s", name ? name : ""), {data, size}});
+    return got == 0 && done == size;
+}
+
+bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_members *out,
+                 tg_error *error)
+{
+    struct archive *zip = archive_read_new();
+    if (!zip)
+        tg_out_of_memory();
+    archive_read_support_format_zip_seekable(zip);
+    *out = (tg_members){0};
+    struct archive_entry *entry;
+    int status = archive_read_open_memory(zip, bytes.data, bytes.size);
+    bool has_index = status == ARCHIVE_OK;
+    /* A warning is about a name that the locale cannot spell. */
+    while (status == ARCHIVE_OK || status == ARCHIVE_WARN) {
+        status = archive_read_next_header(zip, &entry);
+        if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) &&
+            !read_member(arena, zip, entry, bytes.size, out))
+            status = ARCHIVE_FATAL;
+    }
+    archive_read_free(zip);
+    if (!has_index)
+        return tg_fail(error, TG_MALFORMED, "%s is truncated: the zip archive has no end", name);
+    return status == ARCHIVE_EOF ||
+           tg_fail(
+               error, TG_MALFORMED,
+               "%s is damaged: a member of the zip archive does not read back as it was written",
+               name);
+}
+
+static bool write_member(struct archive *zip, const tg_member *member)
+{
+    struct archive_entry *entry = archive_entry_new();
+    if (!entry)
+        tg_out_of_memory();
+    archive_entry_set_pathname(entry, member->name);
+    archive_entry_set_mode(entry, AE_IFREG | 0644);
+    archive_entry_set_size(entry, (int64_t)member->bytes.size);
+    bool whole = archive_write_header(zip, entry) == ARCHIVE_OK;
+    archive_entry_free(entry);
+    for (size_t done = 0; whole && done < member->bytes.size;) {
+        la_ssize_t put = archive_write_data(zip, (const char *)member->bytes.data + done,
+                                            member->bytes.size - done);
+        whole = put > 0;
+        done += put;
+    }
+    return whole;
+}
+
+bool tg_zip_write(const char *path, const tg_member *members, size_t count, tg_error *error)
+{
+    struct archive *zip = archive_write_new();
+    if (!zip)
+        tg_out_of_memory();
+    archive_write_set_format_zip(zip);
+    archive_write_zip_set_compression_store(zip);
+    archive_write_set_bytes_in_last_block(zip, 1);
+    bool whole = archive_write_open_filename(zip, path) == ARCHIVE_OK;
+    for (size_t i = 0; i < count && whole; i++)
+        whole = write_member(zip, &members[i]);
+    whole = whole && archive_write_close(zip) == ARCHIVE_OK;
+    if (!whole)
+        tg_error_set(error, TG_FAILED, "cannot write %s: %s", path, strerror(archive_errno(zip)));
+    archive_write_free(zip);
+    return whole;
+}
+
+const tg_bytes *tg_member_named(const tg_members *members, const char *name)
+{
+    TG_EACH(member, *members)
+        if (strcmp(member->name, name) == 0)
+            return &member->bytes;
+    return NULL;
+}

@@ -1,0 +1,33 @@
+/* From a graph to C, its weights, and what describes them. */
+#ifndef TG_CODEGEN_CODEGEN_H
+#define TG_CODEGEN_CODEGEN_H
+
+#include "export/graph.h"
+#include "support/error.h"
+
+typedef struct {
+    const char *source;        /* defines tg_model_program, over runtime/program.h and scalar.h */
+    TG_LIST(tg_bytes) weights; /* in pieces, to be laid end to end at a multiple of 64 */
+    size_t weight_bytes;
+} tg_code;
+
+/* Compiles and runs a program that has no inputs, and copies output i to results[i]. */
+typedef struct {
+    bool (*run)(void *context, const char *source, const void *weights, const tg_bytes *results,
+                tg_error *error);
+    void *context;
+} tg_evaluator;
+
+bool tg_optimise(tg_graph *graph, const tg_evaluator *evaluator, tg_error *error);
+/* For an optimised graph. */
+bool tg_emit(tg_graph *graph, tg_code *out, tg_error *error);
+
+/* The JSON that tg_manifest returns. */
+const char *tg_manifest_text(const tg_graph *graph, const char *backend, size_t weight_bytes);
+
+/* A model's header: `abi`, then the indices of the inputs and outputs, prefixed by `name`. */
+const char *tg_header_text(const tg_graph *graph, const char *name, const char *abi);
+/* How each such header begins. */
+#define TG_HEADER_MARK "/* Written by tgexport"
+
+#endif

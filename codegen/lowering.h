@@ -1,0 +1,125 @@
+/* What the parts of emission share.
+ *
+ * Lowering gives each value a place, which is a layout in a buffer, and writes a step for each that
+ * takes work. Views take none. Steps call buffers by name, so where a buffer lives is decided
+ * afterwards, when all lifetimes are known. */
+#ifndef TG_CODEGEN_LOWERING_H
+#define TG_CODEGEN_LOWERING_H
+
+#include "codegen/codegen.h"
+#include "codegen/layout.h"
+#include "export/builder.h"
+#include "runtime/program.h"
+
+typedef enum { TG_IN_SLOT, TG_IN_INPUT, TG_IN_STATE, TG_IN_OUTPUT, TG_IN_WEIGHTS } tg_home;
+
+typedef struct {
+    const char *name;
+    tg_dtype dtype;
+    tg_expr count;
+    tg_home home;
+    int64_t index;                /* in its home; for weights, the offset in bytes */
+    size_t first_step, last_step; /* counted from 1 */
+} tg_buffer;
+
+typedef struct {
+    tg_buffer *buffer;
+    tg_layout layout;
+} tg_place;
+
+/* The body of one generated function. */
+typedef struct {
+    const char *comment;
+    tg_text code;
+    bool *uses_dim;
+    TG_LIST(tg_buffer *) buffers;
+} tg_function_body;
+
+/* A term of a size that might not fit, by itself, in TG_SIZE_LIMIT. */
+typedef struct {
+    tg_expr monomial;
+    double coefficient;
+} tg_risky_term;
+
+typedef struct {
+    TG_LIST(tg_expr) bytes; /* it is as large as the largest of these */
+    int64_t traced_bytes;
+} tg_slot;
+
+typedef struct {
+    tg_builder *b;
+    tg_graph *graph;
+    tg_shapes *s;
+    tg_arena *arena;
+    tg_code *code;
+    const char *weights_base; /* if not NULL, constants stay where they are, at offsets from this */
+
+    const char **dim_names;
+    tg_place **places;      /* by node id */
+    tg_value *loop_leaders; /* by node id: the pointwise node in whose loop it is computed */
+    TG_LIST(tg_function_body *) steps;
+    tg_function_body *current;
+    size_t buffer_count;
+    tg_map weight_offsets, body_names, risky_terms_by_monomial;
+    tg_text bodies;
+    TG_LIST(tg_risky_term *) risky_terms;
+    TG_LIST(tg_slot) slots;
+} tg_lowering;
+
+/* program.c. As tg_emit, but for folding: there are no guards, and constants are not copied. */
+bool tg_emit_in_place(tg_graph *graph, const void *weights_base, tg_code *out, tg_error *error);
+
+/* writer.c: text for the current function. */
+void tg_name_dims(tg_lowering *l);
+tg_function_body *tg_begin_function(tg_lowering *l);
+/* Places must be settled before: getting one may write a step of its own. */
+void tg_begin_step(tg_lowering *l, const char *what);
+void tg_line(tg_lowering *l, const char *format, ...) TG_PRINTF(2);
+const char *tg_size_c(tg_lowering *l, tg_expr e);
+/* Such as "{dim0, 3}". */
+const char *tg_sizes_c(tg_lowering *l, const tg_expr *sizes, int64_t count);
+const char *tg_scalar_c(tg_lowering *l, tg_dtype dtype, tg_expr value);
+const char *tg_float_c(tg_lowering *l, double value);
+/* The address of the first element. "0" for no place. */
+const char *tg_address_c(tg_lowering *l, const tg_place *place);
+
+/* places.c */
+tg_place *tg_place_new(tg_lowering *l, tg_dtype dtype, const tg_shape *shape, tg_order order);
+/* NULL for NULL, as are the next. */
+tg_place *tg_place_of(tg_lowering *l, tg_value x);
+tg_place *tg_dense_place(tg_lowering *l, tg_value x);
+/* One whose last axis has stride 1. */
+tg_place *tg_place_in_rows(tg_lowering *l, tg_value x);
+tg_place *tg_copy_in_order(tg_lowering *l, const tg_place *from, tg_order order);
+/* The order to give a result that is computed element by element from these. */
+tg_order tg_order_like(tg_place *const *places, size_t count);
+int64_t tg_weight_offset(tg_lowering *l, const void *data, size_t bytes);
+
+/* loops.c. With an index, the place has one axis more than the loop, in front. */
+typedef struct {
+    const tg_place *place, *index;
+    const char *local; /* instead of a place: a variable of the step */
+} tg_loop_operand;
+void tg_write_loop(tg_lowering *l, const tg_shape *shape, const tg_loop_operand *operands,
+                   size_t count, const char *body, int cost);
+void tg_write_copy(tg_lowering *l, const char *what, tg_loop_operand to, tg_loop_operand from);
+
+/* pointwise.c */
+void tg_group_pointwise(tg_lowering *l);
+tg_place *tg_lower_pointwise(tg_lowering *l, tg_value leader);
+
+/* calls.c: the primitives that are one call of a kernel. */
+tg_place *tg_lower_call(tg_lowering *l, tg_value node);
+
+/* lower.c */
+void tg_lower(tg_lowering *l);
+
+/* plan.c: gives each buffer of the workspace a slot, and writes the body of `plan`. */
+tg_function_body *tg_plan_memory(tg_lowering *l);
+
+/* checks.c */
+void tg_lower_check(tg_lowering *l, tg_value node);
+/* The body of `check`. It comes last, when all sizes that must fit are known. */
+tg_function_body *tg_write_guards(tg_lowering *l);
+
+#endif

@@ -1,0 +1,79 @@
+/* Puts the operands of matmuls and convolutions in the form that the kernels read. For weights that
+ * are constant, this work is then folded away. */
+#include "codegen/passes.h"
+#include "runtime/program.h"
+
+/* With fewer channels than this, a tap is too short to be worth its own pass over the tile. */
+enum { FEW_CHANNELS = 16 };
+
+/* A view is not folded, but a copy of it is. */
+static tg_value laid_out(tg_builder *b, tg_value x)
+{
+    if (!x || !tg_is_view(x))
+        return x;
+    tg_value copy = tg_node_new(b, TG_POINTWISE, x->dtype, &x->shape, &x, 1);
+    copy->as.pointwise.op = TG_CAST;
+    return copy;
+}
+
+static tg_value packed(tg_builder *b, tg_value w)
+{
+    const tg_expr *size = w->shape.sizes;
+    tg_expr panel = tg_fixed(b, TG_PANEL);
+    return tg_node_new(b, TG_PACK, w->dtype,
+                       TG_SHAPE(size[0], tg_expr_ceildiv(b->s, size[2], panel), size[1], panel), &w,
+                       1);
+}
+
+static tg_value prepared_filters(tg_builder *b, tg_value conv)
+{
+    tg_value w = conv->operands[TG_W];
+    if (tg_is_depthwise(conv))
+        return laid_out(b, tg_move_axis(b, w, 0, 4));
+    tg_expr groups = tg_fixed(b, conv->as.layer.groups);
+    tg_expr filters = tg_expr_floordiv(b->s, w->shape.sizes[0], groups);
+    w = tg_reshape(b, w, TG_SHAPE(groups, filters, tg_shape_product(b->s, &w->shape, 1, 5)));
+    return packed(b, tg_move_axis(b, w, 1, 2));
+}
+
+/* When a line of the input needs no padding, the kernel reads all its taps as one. */
+static tg_value with_padded_lines(tg_builder *b, tg_value conv, tg_sliding *sliding)
+{
+    tg_shapes *s = b->s;
+    tg_value x = conv->operands[TG_X];
+    tg_expr channels = x->shape.sizes[4], zero = tg_fixed(b, 0);
+    if (!tg_expr_is_int(channels) || channels->value >= FEW_CHANNELS || conv->as.layer.groups > 1 ||
+        !tg_expr_is(sliding->dilation[2], 1) || tg_expr_is(sliding->padding[2], 0))
+        return x;
+    tg_expr last_start =
+        tg_expr_mul(s, tg_expr_linear(s, 1, conv->shape.sizes[3], -1), sliding->stride[2]);
+    tg_expr missing = tg_expr_sub(s, tg_expr_add(s, last_start, sliding->kernel[2]),
+                                  tg_expr_add(s, x->shape.sizes[3], sliding->padding[2]));
+    tg_expr before[5] = {[3] = sliding->padding[2]},
+            after[5] = {[3] = tg_expr_max(s, missing, zero)};
+    sliding->padding[2] = zero;
+    return tg_pad(b, x, before, after, zero);
+}
+
+static tg_value prepare(tg_builder *b, tg_value node, void *context)
+{
+    (void)context;
+    if (!tg_is_layer(node))
+        return NULL;
+    bool is_conv = node->primitive == TG_CONV;
+    tg_attributes attributes = node->as;
+    tg_value operands[4];
+    operands[TG_X] =
+        is_conv ? with_padded_lines(b, node, &attributes.layer.sliding) : node->operands[TG_X];
+    operands[TG_W] = is_conv ? prepared_filters(b, node) : packed(b, node->operands[TG_W]);
+    operands[TG_BIAS] = laid_out(b, node->operands[TG_BIAS]);
+    operands[TG_RESIDUAL] = node->operands[TG_RESIDUAL];
+    tg_value prepared = tg_node_new(b, node->primitive, node->dtype, &node->shape, operands, 4);
+    prepared->as = attributes;
+    return prepared;
+}
+
+bool tg_prepare_layers(tg_builder *b)
+{
+    return tg_rewrite(b, prepare, NULL);
+}

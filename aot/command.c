@@ -1,0 +1,208 @@
+/* Reads the command line. */
+#include "aot/command.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "export/op.h"
+#include "support/file.h"
+#include "support/version.h"
+
+static const char usage[] =
+    "usage: tgexport MODEL [-o OUT] [--dynamic SPEC]... [--backend cc|tcc] [--strict]\n"
+    "       tgexport inspect PACKAGE [--json | --graph | --source]\n"
+    "       tgexport run PACKAGE [NAME=]INPUT.npy... [-o DIR] [--threads N]\n"
+    "       tgexport bench PACKAGE [[NAME=]INPUT.npy...] [--threads N]\n"
+    "       tgexport ops\n"
+    "\n"
+    "Turns MODEL, a .pt2 from torch.export.save, into a library that needs only libc and libm.\n"
+    "\n"
+    "  -o OUT          NAME.so for the library and NAME.h, or NAME.tgx (the default) for an "
+    "archive\n"
+    "  --dynamic SPEC  an axis that must stay dynamic: dim0, x.dim1, dim0=batch\n"
+    "  --backend NAME  cc, the system's compiler and the default, or tcc, which is built in\n"
+    "  --strict        keep a recorded lower bound of 2, and so refuse sizes 0 and 1\n"
+    "\n"
+    "Exit status: 1 failed, 2 wrong usage, 3 a constraint or guard failed, 4 unsupported,\n"
+    "5 a damaged file, 6 out of memory.\n";
+
+/* An option's code is a letter, so that a command can list the ones it takes in a string. */
+static const struct option options[] = {
+    {"output", required_argument, NULL, 'o'},    {"dynamic", required_argument, NULL, 'd'},
+    {"backend", required_argument, NULL, 'b'},   {"strict", no_argument, NULL, 's'},
+    {"precision", required_argument, NULL, 'p'}, {"json", no_argument, NULL, 'j'},
+    {"graph", no_argument, NULL, 'g'},           {"source", no_argument, NULL, 'c'},
+    {"threads", required_argument, NULL, 't'},   {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},         {0},
+};
+
+static bool list_ops(const tg_command *command)
+{
+    fputs(tg_registry_text(command->arena), stdout);
+    return true;
+}
+
+typedef struct {
+    const char *name;
+    bool (*run)(const tg_command *); /* NULL keeps the word from being taken for a model */
+    const char *options;
+    const char *operand; /* the one that it needs, if any */
+    bool takes_more;
+} subcommand;
+
+static const subcommand export = {"an export", tg_command_export, "odbsp", "MODEL"};
+static const subcommand subcommands[] = {
+    {"inspect", tg_command_inspect, "jgc", "PACKAGE"},
+    {"run", tg_command_run, "ot", "PACKAGE", true},
+    {"bench", tg_command_bench, "t", "PACKAGE", true},
+    {"ops", list_ops, ""},
+    {"check"},
+    {"explain"},
+    {"opcheck"},
+    {"cache"},
+};
+
+static bool set_backend(tg_command *command, const char *name)
+{
+    command->backend = strcmp(name, "tcc") == 0 ? TG_BACKEND_TCC : TG_BACKEND_CC;
+    return strcmp(name, tg_backend_name(command->backend)) == 0 ||
+           tg_fail(command->error, TG_BAD_ARGUMENT, "--backend is cc or tcc, not %s", name);
+}
+
+static bool set_threads(tg_command *command, const char *text)
+{
+    char *end;
+    long threads = strtol(text, &end, 10);
+    command->threads = (int)threads;
+    return (*text && !*end && threads >= 0 && threads == command->threads) ||
+           tg_fail(command->error, TG_BAD_ARGUMENT, "--threads takes a number of threads, not %s",
+                   text);
+}
+
+static bool set_option(tg_command *command, int code, const char *value)
+{
+    switch (code) {
+    case 'o':
+        command->output = value;
+        return true;
+    case 'd':
+        TG_PUSH(command->arena, command->import.dynamics, {0});
+        return tg_dynamic_parse(command->arena, value,
+                                &command->import.dynamics.items[command->import.dynamics.count - 1],
+                                command->error);
+    case 'b':
+        return set_backend(command, value);
+    case 's':
+        return command->import.is_strict = true;
+    case 'p':
+        return strcmp(value, "fp32") == 0 ||
+               tg_fail(command->error,
+                       tg_starts_with(value, "bf16") ? TG_UNSUPPORTED : TG_BAD_ARGUMENT,
+                       "the only --precision is fp32");
+    case 't':
+        return set_threads(command, value);
+    default:
+        if (command->showing)
+            return tg_fail(command->error, TG_BAD_ARGUMENT,
+                           "give only one of --json, --graph and --source");
+        command->showing = code == 'j'   ? TG_SHOW_JSON
+                           : code == 'g' ? TG_SHOW_GRAPH
+                                         : TG_SHOW_SOURCE;
+        return true;
+    }
+}
+
+/* Notes the code of each option in `given`. */
+static bool read_arguments(tg_command *command, int argc, char **argv, tg_text *given)
+{
+    optind = opterr = 0;
+    for (int code; (code = getopt_long(argc, argv, "-:o:h", options, NULL)) != -1;) {
+        if (code == '?' || code == ':')
+            return tg_fail(command->error, TG_BAD_ARGUMENT,
+                           code == ':' ? "%s needs a value"
+                                       : "unknown option %s; see tgexport --help",
+                           optopt && code == '?' && !strchr(argv[optind - 1], '=')
+                               ? tg_format(command->arena, "-%c", optopt)
+                               : argv[optind - 1]);
+        if (code == 1)
+            TG_PUSH(command->arena, command->operands, optarg);
+        else
+            tg_text_printf(given, "%c", code);
+        if (code != 1 && code != 'h' && code != 'v' && !set_option(command, code, optarg))
+            return false;
+    }
+    while (optind < argc)
+        TG_PUSH(command->arena, command->operands, argv[optind++]);
+    return true;
+}
+
+static const subcommand *take_subcommand(tg_command *command)
+{
+    for (size_t i = 0; i < TG_COUNT(subcommands) && command->operands.count; i++) {
+        if (strcmp(command->operands.items[0], subcommands[i].name) == 0) {
+            command->operands.items++;
+            command->operands.count--;
+            return &subcommands[i];
+        }
+    }
+    return &export;
+}
+
+static bool dispatch(tg_command *command, const char *given)
+{
+    if (strpbrk(given, "hv"))
+        return fputs(strchr(given, 'h') ? usage : "tgexport " TG_VERSION "\n", stdout) >= 0;
+    const subcommand *chosen = take_subcommand(command);
+    if (!chosen->run)
+        return tg_fail(command->error, TG_UNSUPPORTED,
+                       "this version has no `tgexport %s`; a model of that name is ./%s",
+                       chosen->name, chosen->name);
+    for (const struct option *option = options; option->name; option++)
+        if (strchr(given, option->val) && !strchr(chosen->options, option->val))
+            return tg_fail(command->error, TG_BAD_ARGUMENT, "%s takes no --%s", chosen->name,
+                           option->name);
+    size_t needed = chosen->operand != NULL;
+    if (command->operands.count < needed)
+        return tg_fail(command->error, TG_BAD_ARGUMENT, "%s needs a %s\n%.*s", chosen->name,
+                       chosen->operand, (int)(strstr(usage, "\n\n") - usage), usage);
+    if (command->operands.count > needed && !chosen->takes_more)
+        return tg_fail(command->error, TG_BAD_ARGUMENT,
+                       "%s is one argument too many; see tgexport --help",
+                       command->operands.items[needed]);
+    return chosen->run(command);
+}
+
+int tg_main(int argc, char **argv)
+{
+    tg_arena arena = {0};
+    tg_error error = {.message.arena = &arena};
+    tg_command command = {&arena, &error};
+    tg_text given = {.arena = &arena};
+    if (read_arguments(&command, argc, argv, &given))
+        dispatch(&command, tg_text_string(&given));
+    if (fflush(stdout) || ferror(stdout))
+        tg_error_set(&error, TG_FAILED, "cannot write to standard output");
+    if (error.status)
+        tg_print(&arena, stderr, tg_format(&arena, "error: %s", tg_text_string(&error.message)));
+    tg_temporary_remove_all();
+    tg_arena_free(&arena);
+    return error.status;
+}
+
+void tg_print(tg_arena *arena, FILE *stream, const char *text)
+{
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        fprintf(stream, "%s\n", tg_printable(arena, tg_string(arena, text, length)));
+        text += length + (text[length] != 0);
+    }
+}
+
+double tg_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}

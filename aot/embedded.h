@@ -1,0 +1,13 @@
+/* The files that travel inside tgexport, so that it works wherever it is copied to. */
+#ifndef TG_AOT_EMBEDDED_H
+#define TG_AOT_EMBEDDED_H
+
+#include "support/text.h"
+
+/* runtime/, compiled into one object whose only global symbols are the ABI's functions. */
+tg_bytes tg_embedded_runtime(void);
+const char *tg_embedded_abi_header(void);
+/* `source` after the headers that it is written against. */
+const char *tg_with_prelude(tg_arena *arena, const char *source);
+
+#endif

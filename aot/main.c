@@ -1,0 +1,6 @@
+#include "aot/command.h"
+
+int main(int argc, char **argv)
+{
+    return tg_main(argc, argv);
+}

@@ -1,0 +1,112 @@
+/* libtcc: links a library on a machine without a compiler, and runs the code that folds constants.
+ * It is given no header and no start file, only the C library that this process runs on. */
+#include <dlfcn.h>
+#include <libtcc.h>
+#include <link.h>
+#include <string.h>
+
+#include "aot/embedded.h"
+#include "aot/toolchain.h"
+#include "runtime/instance.h"
+#include "runtime/scalar.h"
+
+static void note(void *log, const char *message)
+{
+    tg_text_printf(log, "\n    %s", message);
+}
+
+static TCCState *begin(tg_text *log, const char *options, int output_type)
+{
+    TCCState *tcc = tcc_new();
+    if (!tcc)
+        tg_out_of_memory();
+    tcc_set_error_func(tcc, log, note);
+    tcc_set_options(tcc, "-w -nostdinc -nostdlib");
+    tcc_set_options(tcc, options);
+    tcc_set_output_type(tcc, output_type);
+    return tcc;
+}
+
+static bool failed(const tg_text *log, tg_error *error)
+{
+    return tg_fail(error, TG_FAILED, "libtcc failed:%s", tg_text_string(log));
+}
+
+static bool add_system_library(tg_arena *arena, TCCState *tcc, const char *name)
+{
+    void *handle = dlopen(name, RTLD_LAZY);
+    struct link_map *loaded;
+    if (!handle)
+        return false;
+    bool added = dlinfo(handle, RTLD_DI_LINKMAP, &loaded) == 0;
+    if (added) { /* the libraries that it needs lie beside it */
+        tcc_add_library_path(
+            tcc, tg_string(arena, loaded->l_name, tg_base_name(loaded->l_name) - loaded->l_name));
+        added = tcc_add_file(tcc, loaded->l_name) == 0;
+    }
+    dlclose(handle);
+    return added;
+}
+
+bool tg_tcc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
+{
+    tg_text log = {.arena = arena};
+    /* Starting the text late leaves tg_elf_mend room for one more program header. */
+    TCCState *tcc = begin(&log, "-Wl,-Bsymbolic -Wl,-Ttext=0x400", TCC_OUTPUT_DLL);
+    bool linked =
+        tcc_compile_string(tcc, job->source) == 0 && tcc_add_file(tcc, job->runtime_object) == 0 &&
+        tcc_add_file(tcc, job->data_object) == 0 && add_system_library(arena, tcc, "libm.so.6") &&
+        add_system_library(arena, tcc, "libc.so.6") && tcc_output_file(tcc, job->library) == 0;
+    tcc_delete(tcc);
+    return linked ? tg_elf_mend(job->library, error) : failed(&log, error);
+}
+
+/* The portable kernels give the same bytes on every machine. */
+static bool run_once(tg_arena *arena, const tg_program *program, const void *weights,
+                     const tg_bytes *results, tg_error *error)
+{
+    size_t count = program->output_count;
+    DLTensor *outputs = TG_NEW(arena, DLTensor, count);
+    tg_instance *instance;
+    tg_status status =
+        tg_instance_open(program, weights, tg_kernels_for_cpu("generic"), NULL, &instance);
+    status = status ? status : tg_instance_run(instance, NULL, 0, outputs, count);
+    if (status)
+        tg_error_set(error, status, "cannot compute the model's constants: %s",
+                     tg_instance_error(instance));
+    for (size_t i = 0; i < count && !status; i++)
+        memcpy((void *)results[i].data, outputs[i].data, results[i].size);
+    tg_instance_free(instance);
+    return !status;
+}
+
+/* Under -nostdlib, code in memory sees only what it is handed. libtcc calls the first three itself.
+ */
+static void add_functions(TCCState *tcc)
+{
+#define BOTH_NAMES(name) #name, #name "f",
+    static const char *const names[] = {"memset", "memcpy", "memmove",
+                                        TG_LIBM(BOTH_NAMES, BOTH_NAMES)};
+    for (size_t i = 0; i < TG_COUNT(names); i++)
+        tcc_add_symbol(tcc, names[i], dlsym(RTLD_DEFAULT, names[i]));
+}
+
+static bool evaluate(void *arena, const char *source, const void *weights, const tg_bytes *results,
+                     tg_error *error)
+{
+    tg_text log = {.arena = arena};
+    TCCState *tcc = begin(&log, "", TCC_OUTPUT_MEMORY);
+    add_functions(tcc);
+    bool is_ready = tcc_compile_string(tcc, tg_with_prelude(arena, source)) == 0 &&
+                    tcc_relocate(tcc, TCC_RELOCATE_AUTO) == 0;
+    bool ran =
+        is_ready ? run_once(arena, tcc_get_symbol(tcc, "tg_model_program"), weights, results, error)
+                 : failed(&log, error);
+    tcc_delete(tcc);
+    return ran;
+}
+
+tg_evaluator tg_tcc_evaluator(tg_arena *arena)
+{
+    return (tg_evaluator){evaluate, arena};
+}

@@ -1,0 +1,25 @@
+/* What the exporter and the loader agree on. */
+#ifndef TG_RUNTIME_LOADER_FORMAT_H
+#define TG_RUNTIME_LOADER_FORMAT_H
+
+#include <stddef.h>
+
+enum { TG_PACKAGE_FORMAT = 1 };
+
+#define TG_PACKAGE_LIBRARY "model.so"
+#define TG_PACKAGE_MANIFEST "manifest.json"
+#define TG_MANIFEST_SECTION ".tg_manifest"
+
+/* "xxh3:" and the 64-bit hash in hexadecimal. */
+typedef struct {
+    char text[24];
+} tg_checksum;
+
+tg_checksum tg_checksum_of(const void *data, size_t size);
+
+/* Finds the manifest of a library without running any of it, and sees that the file is whole, since
+ * dlopen would crash on one that is not. NULL on failure, and `out_problem` follows the file's name
+ * in a sentence. */
+const char *tg_library_manifest(const void *data, size_t size, const char **out_problem);
+
+#endif

@@ -1,6 +1,7 @@
 # make              builds build/tgexport and libtgrt
 # make test         runs the cmocka suite; SANITIZE=1 does so under ASan and UBSan
 # make demo         exports the small example model and calls it from C
+# make examples     does the same with two pretrained models, which it downloads
 # make conformance  installs PyTorch and compares with it
 # make lint         clang-format and clang-tidy; `make format` applies the first
 
@@ -32,7 +33,7 @@ SHIPPED_OBJECTS := $(call runtime_objects,$(SHIPPED))
 TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER)) \
                 $(if $(SANITIZE),$(call runtime_objects,$(BUILD)/objects),$(SHIPPED_OBJECTS))
 
-.PHONY: all test demo conformance lint format clean
+.PHONY: all test conformance fixtures demo examples lint lint-python format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -68,6 +69,79 @@ $(BUILD)/libtgrt.a: $(call objects,$(BUILD)/objects,$(LOADER))
 
 $(BUILD)/libtgrt.so: $(call objects,$(BUILD)/objects,$(LOADER))
 	$(LINK) -shared $^ $(LOADER_LIBS) -o $@
+
+# ---- Tests ----
+
+TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
+$(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
+$(BUILD)/tests/test_kernels: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
+
+$(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/harness.o $(TOOL_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lcmocka $(TOOL_LIBS) -o $@
+
+test: $(TESTS)
+	@failed=0; for test in $^; do echo $$test; $$test || failed=1; done; exit $$failed
+
+conformance: all
+	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport $$python -m pytest -q -n auto $(PYTEST)
+
+# Remakes the archives that are checked in.
+fixtures:
+	python=$$(tools/python-env) && $$python tests/conformance/record.py && \
+	$$python examples/drawings/train.py && \
+	$$python tools/tidy_pt2.py tests/fixtures/*.pt2 examples/drawings/drawings.pt2
+
+# ---- Examples ----
+
+EXAMPLES := $(BUILD)/examples
+
+$(EXAMPLES)/drawings.so: examples/drawings/drawings.pt2 $(BUILD)/tgexport
+	@mkdir -p $(@D)
+	$(BUILD)/tgexport $< --dynamic dim0=batch --dynamic dim1=height --dynamic dim2=width -o $@
+
+$(EXAMPLES)/drawings: examples/drawings/main.c $(EXAMPLES)/drawings.so
+	$(LINK) $(WARNINGS) -I$(@D) $< -L$(@D) -l:drawings.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+demo: $(EXAMPLES)/drawings
+	@echo
+	@$<
+
+$(EXAMPLES)/%.pt2: examples/pretrained/trace.py
+	@mkdir -p $(@D)
+	python=$$(tools/python-env) && $$python $< $* $(@D)
+
+$(EXAMPLES)/compare: examples/pretrained/compare.c $(BUILD)/libtgrt.a
+	@mkdir -p $(@D)
+	$(LINK) $(WARNINGS) -Iruntime $^ $(LOADER_LIBS) -lm -o $@
+
+examples: $(BUILD)/tgexport $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
+	$< $(EXAMPLES)/resnet18.pt2 --dynamic dim0=batch -o $(EXAMPLES)/resnet18.so
+	$(EXAMPLES)/compare $(EXAMPLES)/resnet18.so $(EXAMPLES)/resnet18.calls float32 1
+	$< $(EXAMPLES)/minilm.pt2 --dynamic dim0=batch --dynamic dim1=length -o $(EXAMPLES)/minilm.tgx
+	$(EXAMPLES)/compare $(EXAMPLES)/minilm.tgx $(EXAMPLES)/minilm.calls int64 2
+
+# ---- Style ----
+
+C_FILES := $(filter-out build/%,$(wildcard */*.[ch] */*/*.[ch]))
+TIDY = clang-tidy --quiet $< -- $(LANGUAGE) $(EMBEDDED) -Iruntime -I$(EXAMPLES)
+
+# A kernel is checked once for each instruction set.
+build/tidy/%.done: %.c $(filter %.h,$(C_FILES)) .clang-tidy
+	@mkdir -p $(@D)
+	$(if $(filter $<,$(KERNELS)),$(foreach isa,$(ISAS),$(TIDY) -DTG_ISA=$(isa) $(ISA_FLAGS_$(isa)) &&) true,$(TIDY))
+	@touch $@
+build/tidy/examples/drawings/main.done: | $(EXAMPLES)/drawings.so
+
+lint: $(patsubst %.c,build/tidy/%.done,$(filter %.c,$(C_FILES)))
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-python:
+	python=$$(tools/python-env) && $$python -m ruff check && $$python -m ruff format --check && \
+	$$python -m mypy
+
+format:
+	clang-format -i $(C_FILES)
 
 clean:
 	rm -rf build

@@ -138,6 +138,23 @@ static tg_range binary_bounds(tg_expr_kind kind, tg_range a, tg_range b)
     }
 }
 
+/* a % d is known if a % c is, for a multiple c of d. */
+static tg_range known_remainder(const tg_shapes *s, tg_expr e)
+{
+    tg_expr a = e->args[0], d = e->args[1];
+    TG_EACH(fact, s->facts) {
+        if ((*fact)->kind != TG_EXPR_ZERO || !tg_expr_is_int(d) || d->value <= 0)
+            continue;
+        tg_expr atom = (*fact)->args[0];
+        atom = atom->kind == TG_EXPR_SUM ? atom->args[0] : atom;
+        tg_range known = atom->knowledge->assumed;
+        if (atom->kind == TG_EXPR_MOD && atom->args[0] == a && known.min == known.max &&
+            tg_expr_is_int(atom->args[1]) && atom->args[1]->value % d->value == 0)
+            return exactly(tg_floor_modulo(known.min, d->value));
+    }
+    return everything;
+}
+
 static tg_range structural_bounds(tg_shapes *s, tg_expr e)
 {
     if (tg_expr_is_condition(e))
@@ -149,7 +166,8 @@ static tg_range structural_bounds(tg_shapes *s, tg_expr e)
     if (e->kind >= TG_EXPR_FLOOR)
         return rounded_bounds(s, e);
     if (e->kind != TG_EXPR_PRODUCT)
-        return binary_bounds(e->kind, tg_bounds(s, e->args[0]), tg_bounds(s, e->args[1]));
+        return intersect(binary_bounds(e->kind, tg_bounds(s, e->args[0]), tg_bounds(s, e->args[1])),
+                         e->kind == TG_EXPR_MOD ? known_remainder(s, e) : everything);
     tg_range bounds = exactly(1);
     for (size_t i = 0; i < e->count; i++)
         bounds = corners(bounds, tg_bounds(s, e->args[i]), times);

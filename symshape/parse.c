@@ -2,7 +2,6 @@
 #include "symshape/parse.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,9 +88,12 @@ static tg_expr number(parser *p)
     const char *start = p->at;
     char *integer_end, *real_end;
     double real = strtod(start, &real_end);
-    errno = 0;
     long long integer = strtoll(start, &integer_end, 10);
-    if (real_end == start || (real_end == integer_end && errno))
+    /* PyTorch writes the end of 64 bits for "no limit". A nearer one is as far beyond any size that
+     * a call may have, and leaves room to compute with. */
+    if (real >= 0x1p63 && real <= 0x1p64)
+        integer = INT64_C(1) << 60;
+    if (real_end == start || (real_end == integer_end && real > 0x1p64))
         return give_up(p, "cannot read the number", start);
     p->at = real_end;
     return real_end == integer_end ? tg_expr_int(p->shapes, integer)

@@ -1,0 +1,161 @@
+"""Exports with PyTorch and tgexport, calls the library through its C ABI, and compares."""
+
+import copy
+import ctypes
+import json
+import os
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils._pytree import tree_leaves
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOL = os.environ.get("TGEXPORT", ROOT / "build/tgexport")
+GUARD_FAILED, UNSUPPORTED = 3, 4
+KINDS = "iuf???b"  # NumPy's, by DLPack's code
+
+
+@dataclass
+class Case:
+    """The first of `calls` is traced. Each is a tuple of arguments, and they run in order."""
+
+    model: torch.nn.Module
+    calls: list
+    dynamic: tuple | dict | None = None
+    refused: list = field(default_factory=list)
+    tolerance: float = 1e-4  # of the largest magnitude in a result
+
+    def trace(self, **options):
+        model, example = copy.deepcopy((self.model.eval(), self.calls[0]))
+        return torch.export.export(model, example, dynamic_shapes=self.dynamic, **options)
+
+
+class Function(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *args):
+        return self.function(*args)
+
+
+def of_function(function, calls, dynamic=None, **rest):
+    return Case(Function(function), calls, dynamic and (tuple(dynamic),), **rest)
+
+
+def auto(*axes):
+    return dict.fromkeys(axes, torch.export.Dim.AUTO)
+
+
+def arrays(tree):
+    """The leaves that take a slot, sharing their memory with the tensors."""
+    leaves = [leaf for leaf in tree_leaves(tree) if leaf is not None]
+    return [leaf.detach().numpy() if torch.is_tensor(leaf) else np.array(leaf) for leaf in leaves]
+
+
+class Failure(Exception):
+    def __init__(self, status, message):
+        super().__init__(f"status {status}: {message}")
+        self.status = status
+
+
+def tgexport(*arguments):
+    done = subprocess.run([TOOL, *arguments], capture_output=True, text=True)
+    if done.returncode:
+        raise Failure(done.returncode, done.stderr)
+    return done.stdout
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = [
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("ndim", ctypes.c_int32),
+        ("dtype", ctypes.c_uint8 * 4),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    ]
+
+    @classmethod
+    def of(cls, array):
+        numbers = ctypes.c_int64 * array.ndim
+        dtype = (KINDS.index(array.dtype.kind), 8 * array.itemsize, 1, 0)
+        strides = numbers(*(stride // array.itemsize for stride in array.strides))
+        return cls(array.ctypes.data, (1, 0), array.ndim, dtype, numbers(*array.shape), strides)
+
+    def copied(self):
+        array = np.empty(self.shape[: self.ndim], f"{KINDS[self.dtype[0]]}{self.dtype[1] // 8}")
+        ctypes.memmove(array.ctypes.data, self.data, array.nbytes)
+        return array
+
+
+class Library:
+    def __init__(self, program, folder, backend="tcc"):
+        source, path = folder / "model.pt2", folder / f"{backend}.so"
+        torch.export.save(program, source)
+        tgexport(source, "-o", path, "--backend", backend)
+        self.abi = ctypes.CDLL(str(path))
+        self.abi.tg_manifest.restype = self.abi.tg_instance_error.restype = ctypes.c_char_p
+        self.manifest = json.loads(self.abi.tg_manifest())
+        self.instance = ctypes.c_void_p()
+        assert self.abi.tg_instance_new(None, ctypes.byref(self.instance)) == 0
+
+    def __call__(self, inputs):
+        given = (Tensor * len(inputs))(*map(Tensor.of, inputs))
+        results = (Tensor * len(self.manifest["outputs"]))()
+        counts = ctypes.c_size_t(len(given)), ctypes.c_size_t(len(results))
+        if status := self.abi.tg_instance_run(self.instance, given, counts[0], results, counts[1]):
+            raise Failure(status, self.abi.tg_instance_error(self.instance).decode())
+        return [result.copied() for result in results]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.abi.tg_instance_free(self.instance)
+
+
+def assert_same(got, want, tolerance):
+    assert [(a.dtype, a.shape) for a in got] == [(a.dtype, a.shape) for a in want]
+    for index, (ours, theirs) in enumerate(zip(got, want, strict=True)):
+        if theirs.dtype.kind != "f":
+            np.testing.assert_array_equal(ours, theirs, err_msg=f"tensor {index}")
+            continue
+        scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0.1)
+        np.testing.assert_allclose(ours, theirs, 0, tolerance * scale, err_msg=f"tensor {index}")
+
+
+def compare_call(library, model, call, tolerance):
+    """Compares the results, and the inputs as the call leaves them."""
+    ours, theirs = arrays(copy.deepcopy(call)), copy.deepcopy(call)
+    results = library(ours)
+    with torch.no_grad():
+        expected = arrays(model(*theirs))
+    assert_same(results + ours, expected + arrays(theirs), tolerance)
+
+
+def check(case, program, folder, backend="tcc"):
+    model = copy.deepcopy(case.model)
+    with Library(program, folder, backend) as library:
+        for call in case.refused:
+            try:
+                library(arrays(call))
+            except Failure as failure:
+                assert failure.status == GUARD_FAILED, failure
+            else:
+                raise AssertionError(f"{[a.shape for a in arrays(call)]} was not refused")
+        for call in case.calls:
+            compare_call(library, model, call, case.tolerance)
+
+
+def unsettled(model):
+    """Moves biases and norms off their initial values, which would hide a wrong fold."""
+    with torch.no_grad():
+        for tensor in [*model.parameters(), *model.buffers()]:
+            if tensor.ndim == 1 and tensor.is_floating_point():
+                tensor.add_(0.2 * torch.rand_like(tensor))
+    return model.eval()

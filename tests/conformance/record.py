@@ -1,0 +1,38 @@
+"""Writes tests/fixtures: each case's .pt2, and its calls with PyTorch's results as an .npz."""
+
+import copy
+
+import numpy as np
+import torch
+from cases import CASES
+from harness import ROOT, arrays
+
+FOLDER = ROOT / "tests/fixtures"
+
+
+class Unsupported(torch.nn.Module):
+    def forward(self, x):
+        y = torch.linalg.inv(x)
+        return torch.special.airy_ai(torch.linalg.inv(y + 1))
+
+
+def record(case):
+    """Refused calls come first, and have only inputs. Others have the inputs afterwards too."""
+    tensors = {}
+    for number, call in enumerate(copy.deepcopy(case.refused + case.calls)):
+        roles = {"input": copy.deepcopy(arrays(call))}
+        if number >= len(case.refused):
+            with torch.no_grad():
+                roles |= {"output": copy.deepcopy(arrays(case.model(*call))), "after": arrays(call)}
+        for role, values in roles.items():
+            tensors |= {f"{number}/{role}{i}": v.copy(order="C") for i, v in enumerate(values)}
+    return tensors
+
+
+if __name__ == "__main__":
+    for name, make in CASES.items():
+        case = make()
+        torch.export.save(case.trace(), FOLDER / f"{name}.pt2")
+        np.savez_compressed(FOLDER / f"{name}.npz", **record(case))
+    program = torch.export.export(Unsupported(), (torch.eye(2),))
+    torch.export.save(program, FOLDER / "unsupported.pt2")

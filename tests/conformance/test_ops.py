@@ -1,0 +1,79 @@
+"""Each supported op against its ATen schema, and on samples from PyTorch's OpInfo database.
+
+TG_SAMPLES sets how many samples of each op and dtype are taken.
+"""
+
+import os
+import random
+import re
+
+import pytest
+import torch
+from harness import UNSUPPORTED, Failure, auto, check, of_function, tgexport
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+SCHEMAS = [re.match(r"aten\.(\w+)\.?(.*)\((.*)\)", line) for line in tgexport("ops").splitlines()]
+NAMES = {schema[1] for schema in SCHEMAS}
+OPTIONS = {"layout", "device", "pin_memory", "memory_format", "non_blocking"}
+UNDEFINED = re.compile("empty|dropout")  # results that are arbitrary or random
+
+
+def is_same_default(ours, theirs):
+    if isinstance(theirs, list):
+        return all(str(item) == ours for item in theirs) and (bool(theirs) or ours == "[]")
+    return ours.strip("'") == str(theirs) or (ours[-1].isdigit() and float(ours) == theirs)
+
+
+@pytest.mark.parametrize("schema", SCHEMAS, ids=lambda schema: f"{schema[1]}.{schema[2]}")
+def test_schema(schema):
+    ours = dict(parameter.partition("=")[::2] for parameter in schema[3].split(", "))
+    for overload in (schema[2] or "default").split("|"):
+        arguments = getattr(getattr(torch.ops.aten, schema[1]), overload)._schema.arguments
+        arguments = [argument for argument in arguments if argument.name not in OPTIONS]
+        assert {argument.name for argument in arguments} <= set(ours)
+        for argument in arguments:
+            if argument.has_default_value():
+                assert is_same_default(ours[argument.name], argument.default_value), argument.name
+
+
+def traced_sample(op, sample):
+    """None where PyTorch cannot export the sample, or its own export gives another result."""
+    leaves, spec = tree_flatten((sample.input, sample.args, dict(sample.kwargs)))
+    places = [index for index, leaf in enumerate(leaves) if torch.is_tensor(leaf)]
+    tensors = tuple(leaves[place].detach().clone() for place in places)
+
+    def function(*given):
+        filled = dict(enumerate(leaves)) | dict(zip(places, given, strict=True))
+        first, args, kwargs = tree_unflatten(filled.values(), spec)
+        return tuple(tree_leaves(op.op(first, *args, **kwargs)))
+
+    case = of_function(function, [tensors], [auto(*range(t.ndim)) for t in tensors] or None)
+    try:
+        program = case.trace()
+        results = [f(*(t.clone() for t in tensors)) for f in (program.module(), function)]
+        torch.testing.assert_close(*results, equal_nan=True)
+    except Exception:
+        return None
+    return case, program
+
+
+OPS = [op for op in op_db if op.name.split(".")[-1] in NAMES and not UNDEFINED.search(op.name)]
+
+
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.full_name)
+def test_samples(op, tmp_path_factory):
+    pick, count, compared = random.Random(op.full_name), int(os.environ.get("TG_SAMPLES", 1)), 0
+    others = [torch.bool, torch.uint8, torch.int32, torch.int64, torch.float64]
+    for dtype in (torch.float32, *pick.sample(others, min(count, len(others)))):
+        torch.manual_seed(0)
+        samples = list(op.sample_inputs("cpu", dtype)) if op.supports_dtype(dtype, "cpu") else []
+        for sample in pick.sample(samples, min(count, len(samples))):
+            try:
+                if traced := traced_sample(op, sample):
+                    check(*traced, tmp_path_factory.mktemp("op"))
+                    compared += 1
+            except Failure as failure:
+                assert failure.status == UNSUPPORTED, failure
+    if not compared:
+        pytest.skip("PyTorch or tgexport declines each of these samples")

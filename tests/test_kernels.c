@@ -1,0 +1,409 @@
+/* Each instruction set's kernels against plain loops in double precision, at sizes around their
+ * tiles, on buffers that end at an unmapped page. */
+#include <math.h>
+#include <string.h>
+
+#include "runtime/instance.h"
+#include "tests/harness.h"
+
+/* AVX-512's tiles in portable code, so that they are tested on any machine. */
+extern const tg_kernels tg_wide_kernels;
+
+enum { TRIALS = 60 };
+
+static tg_instance *instance_with(const tg_kernels *kernels, int threads)
+{
+    static const tg_program empty;
+    tg_instance *instance;
+    assert_int_equal(tg_instance_open(&empty, NULL, kernels,
+                                      &(tg_options){sizeof(tg_options), threads}, &instance),
+                     TG_OK);
+    return instance;
+}
+
+static void on_each_set(void (*trial)(tg_run *, const tg_kernels *), int trials)
+{
+    const tg_kernels *sets[] = {tg_kernels_for_cpu("generic"), tg_kernels_for_cpu("avx2"),
+                                tg_kernels_for_cpu("avx512"), &tg_wide_kernels};
+    for (size_t i = 0; i < TG_COUNT(sets); i++) {
+        tg_instance *instance = instance_with(sets[i], 3);
+        for (int done = 0; done < trials; done++)
+            trial(&instance->run, sets[i]);
+        assert_int_equal(instance->status, TG_OK);
+        tg_instance_free(instance);
+    }
+}
+
+static void assert_close(const tg_kernels *k, float got, double want, double tolerance)
+{
+    if (!(fabs(got - want) <= tolerance) && got != (float)want && !(isnan(got) && isnan(want)))
+        fail_msg("%s: %.9g, not %.9g", k->name, got, want);
+}
+
+static int64_t edgy_size(void)
+{
+    return ONE_OF(0, 1, 2, 5, 6, 7, 15, 16, 17, 31, 33, 63, 64, 65, 131);
+}
+
+/* Now and then, one element is not finite. */
+static float *edgy_floats(int64_t count)
+{
+    float *values = random_floats(count);
+    if (count && random_in(0, 4) == 0)
+        values[random_in(0, count - 1)] = (float[]){NAN, INFINITY, -INFINITY}[random_in(0, 2)];
+    return values;
+}
+
+static tg_epilogue random_epilogue(const tg_kernels *k, int64_t columns, int64_t count)
+{
+    tg_epilogue epilogue = {.clamps = random_in(0, 1), .min = -0.5F, .max = 2};
+    epilogue.bias = random_in(0, 1) ? random_floats(columns) : NULL;
+    epilogue.residual = random_in(0, 1) ? random_floats(count) : NULL;
+    epilogue.activation = random_in(0, 2) ? NULL : k->tanh;
+    return epilogue;
+}
+
+static double finished(const tg_epilogue *e, double sum, int64_t column, int64_t at)
+{
+    sum += (e->bias ? e->bias[column] : 0) + (double)(e->residual ? e->residual[at] : 0);
+    if (e->clamps && !isnan(sum))
+        sum = fmin(fmax(sum, e->min), e->max);
+    return e->activation ? tanh(sum) : sum;
+}
+
+/* w is [count][columns][depth]. */
+static float *packed(tg_run *run, const float *w, int64_t count, int64_t depth, int64_t columns)
+{
+    float *y = random_floats(count * depth * tg_divide_up(columns, TG_PANEL) * TG_PANEL);
+    run->kernels->pack(run, &(tg_pack){count, depth, columns, w, {depth * columns, 1, depth}, y});
+    return y;
+}
+
+static void try_matmul(tg_run *run, const tg_kernels *k)
+{
+    int64_t count = ONE_OF(1, 1, 3), rows = random_in(0, 9) ? edgy_size() : 601,
+            depth = edgy_size(), columns = edgy_size();
+    int64_t stride = depth + random_in(0, 2), total = count * rows * columns;
+    const float *w = edgy_floats(count * columns * depth);
+    tg_matmul m = {count,
+                   rows,
+                   depth,
+                   columns,
+                   edgy_floats(count * rows * stride),
+                   {rows * stride, stride},
+                   packed(run, w, count, depth, columns),
+                   random_floats(total),
+                   random_epilogue(k, columns, total)};
+    k->matmul(run, &m);
+    for (int64_t at = 0; at < total; at++) {
+        int64_t row = at / columns, column = at % columns;
+        double sum = 0;
+        for (int64_t i = 0; i < depth; i++)
+            sum += (double)m.x[row * stride + i] * w[(row / rows * columns + column) * depth + i];
+        assert_close(k, m.y[at], finished(&m.epilogue, sum, column, at), 2e-5);
+    }
+    const float *shared = m.y;
+    tg_instance *alone = instance_with(k, 1);
+    m.y = random_floats(total);
+    k->matmul(&alone->run, &m);
+    tg_instance_free(alone);
+    for (int64_t at = 0; at < total; at++) /* the number of threads changes no bit */
+        assert_close(k, m.y[at], shared[at], 0);
+}
+
+static tg_window random_window(void)
+{
+    tg_window w;
+    for (int axis = 0; axis < 3; axis++) {
+        w.kernel[axis] = axis ? random_in(1, 3) : ONE_OF(1, 1, 2);
+        w.stride[axis] = random_in(1, 2);
+        w.dilation[axis] = ONE_OF(1, 1, 2);
+        w.padding[axis] = random_in(0, w.kernel[axis] / 2);
+        int64_t reach = (w.kernel[axis] - 1) * w.dilation[axis] + 1;
+        w.input[axis] = reach + random_in(0, axis ? 8 : 1);
+        w.output[axis] = (w.input[axis] + 2 * w.padding[axis] - reach) / w.stride[axis] + 1;
+    }
+    return w;
+}
+
+static int64_t volume(const int64_t sizes[3])
+{
+    return sizes[0] * sizes[1] * sizes[2];
+}
+
+/* The input pixel that a tap of an output pixel reads, or -1 in the padding. */
+static int64_t pixel_under(const tg_window *w, int64_t pixel, int64_t tap)
+{
+    int64_t found = 0, scale = 1;
+    for (int axis = 2; axis >= 0; axis--) {
+        int64_t at = pixel % w->output[axis] * w->stride[axis] - w->padding[axis] +
+                     tap % w->kernel[axis] * w->dilation[axis];
+        if (at < 0 || at >= w->input[axis])
+            return -1;
+        found += at * scale;
+        scale *= w->input[axis];
+        pixel /= w->output[axis];
+        tap /= w->kernel[axis];
+    }
+    return found + pixel * scale;
+}
+
+static void try_conv(tg_run *run, const tg_kernels *k)
+{
+    bool is_depthwise = random_in(0, 2) == 0;
+    int64_t groups = is_depthwise ? 1 + edgy_size() : ONE_OF(1, 1, 2);
+    int64_t inputs = is_depthwise ? 1 : ONE_OF(1, 3, 4, 9),
+            outputs = is_depthwise ? 1 : edgy_size();
+    tg_conv c = {random_in(0, 2), groups * inputs, groups * outputs, groups, random_window()};
+    int64_t taps = volume(c.window.kernel), total = c.batch * volume(c.window.output) * c.filters;
+    const float *w = random_floats(c.filters * taps * inputs);
+    c.x = edgy_floats(c.batch * volume(c.window.input) * c.channels);
+    c.w = is_depthwise ? w : packed(run, w, groups, taps * inputs, outputs);
+    c.y = random_floats(total);
+    c.epilogue = random_epilogue(k, c.filters, total);
+    (is_depthwise ? k->depthwise : k->conv)(run, &c);
+    for (int64_t at = 0; at < total; at++) {
+        int64_t filter = at % c.filters;
+        double sum = 0;
+        for (int64_t tap = 0; tap < taps; tap++) {
+            int64_t pixel = pixel_under(&c.window, at / c.filters, tap);
+            for (int64_t i = 0; i < inputs && pixel >= 0; i++)
+                sum += (double)c.x[pixel * c.channels + filter / outputs * inputs + i] *
+                       w[is_depthwise ? tap * groups + filter : (filter * taps + tap) * inputs + i];
+        }
+        assert_close(k, c.y[at], finished(&c.epilogue, sum, filter, at), 2e-5);
+    }
+}
+
+static double larger(double a, double b)
+{
+    return isnan(a) || isnan(b) ? NAN : fmax(a, b);
+}
+
+static void try_pool(tg_run *run, const tg_kernels *k)
+{
+    tg_pool p = {ONE_OF(TG_POOL_MAX, TG_POOL_SUM), 0, random_in(0, 2), edgy_size(),
+                 random_window()};
+    int64_t total = p.batch * volume(p.window.output) * p.channels;
+    p.x = edgy_floats(p.batch * volume(p.window.input) * p.channels);
+    p.y = random_floats(total);
+    k->pool(run, &p);
+    for (int64_t at = 0; at < total; at++) {
+        double want = p.kind == TG_POOL_MAX ? -INFINITY : 0;
+        for (int64_t tap = 0; tap < volume(p.window.kernel); tap++) {
+            int64_t pixel = pixel_under(&p.window, at / p.channels, tap);
+            const float *x = p.x + at % p.channels;
+            if (pixel >= 0)
+                want = p.kind == TG_POOL_MAX ? larger(want, x[pixel * p.channels])
+                                             : want + x[pixel * p.channels];
+        }
+        assert_close(k, p.y[at], want, 2e-6);
+    }
+}
+
+static tg_heads random_heads(int64_t batch, int64_t heads, int64_t positions, int64_t depth)
+{
+    return (tg_heads){random_floats(batch * heads * positions * depth),
+                      {positions * heads * depth, depth, heads * depth}};
+}
+
+static const float *row_of(const tg_heads *heads, int64_t batch, int64_t head, int64_t position)
+{
+    return heads->data + batch * heads->strides[0] + head * heads->strides[1] +
+           position * heads->strides[2];
+}
+
+static void assert_query(const tg_kernels *k, const tg_attention *a, int64_t batch, int64_t query,
+                         int64_t head)
+{
+    double total = 0, *sums = TG_NEW(arena, double, a->value_depth);
+    int64_t key_head = head / (a->heads / a->key_heads);
+    for (int64_t key = 0; key < a->keys && (!a->causal || key <= query); key++) {
+        double score = 0;
+        for (int64_t i = 0; i < a->depth; i++)
+            score += (double)row_of(&a->q, batch, head, query)[i] *
+                     row_of(&a->k, batch, key_head, key)[i];
+        double weight =
+            exp(score * a->scale + (a->mask.data ? row_of(&a->mask, batch, head, query)[key] : 0));
+        total += weight;
+        for (int64_t i = 0; i < a->value_depth; i++)
+            sums[i] += weight * row_of(&a->v, batch, key_head, key)[i];
+    }
+    for (int64_t i = 0; i < a->value_depth; i++)
+        assert_close(k, a->y[((batch * a->queries + query) * a->heads + head) * a->value_depth + i],
+                     total > 0 ? sums[i] / total : 0, 2e-6);
+}
+
+static void try_attention(tg_run *run, const tg_kernels *k)
+{
+    tg_attention a = {random_in(0, 2),
+                      4,
+                      ONE_OF(1, 2, 4),
+                      edgy_size(),
+                      edgy_size(),
+                      ONE_OF(1, 8, 19),
+                      ONE_OF(1, 16, 19),
+                      random_in(0, 1),
+                      0.3F};
+    a.q = random_heads(a.batch, a.heads, a.queries, a.depth);
+    a.k = random_heads(a.batch, a.key_heads, a.keys, a.depth);
+    a.v = random_heads(a.batch, a.key_heads, a.keys, a.value_depth);
+    if (random_in(0, 1)) {
+        float *mask = random_floats(a.batch * a.keys);
+        for (int64_t i = 0; i < a.batch * a.keys; i++)
+            mask[i] = mask[i] < 0 ? -INFINITY : mask[i];
+        a.mask = (tg_heads){mask, {a.keys}};
+    }
+    a.y = random_floats(a.batch * a.queries * a.heads * a.value_depth);
+    k->attention(run, &a);
+    for (int64_t i = 0; i < a.batch * a.queries * a.heads; i++)
+        assert_query(k, &a, i / a.heads / a.queries, i / a.heads % a.queries, i % a.heads);
+}
+
+static void assert_normalised(const tg_kernels *k, const tg_norm *n, const float *x, const float *y)
+{
+    double mean = 0, variance = 0, total = 0, count = (double)n->columns;
+    for (int64_t i = 0; i < n->columns && n->kind == TG_NORM_LAYER; i++)
+        mean += x[i] / count;
+    for (int64_t i = 0; i < n->columns; i++) {
+        variance += (x[i] - mean) * (x[i] - mean) / count;
+        total += x[i] == INFINITY ? NAN : exp(x[i] + 0.0);
+    }
+    for (int64_t i = 0; i < n->columns; i++) {
+        double want = n->kind == TG_NORM_SOFTMAX ? exp(x[i] + 0.0) / total : x[i] - log(total);
+        if (n->weight)
+            want = (x[i] - mean) / sqrt(variance + n->epsilon) * n->weight[i] + n->bias[i];
+        assert_close(k, y[i], want, 1e-5);
+    }
+}
+
+static void try_norm(tg_run *run, const tg_kernels *k)
+{
+    tg_norm n = {random_in(TG_NORM_LAYER, TG_NORM_LOG_SOFTMAX), edgy_size(),
+                 random_in(0, 5) ? edgy_size() : 1031, 1e-3F};
+    n.x = edgy_floats(n.rows * n.columns);
+    n.y = random_floats(n.rows * n.columns);
+    n.weight = n.kind <= TG_NORM_RMS ? random_floats(n.columns) : NULL;
+    n.bias = n.kind <= TG_NORM_RMS ? random_floats(n.columns) : NULL;
+    k->norm(run, &n);
+    for (int64_t row = 0; row < n.rows; row++)
+        assert_normalised(k, &n, n.x + row * n.columns, n.y + row * n.columns);
+}
+
+static void try_reduce(tg_run *run, const tg_kernels *k)
+{
+    int64_t outer = random_in(0, 3), count = 1 + edgy_size() * ONE_OF(1, 9),
+            inner = random_in(0, 1) ? 1 : edgy_size();
+    float *x = edgy_floats(outer * count * inner), *y = random_floats(outer * inner);
+    tg_reduce_kind kind = ONE_OF(TG_REDUCE_SUM, TG_REDUCE_MAX, TG_REDUCE_MIN);
+    k->reduce(run, &(tg_reduce){kind, TG_OF_FLOAT32, 0, outer, count, inner, x, y});
+    for (int64_t at = 0; at < outer * inner; at++) {
+        const float *line = x + at / inner * count * inner + at % inner;
+        double want = line[0];
+        for (int64_t i = inner; i < count * inner; i += inner)
+            want = kind == TG_REDUCE_SUM   ? want + line[i]
+                   : kind == TG_REDUCE_MAX ? larger(want, line[i])
+                                           : -larger(-want, -line[i]);
+        assert_close(k, y[at], want, kind == TG_REDUCE_SUM ? 2e-5 : 0);
+    }
+}
+
+static double sigmoid(double x)
+{
+    return 1 / (1 + exp(-x));
+}
+
+static double gelu(double x)
+{
+    return x * erfc(-x / sqrt(2)) / 2;
+}
+
+static void try_functions(tg_run *run, const tg_kernels *k)
+{
+    enum { COUNT = 20011 };
+    const struct {
+        tg_unary *ours;
+        double (*plain)(double);
+        double floor; /* below this magnitude the error is absolute */
+    } functions[] = {{k->exp, exp, 1e-37},         {k->erf, erf, 0},   {k->tanh, tanh, 0},
+                     {k->sigmoid, sigmoid, 1e-30}, {k->gelu, gelu, 1}, {k->sqrt, sqrt, 0}};
+    const float edges[] = {0,     -0.0F, NAN,   INFINITY, -INFINITY, 88.7F,
+                           88.8F, -104,  1e30F, -1e30F,   1e-30F};
+    float *x = random_floats(COUNT), *y = random_floats(COUNT);
+    (void)run;
+    for (size_t i = 0; i < COUNT; i++)
+        x[i] = i < TG_COUNT(edges) ? edges[i] : x[i] * (float[]){0.01F, 1, 5, 100}[i % 4];
+    for (size_t f = 0; f < TG_COUNT(functions); f++) {
+        functions[f].ours(COUNT, y, x);
+        for (size_t i = 0; i < COUNT; i++) {
+            double want = functions[f].plain(x[i]);
+            assert_close(k, y[i], want,
+                         isfinite(want) ? 4e-7 * fmax(fabs(want), functions[f].floor) : 0);
+        }
+    }
+}
+
+static void subtract(const tg_kernels *k, int64_t n, void *const *strip)
+{
+    k->sub(n, strip[0], strip[1], strip[2]);
+}
+
+/* Dense in a random order of the axes, and perhaps repeating along some. */
+static tg_operand random_operand(const tg_loop *loop, bool may_repeat)
+{
+    tg_operand operand = {.element_bytes = sizeof(float)};
+    int64_t count = 1, first = random_in(0, 3), step = ONE_OF(1, 3);
+    for (int64_t i = 0; i < 4; i++) {
+        int64_t axis = (first + i * step) % 4;
+        operand.strides[axis] = may_repeat && random_in(0, 3) == 0 ? 0 : count;
+        count *= operand.strides[axis] ? loop->shape[axis] : 1;
+    }
+    operand.data = random_floats(count);
+    return operand;
+}
+
+static void try_loop(tg_run *run, const tg_kernels *k)
+{
+    tg_operand operands[3];
+    tg_loop loop = {4,
+                    {ONE_OF(1, 2), edgy_size(), ONE_OF(1, 3), random_in(0, 3) ? edgy_size() : 521},
+                    random_in(0, 1) ? subtract : NULL,
+                    1};
+    loop.operand_count = loop.body ? 3 : 2;
+    loop.operands = operands;
+    for (int i = 0; i < 3; i++)
+        operands[i] = random_operand(&loop, i > 0);
+    k->loop(run, &loop);
+    for (int64_t at = 0; at < loop.shape[0] * volume(loop.shape + 1); at++) {
+        float values[3];
+        for (int i = 0; i < 3; i++) {
+            const float *element = operands[i].data;
+            for (int64_t axis = 0, rest = at; axis < 4; rest /= loop.shape[axis++])
+                element += rest % loop.shape[axis] * operands[i].strides[axis];
+            values[i] = *element;
+        }
+        assert_close(k, values[0], loop.body ? values[1] - values[2] : values[1], 0);
+    }
+}
+
+#define KERNEL_TEST(name, trials)        \
+    TEST(name)                           \
+    {                                    \
+        on_each_set(try_##name, trials); \
+    }
+
+KERNEL_TEST(matmul, TRIALS)
+KERNEL_TEST(conv, TRIALS)
+KERNEL_TEST(pool, TRIALS)
+KERNEL_TEST(attention, TRIALS)
+KERNEL_TEST(norm, TRIALS)
+KERNEL_TEST(reduce, TRIALS)
+KERNEL_TEST(loop, TRIALS)
+KERNEL_TEST(functions, 1)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {ENTRY(matmul), ENTRY(conv),   ENTRY(pool), ENTRY(attention),
+                                       ENTRY(norm),   ENTRY(reduce), ENTRY(loop), ENTRY(functions)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

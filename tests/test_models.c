@@ -1,0 +1,131 @@
+/* Exported models against the answers that PyTorch gave, and what they say when they refuse. */
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/harness.h"
+
+static void assert_all_calls(const char *path, const char *name)
+{
+    model m = open_model(path, 2);
+    for (int round = 0; round < 2; round++) { /* the second finds the state reset */
+        for (int call = 0; recorded(name, call, "input").count; call++)
+            assert_call(&m, name, call);
+        m.f->instance_reset(m.instance);
+    }
+    close_model(&m);
+}
+
+static void assert_all_fixtures(const char *backend)
+{
+    static const char *const caps[] = {"generic", "avx2", "avx512"};
+    glob_t found;
+    assert_int_equal(glob(fixture("*.npz"), 0, NULL, &found), 0);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *file = tg_base_name(found.gl_pathv[i]),
+                   *name = tg_string(arena, file, strcspn(file, "."));
+        const char *path = exported(name, "model.so", backend);
+        for (size_t cap = 0; cap < TG_COUNT(caps); cap++) {
+            setenv("TG_ISA", caps[cap], 1);
+            assert_all_calls(path, name);
+        }
+    }
+    unsetenv("TG_ISA");
+    globfree(&found);
+}
+
+TEST(cc_agrees_with_pytorch)
+{
+    assert_all_fixtures("cc");
+}
+
+TEST(tcc_agrees_with_pytorch)
+{
+    assert_all_fixtures("tcc");
+}
+
+static const char *refusal_of(const char *name, tensors inputs, tg_status expected)
+{
+    model m = open_model(exported(name, "model.so", "tcc"), 1);
+    size_t count = recorded(name, first_good_call(name), "output").count;
+    assert_int_equal(m.f->instance_run(m.instance, inputs.items, inputs.count,
+                                       TG_NEW(arena, DLTensor, count), count),
+                     expected);
+    const char *message = tg_format(arena, "%s", m.f->instance_error(m.instance));
+    close_model(&m);
+    return message;
+}
+
+TEST(refusals_name_the_input_the_rule_and_the_line)
+{
+    static const struct {
+        const char *name;
+        int call;
+        const char *rule, *place;
+    } cases[] = {
+        {"perceptron", 0, "x.shape[0] is 65 (dim0), but dim0 must be at most 64",
+         "(hidden): return {\"scores\""},
+        {"perceptron", 1, "x.shape[1] is 8, but the model takes 7", "cases.py:"},
+        {"perceptron", 2, "x has rank 1, but the model takes rank 2", ""},
+        {"perceptron", 3, "x has dtype float64, but the model takes float32", ""},
+        {"attention", 0, "but an index into axis 0 must be in 0..10",
+         "(embed): x = self.norm(self.embed(tokens))"},
+        {"attention", 1, "tokens holds -", "cases.py:"},
+        {"attention", 2, "keep.shape[1] is 4, but it must equal dim1, and tokens.shape[1] is 5",
+         "cases.py:"},
+        {"branch_on_a_size", 0, "is 6 (dim0), but the model was traced for dim0 % 3 == 2",
+         "tracer"},
+        {"size_frozen_by_the_tracer", 0, "is 1 (dim0)", "harness.py:"},
+        {"dtypes", 0, "an integer is divided by zero", "harness.py:"},
+        {"awkward_text", 0, "no \"%n\" \\ */ ?\?/ é\nplease", "cases.py:"},
+    };
+    for (size_t i = 0; i < TG_COUNT(cases); i++) {
+        const char *message = refusal_of(
+            cases[i].name, recorded(cases[i].name, cases[i].call, "input"), TG_GUARD_FAILED);
+        assert_contains(message, cases[i].rule);
+        assert_contains(message, cases[i].place);
+    }
+}
+
+TEST(sizes_that_would_overflow_are_refused)
+{
+    tensors inputs = recorded("convolutions", first_good_call("convolutions"), "input");
+    inputs.items[0].strides = TG_NEW(arena, int64_t, 4);
+    inputs.items[0].shape[2] = inputs.items[0].shape[3] = INT64_C(1) << 32;
+    assert_contains(refusal_of("convolutions", inputs, TG_OUT_OF_MEMORY), "the limit is 2^55");
+}
+
+static size_t occurrences(const char *text, const char *part)
+{
+    size_t count = 0;
+    while ((text = strstr(text, part))) {
+        text++;
+        count++;
+    }
+    return count;
+}
+
+TEST(constants_norms_and_activations_leave_no_step)
+{
+    const char *graph =
+        TOOL("inspect", exported("convolutions", "model.tgx", "tcc"), "--graph").out;
+    assert_int_equal(occurrences(graph, "= conv("), 5);
+    assert_int_equal(occurrences(graph, "= pack("), 0);
+    assert_contains(graph, "then=clamp(0, inf)");
+    assert_contains(graph, "then=hardswish");
+    assert_contains(graph, "then=clamp(0, 6)");
+    assert_contains(graph, "then=sigmoid");
+    assert_int_equal(occurrences(graph, "= pointwise("), 2); /* the mean's division, and the gate */
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ENTRY(cc_agrees_with_pytorch),
+        ENTRY(tcc_agrees_with_pytorch),
+        ENTRY(refusals_name_the_input_the_rule_and_the_line),
+        ENTRY(sizes_that_would_overflow_are_refused),
+        ENTRY(constants_norms_and_activations_leave_no_step),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -79,7 +79,8 @@ static size_t named_input(const loaded *m, const char *operand)
 /* Files without a name go to the inputs that are left, in order. */
 static bool assign_paths(const loaded *m, const char **paths)
 {
-    TG_LIST(const char *) unnamed = {0};
+    const char **unnamed = TG_NEW(m->arena, const char *, m->command->operands.count);
+    size_t count = 0, taken = 0;
     for (size_t i = 1; i < m->command->operands.count; i++) {
         const char *operand = m->command->operands.items[i];
         size_t input = named_input(m, operand);
@@ -92,17 +93,16 @@ static bool assign_paths(const loaded *m, const char **paths)
             return wrong_inputs(m, tg_format(m->arena, "there is no input %.*s",
                                              (int)strcspn(operand, "="), operand));
         else
-            TG_PUSH(m->arena, unnamed, operand);
+            unnamed[count++] = operand;
     }
-    size_t taken = 0;
     for (size_t i = 0; i < m->input_count; i++) {
-        if (!paths[i] && taken == unnamed.count)
+        if (!paths[i] && taken == count)
             return wrong_inputs(m, tg_format(m->arena, "the input %s is missing",
                                              field_of(m, "inputs", i, "name")));
-        paths[i] = paths[i] ? paths[i] : unnamed.items[taken++];
+        paths[i] = paths[i] ? paths[i] : unnamed[taken++];
     }
-    return taken == unnamed.count ||
-           wrong_inputs(m, tg_format(m->arena, "%s is one input too many", unnamed.items[taken]));
+    return taken == count ||
+           wrong_inputs(m, tg_format(m->arena, "%s is one input too many", unnamed[taken]));
 }
 
 static bool read_inputs(const loaded *m)

@@ -23,7 +23,7 @@ static bool has_static_attributes(tg_value node)
         for (int axis = 0; axis < view->shape.rank; axis++)
             is_static &=
                 tg_expr_is_int(view->step[axis]) && tg_expr_is_int(view->shape.sizes[axis]);
-        for (int axis = 0; axis < tg_rank(node->operands[0]); axis++)
+        for (int axis = 0; axis < TG_MAX_RANK && view->start[axis]; axis++)
             is_static &= tg_expr_is_int(view->start[axis]);
     } else if (node->primitive == TG_CONV ||
                (node->primitive == TG_POOL && !node->as.layer.adaptive)) {

@@ -65,12 +65,6 @@ bool tg_branch(tg_builder *b, tg_expr condition, const char *reason)
     return holds;
 }
 
-void tg_expect(tg_builder *b, bool holds, const char *what)
-{
-    if (!holds)
-        tg_reject(b, TG_MALFORMED, "expected %s", what);
-}
-
 static void note_use(tg_builder *b, tg_value x)
 {
     x->uses++;

@@ -34,7 +34,11 @@ void tg_require_equal(tg_builder *b, tg_expr x, tg_expr y, const char *reason);
 /* Answers as at the traced sizes, and requires that answer of all others. */
 bool tg_branch(tg_builder *b, tg_expr condition, const char *reason);
 /* Requires what does not depend on any size. */
-void tg_expect(tg_builder *b, bool holds, const char *what);
+static inline void tg_expect(tg_builder *b, bool holds, const char *what)
+{
+    if (!holds)
+        tg_reject(b, TG_MALFORMED, "expected %s", what);
+}
 
 /* The caller fills in the attributes. */
 tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, const tg_shape *shape,

@@ -69,7 +69,8 @@ typedef enum { TG_MAX_POOL, TG_MEAN_POOL, TG_MEAN_POOL_WITH_PADDING, TG_SUM_POOL
 /* The structures below have no padding, so that nodes can be compared as bytes. */
 
 /* Moving one along axis i of the view moves step[i] along axis source[i] of the operand, or nowhere
- * for TG_NO_AXIS. The view's first element is at `start`, which goes by the operand's axes. */
+ * for TG_NO_AXIS. The view's first element is at `start`, which goes by the operand's axes and is
+ * NULL past them. */
 typedef struct {
     tg_shape shape;
     int source[TG_MAX_RANK];

@@ -52,9 +52,9 @@ const char *tg_binding_text(const tg_graph *graph, const tg_binding *binding)
 }
 
 /* As the operand's index, in terms of the view's own i0, i1 and so on. */
-static void print_view(tg_text *text, const tg_view *view, int operand_rank)
+static void print_view(tg_text *text, const tg_view *view)
 {
-    for (int axis = 0; axis < operand_rank; axis++) {
+    for (int axis = 0; axis < TG_MAX_RANK && view->start[axis]; axis++) {
         const char *joint = axis ? ", " : " at=[";
         for (int own = 0; own < view->shape.rank; own++) {
             if (view->source[own] != axis)
@@ -69,7 +69,7 @@ static void print_view(tg_text *text, const tg_view *view, int operand_rank)
         if (joint[1] != '+' || !tg_expr_is(view->start[axis], 0))
             tg_text_printf(text, "%s%s", joint, tg_expr_text(text->arena, view->start[axis]));
     }
-    tg_text_printf(text, "%s", operand_rank ? "]" : "");
+    tg_text_printf(text, "%s", view->start[0] ? "]" : "");
 }
 
 static void print_function(tg_text *text, const char *label, tg_function function)
@@ -119,7 +119,7 @@ static void print_attributes(tg_text *text, tg_value node)
         break;
     case TG_VIEW:
     case TG_PASTE:
-        print_view(text, &as->view, tg_rank(node->operands[0]));
+        print_view(text, &as->view);
         break;
     case TG_REDUCE:
         tg_text_printf(text, " %s=%s", as->reduce.scans ? "scan" : "kind",

@@ -323,7 +323,7 @@ static tg_expr rebuild(tg_shapes *s, tg_expr e, tg_expr a, tg_expr b)
     case TG_EXPR_TO_REAL:
         return tg_expr_to_real(s, a);
     default:
-        return tg_expr_of_reals(s, e->kind, a, b);
+        return tg_expr_of_reals(s, e->kind, a, e->count == 2 ? b : NULL);
     }
 }
 
@@ -333,8 +333,8 @@ tg_expr tg_expr_substitute(tg_shapes *s, tg_expr e, const tg_expr *replacements)
         return e->symbol && replacements[e->symbol->index] ? replacements[e->symbol->index] : e;
     if (e->kind != TG_EXPR_SUM && e->kind != TG_EXPR_PRODUCT) {
         tg_expr a = tg_expr_substitute(s, e->args[0], replacements);
-        tg_expr b = e->count == 2 ? tg_expr_substitute(s, e->args[1], replacements) : NULL;
-        if (a == e->args[0] && (!b || b == e->args[1]))
+        tg_expr b = e->count == 2 ? tg_expr_substitute(s, e->args[1], replacements) : a;
+        if (a == e->args[0] && b == e->args[e->count - 1])
             return e;
         return rebuild(s, e, a, b);
     }

@@ -12,6 +12,14 @@
 #include "runtime/tgrt.h"
 #include "support/error.h"
 
+/* cmocka does not say that a failure ends the test, and the analyser needs to know. */
+#ifdef __clang_analyzer__
+#undef assert_true
+#undef assert_non_null
+#define assert_true(condition) ((condition) ? (void)0 : __builtin_trap())
+#define assert_non_null(pointer) assert_true(pointer)
+#endif
+
 /* Each test gets a fresh arena, error, folder and random sequence. */
 extern tg_arena *arena;
 extern tg_error *error;

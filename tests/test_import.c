@@ -132,6 +132,7 @@ static void mutate(json_t *document)
 {
     containers all = {0};
     list_containers(document, &all);
+    assert_non_null(all.items);
     json_t *target = all.items[random_in(0, (int64_t)all.count - 1)],
            *other = all.items[random_in(0, (int64_t)all.count - 1)];
     int64_t kind = random_in(0, 3);
@@ -155,7 +156,8 @@ TEST(a_damaged_graph_gives_an_error_or_a_library)
         "convolutions",        "attention", "arithmetic_on_sizes",
         "nested_call",         "state",     "weights_that_are_views",
         "writes_through_views"};
-    size_t trials = getenv("TG_TRIALS") ? strtoul(getenv("TG_TRIALS"), NULL, 10) : 350;
+    const char *wanted = getenv("TG_TRIALS");
+    size_t trials = wanted ? strtoul(wanted, NULL, 10) : 350;
     for (size_t trial = 0; trial < trials; trial++) {
         tg_members members = members_of(names[trial % TG_COUNT(names)]);
         tg_bytes *json =

@@ -71,6 +71,12 @@ static double finished(const tg_epilogue *e, double sum, int64_t column, int64_t
     return e->activation ? tanh(sum) : sum;
 }
 
+/* Rounding adds up with the length of a sum. */
+static double tolerance_for(int64_t terms)
+{
+    return 2e-5 * fmax(1, (double)terms / 256);
+}
+
 /* w is [count][columns][depth]. */
 static float *packed(tg_run *run, const float *w, int64_t count, int64_t depth, int64_t columns)
 {
@@ -83,6 +89,8 @@ static void try_matmul(tg_run *run, const tg_kernels *k)
 {
     int64_t count = ONE_OF(1, 1, 3), rows = random_in(0, 9) ? edgy_size() : 601,
             depth = edgy_size(), columns = edgy_size();
+    if (rows < 20 && random_in(0, 3) == 0)
+        depth = 9001; /* which is summed in pieces */
     int64_t stride = depth + random_in(0, 2), total = count * rows * columns;
     const float *w = edgy_floats(count * columns * depth);
     tg_matmul m = {count,
@@ -100,7 +108,7 @@ static void try_matmul(tg_run *run, const tg_kernels *k)
         double sum = 0;
         for (int64_t i = 0; i < depth; i++)
             sum += (double)m.x[row * stride + i] * w[(row / rows * columns + column) * depth + i];
-        assert_close(k, m.y[at], finished(&m.epilogue, sum, column, at), 2e-5);
+        assert_close(k, m.y[at], finished(&m.epilogue, sum, column, at), tolerance_for(depth));
     }
     const float *shared = m.y;
     tg_instance *alone = instance_with(k, 1);
@@ -152,7 +160,7 @@ static void try_conv(tg_run *run, const tg_kernels *k)
 {
     bool is_depthwise = random_in(0, 2) == 0;
     int64_t groups = is_depthwise ? 1 + edgy_size() : ONE_OF(1, 1, 2);
-    int64_t inputs = is_depthwise ? 1 : ONE_OF(1, 3, 4, 9),
+    int64_t inputs = is_depthwise ? 1 : ONE_OF(1, 1, 3, 3, 4, 9, 9, 701),
             outputs = is_depthwise ? 1 : edgy_size();
     tg_conv c = {random_in(0, 2), groups * inputs, groups * outputs, groups, random_window()};
     int64_t taps = volume(c.window.kernel), total = c.batch * volume(c.window.output) * c.filters;
@@ -171,7 +179,8 @@ static void try_conv(tg_run *run, const tg_kernels *k)
                 sum += (double)c.x[pixel * c.channels + filter / outputs * inputs + i] *
                        w[is_depthwise ? tap * groups + filter : (filter * taps + tap) * inputs + i];
         }
-        assert_close(k, c.y[at], finished(&c.epilogue, sum, filter, at), 2e-5);
+        assert_close(k, c.y[at], finished(&c.epilogue, sum, filter, at),
+                     tolerance_for(taps * inputs));
     }
 }
 

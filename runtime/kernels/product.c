@@ -1,12 +1,13 @@
 /* Matrix products and convolutions, as blocks of register tiles.
  *
  * A convolution is a product whose rows are output pixels and whose depth comes in one piece for
- * each tap. A task takes a block of rows that stays in L2 and sweeps it with one panel of weights
- * after another, fetching the next panel meanwhile. */
+ * each tap. A task takes a block of rows that stays in L2 and sweeps it with one piece of the
+ * weights after another, fetching the next meanwhile. */
 #include "runtime/kernels/tile.h"
 
 enum {
     ROW_BLOCK_BYTES = 256 << 10, /* half of the smallest L2 in use */
+    PIECE_BYTES = 256 << 10,     /* of weights: one piece is in use while the next arrives */
     MOST_TILES_PER_BLOCK = 48,
     CACHED_WEIGHT_BYTES = 128 << 10,
     TASKS_PER_THREAD = 8,
@@ -23,6 +24,7 @@ typedef struct {
     tg_epilogue epilogue;
 
     int64_t tiles, sweep_panels, sweeps; /* down the rows, and across the columns */
+    int64_t pieces;                      /* along the depth */
     int64_t row_blocks, column_blocks;
     bool columns_first; /* whether neighbouring tasks share their rows, rather than their weights */
 } product;
@@ -49,28 +51,63 @@ static void aim_tile(const product *p, int64_t which, tg_span rows, const float 
             *taps++ = source.x + row * source.channels;
 }
 
-/* Takes the tiles whose first rows are `edges` through one group of panels. */
-static void sweep(const product *p, int64_t which, int64_t first_panel, const int64_t *edges,
-                  int64_t tiles, const float *const *taps)
+/* A stretch of the depth: some of the taps or, if there is only one, a part of that. */
+typedef struct {
+    tg_span taps, depth;
+} piece;
+
+static piece piece_of(const product *p, int64_t index)
+{
+    if (p->taps == 1)
+        return (piece){{0, 1}, tg_share(p->depth, p->pieces, index)};
+    return (piece){tg_share(p->taps, p->pieces, index), {0, p->depth}};
+}
+
+/* Where a piece begins in a panel. */
+static int64_t piece_offset(const product *p, piece part)
+{
+    return (part.taps.begin * p->depth + part.depth.begin) * TG_PANEL;
+}
+
+/* The tiles of a block take turns at the panels of what comes next, and each fetches its share of
+ * one, so that memory is busy all the time. */
+static void aim_prefetch(tile *t, const float *next, int64_t panels, int64_t index, int64_t tiles)
+{
+    int64_t panel = index % panels, shares = tg_divide_up(tiles - panel, panels);
+    t->ahead_step =
+        tg_smaller(tg_divide_up(TG_CACHE_LINE, shares), TG_CACHE_LINE / STEPS_PER_PREFETCH);
+    t->ahead = (const char *)(next + panel * t->panel_stride) +
+               index / panels * t->ahead_step * t->taps * t->depth;
+}
+
+/* Takes the tiles whose first rows are `edges` through one piece of one group of panels. */
+static void sweep(const product *p, int64_t which, int64_t first_panel, int64_t piece_index,
+                  const int64_t *edges, int64_t tiles, const float *const *taps)
 {
     int64_t all_panels = tg_divide_up(p->columns, TG_PANEL), column = first_panel * TG_PANEL;
     int64_t panels = tg_smaller(p->sweep_panels, all_panels - first_panel);
-    tile t = {.taps = p->taps,
-              .depth = p->depth,
-              .w = p->w + (which * all_panels + first_panel) * panel_floats(p),
+    const float *group = p->w + (which * all_panels + first_panel) * panel_floats(p);
+    piece part = piece_of(p, piece_index);
+    bool is_last = piece_index == p->pieces - 1;
+    const float *next = group + (is_last ? panels * panel_floats(p)
+                                         : piece_offset(p, piece_of(p, piece_index + 1)));
+    tile t = {.taps = part.taps.end - part.taps.begin,
+              .first = part.depth.begin,
+              .depth = part.depth.end - part.depth.begin,
+              .w = group + piece_offset(p, part),
+              .panel_stride = panel_floats(p),
               .y_stride = p->y_stride,
               .columns = p->columns - column,
-              .epilogue = p->epilogue};
+              .resumes = piece_index > 0,
+              .epilogue = is_last ? p->epilogue : (tg_epilogue){p->epilogue.bias}};
     if (t.epilogue.bias)
         t.epilogue.bias += which * p->bias_step + column;
-    /* Each tile fetches its share of the next group, so that memory is busy all the time. */
-    t.ahead = (const char *)(t.w + panels * panel_floats(p));
-    t.ahead_step = tg_smaller(tg_divide_up(panels * TG_CACHE_LINE, tiles), TG_CACHE_LINE / 4);
-    for (int64_t i = 0; i < tiles; i++, t.ahead += t.ahead_step * p->taps * p->depth) {
+    for (int64_t i = 0; i < tiles; i++) {
         int64_t corner = which * p->y_step + edges[i] * p->y_stride + column;
-        t.x = taps + i * p->taps * TILE_ROWS;
+        t.x = taps + (i * p->taps + part.taps.begin) * TILE_ROWS;
         t.y = p->y + corner;
-        t.epilogue.residual = p->epilogue.residual ? p->epilogue.residual + corner : NULL;
+        t.epilogue.residual = t.epilogue.residual ? p->epilogue.residual + corner : NULL;
+        aim_prefetch(&t, next, panels, i, tiles);
         ISA(tiles)[edges[i + 1] - edges[i] - 1][panels - 1](&t);
     }
 }
@@ -99,7 +136,8 @@ static void multiply_block(const product *p, int64_t which, int64_t row_block, i
             aim_tile(p, which, rows, taps + i * p->taps * TILE_ROWS);
     }
     for (int64_t i = sweeps.begin; i < sweeps.end; i++)
-        sweep(p, which, i * p->sweep_panels, edges, count, taps);
+        for (int64_t j = 0; j < p->pieces; j++)
+            sweep(p, which, i * p->sweep_panels, j, edges, count, taps);
     if (p->epilogue.activation)
         activate(p, which, (tg_span){edges[0], edges[count]}, sweeps);
 }
@@ -124,6 +162,10 @@ static void choose_tiles(product *p)
     int64_t tallest = tg_divide_up(p->rows, p->tiles);
     p->sweep_panels = PANELS_FOR(tallest);
     p->sweeps = tg_divide_up(p->columns, p->sweep_panels * TG_PANEL);
+    int64_t pieces =
+        tg_divide_up(p->sweep_panels * panel_floats(p) * (int64_t)sizeof(float), PIECE_BYTES);
+    p->pieces =
+        p->tiles == 1 ? 1 : tg_larger(1, p->taps == 1 ? pieces : tg_smaller(pieces, p->taps));
 }
 
 /* Every block of rows reads all the weights. So blocks are tall when the weights are too large to

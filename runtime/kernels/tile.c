@@ -1,6 +1,6 @@
 #include "runtime/kernels/tile.h"
 
-enum { MOST_VECTORS = TILE_PANELS * PANEL_VECTORS, STEPS_PER_PREFETCH = 4 };
+enum { MOST_VECTORS = TILE_PANELS * PANEL_VECTORS };
 
 typedef vec tile_sums[TILE_ROWS][MOST_VECTORS];
 
@@ -14,7 +14,9 @@ INLINE void start(tile_sums sums, const tile *t, int rows, int vectors)
             bias = load_up_to(t->epilogue.bias + v * LANES, left);
         UNROLLED
         for (int r = 0; r < rows; r++)
-            sums[r][v] = bias;
+            sums[r][v] = t->resumes && left > 0
+                             ? load_up_to(t->y + r * t->y_stride + v * LANES, left)
+                             : bias;
     }
 }
 
@@ -50,7 +52,7 @@ INLINE void step(tile_sums sums, const float *const *x, int64_t k, const float *
 
 INLINE void accumulate(tile_sums sums, const tile *t, int rows, int vectors)
 {
-    const int64_t depth = t->depth, panel_stride = t->taps * depth * TG_PANEL;
+    const int64_t depth = t->depth, panel_stride = t->panel_stride;
     const int64_t ahead_step = t->ahead_step * STEPS_PER_PREFETCH;
     const float *w = t->w;
     const char *ahead = t->ahead;
@@ -58,7 +60,7 @@ INLINE void accumulate(tile_sums sums, const tile *t, int rows, int vectors)
         const float *x[TILE_ROWS];
         UNROLLED
         for (int r = 0; r < rows; r++)
-            x[r] = t->x[tap * TILE_ROWS + r];
+            x[r] = t->x[tap * TILE_ROWS + r] + t->first;
         int64_t k = 0;
         for (; k + STEPS_PER_PREFETCH <= depth; k += STEPS_PER_PREFETCH, ahead += ahead_step) {
             __builtin_prefetch(ahead, 0, 2);

@@ -7,7 +7,8 @@
 enum {
     PANEL_VECTORS = TG_PANEL / LANES,
     TILE_ROWS = LANES == 4 ? 2 : 6,
-    TILE_PANELS = 4, /* at most */
+    TILE_PANELS = 4,        /* at most */
+    STEPS_PER_PREFETCH = 2, /* with more, gcc 12 spills the sums */
 };
 
 /* The most panels that fit in the registers beside `rows` rows: each vector of columns takes one
@@ -20,9 +21,11 @@ enum {
 /* A few rows by a few panels of: bias + the sum over taps of x[tap] times w[tap]. Each element is
  * summed in the same order in a tile of any size, so results do not depend on how work is split. */
 typedef struct {
-    const float *const *x; /* [taps][TILE_ROWS]: where each row's `depth` elements lie */
-    int64_t taps, depth;
-    const float *w; /* the first panel; each has taps * depth rows */
+    const float *const *x;      /* [taps][TILE_ROWS]: where the rows lie */
+    int64_t taps, first, depth; /* each row is read from its element `first` on */
+    const float *w;             /* taps * depth rows of the first panel */
+    int64_t panel_stride;
+    bool resumes; /* the sums go on from what y holds, and not from the bias */
     float *y;
     int64_t y_stride;
     int64_t columns;      /* that remain from the tile's first on */

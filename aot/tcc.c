@@ -1,6 +1,7 @@
 /* libtcc: links a library on a machine without a compiler, and runs the code that folds constants.
  * It is given no header and no start file, only the C library that this process runs on. */
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <libtcc.h>
 #include <link.h>
 #include <string.h>
@@ -32,20 +33,26 @@ static bool failed(const tg_text *log, tg_error *error)
     return tg_fail(error, TG_FAILED, "libtcc failed:%s", tg_text_string(log));
 }
 
-static bool add_system_library(tg_arena *arena, TCCState *tcc, const char *name)
+/* Where this process found a system library, or "". */
+static const char *path_of(tg_arena *arena, const char *name)
 {
     void *handle = dlopen(name, RTLD_LAZY);
     struct link_map *loaded;
     if (!handle)
-        return false;
-    bool added = dlinfo(handle, RTLD_DI_LINKMAP, &loaded) == 0;
-    if (added) { /* the libraries that it needs lie beside it */
-        tcc_add_library_path(
-            tcc, tg_string(arena, loaded->l_name, tg_base_name(loaded->l_name) - loaded->l_name));
-        added = tcc_add_file(tcc, loaded->l_name) == 0;
-    }
+        return "";
+    const char *path =
+        tg_format(arena, "%s", dlinfo(handle, RTLD_DI_LINKMAP, &loaded) ? "" : loaded->l_name);
     dlclose(handle);
-    return added;
+    return path;
+}
+
+/* libtcc follows libm to libc, and libc to the dynamic loader, which may lie elsewhere. */
+static bool add_system_libraries(tg_arena *arena, TCCState *tcc)
+{
+    const char *paths[] = {path_of(arena, LIBM_SO), path_of(arena, LIBC_SO), path_of(arena, LD_SO)};
+    for (size_t i = 0; i < TG_COUNT(paths); i++)
+        tcc_add_library_path(tcc, tg_string(arena, paths[i], tg_base_name(paths[i]) - paths[i]));
+    return tcc_add_file(tcc, paths[0]) == 0 && tcc_add_file(tcc, paths[1]) == 0;
 }
 
 bool tg_tcc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
@@ -53,10 +60,10 @@ bool tg_tcc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
     tg_text log = {.arena = arena};
     /* Starting the text late leaves tg_elf_mend room for one more program header. */
     TCCState *tcc = begin(&log, "-Wl,-Bsymbolic -Wl,-Ttext=0x400", TCC_OUTPUT_DLL);
-    bool linked =
-        tcc_compile_string(tcc, job->source) == 0 && tcc_add_file(tcc, job->runtime_object) == 0 &&
-        tcc_add_file(tcc, job->data_object) == 0 && add_system_library(arena, tcc, "libm.so.6") &&
-        add_system_library(arena, tcc, "libc.so.6") && tcc_output_file(tcc, job->library) == 0;
+    bool linked = tcc_compile_string(tcc, job->source) == 0 &&
+                  tcc_add_file(tcc, job->runtime_object) == 0 &&
+                  tcc_add_file(tcc, job->data_object) == 0 && add_system_libraries(arena, tcc) &&
+                  tcc_output_file(tcc, job->library) == 0;
     tcc_delete(tcc);
     return linked ? tg_elf_mend(job->library, error) : failed(&log, error);
 }

@@ -1,4 +1,4 @@
-# make              builds build/tgexport and libtgrt
+# make              builds build/tgexport, libtgrt and libtgexport
 # make test         runs the cmocka suite; SANITIZE=1 does so under ASan and UBSan
 # make demo         exports the small example model and calls it from C
 # make examples     does the same with two pretrained models, which it downloads
@@ -14,7 +14,8 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sani
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
 LOADER_LIBS := -larchive -ljansson -lxxhash -ldl
-TOOL_LIBS := -ltcc $(LOADER_LIBS) -lm -pthread
+TRACER_LIBS := -ldw -ljansson -lxxhash -lm
+TOOL_LIBS := -ltcc -ldw $(LOADER_LIBS) -lm -pthread
 
 ISAS := generic avx2 avx512
 ISA_FLAGS_avx2 := -mavx2 -mfma
@@ -24,7 +25,9 @@ objects = $(patsubst %.c,$(1)/%.o,$(2))
 KERNELS := $(wildcard runtime/kernels/*.c)
 RUNTIME := $(filter-out runtime/abi.c,$(wildcard runtime/*.c))
 LOADER := $(wildcard runtime/loader/*.c)
-TOOL := $(filter-out aot/main.c,$(wildcard support/*.c symshape/*.c export/*.c export/*/*.c codegen/*.c aot/*.c))
+FRONT := $(wildcard support/*.c symshape/*.c export/*.c export/*/*.c)
+TOOL := $(FRONT) $(filter-out aot/main.c,$(wildcard codegen/*.c aot/*.c))
+TRACER := $(filter-out support/zip.c export/pt2/% export/verify/%,$(FRONT))
 runtime_objects = $(call objects,$(1),$(RUNTIME)) $(foreach isa,$(ISAS),$(call objects,$(1)/$(isa),$(KERNELS)))
 
 # What goes into models is built once, with its own flags and never with a sanitizer.
@@ -37,7 +40,7 @@ TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER)) \
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/tgexport $(BUILD)/libtgrt.a $(BUILD)/libtgrt.so
+all: $(addprefix $(BUILD)/,tgexport libtgrt.a libtgrt.so libtgexport.a libtgexport.so)
 
 # $(1) is a folder of objects, and $(2) their flags.
 define compile_rule
@@ -70,6 +73,20 @@ $(BUILD)/libtgrt.a: $(call objects,$(BUILD)/objects,$(LOADER))
 $(BUILD)/libtgrt.so: $(call objects,$(BUILD)/objects,$(LOADER))
 	$(LINK) -shared $^ $(LOADER_LIBS) -o $@
 
+# One object, so that a program that links it statically sees only the public names.
+$(BUILD)/objects/tracer.o: $(call objects,$(BUILD)/objects,$(TRACER))
+	$(LD) -r $^ -o $@
+	$(OBJCOPY) --localize-hidden $@
+
+$(BUILD)/libtgexport.a: $(BUILD)/objects/tracer.o
+	$(AR) rcs $@ $^
+
+$(BUILD)/libtgexport.so: $(BUILD)/objects/tracer.o
+	$(LINK) -shared $^ $(TRACER_LIBS) -o $@
+
+# Its functions are the last frames of the stacks that it records, so each must keep its own.
+$(BUILD)/objects/export/tracer/tracer.o: private LANGUAGE += -fno-optimize-sibling-calls
+
 # ---- Tests ----
 
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
@@ -80,8 +97,8 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/harness.o $(
 	@mkdir -p $(@D)
 	$(LINK) $^ -lcmocka $(TOOL_LIBS) -o $@
 
-test: $(TESTS)
-	@failed=0; for test in $^; do echo $$test; $$test || failed=1; done; exit $$failed
+test: $(TESTS) $(BUILD)/tgexport $(BUILD)/examples/tracer
+	@failed=0; for test in $(TESTS); do echo $$test; TG_BUILD=$(BUILD) $$test || failed=1; done; exit $$failed
 
 conformance: all
 	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport $$python -m pytest -q -n auto $(PYTEST)
@@ -107,6 +124,10 @@ demo: $(EXAMPLES)/drawings
 	@echo
 	@$<
 
+$(EXAMPLES)/tracer: examples/tracer/main.c $(BUILD)/libtgexport.a
+	@mkdir -p $(@D)
+	$(LINK) $(WARNINGS) -g -Iexport/tracer $^ $(TRACER_LIBS) -o $@
+
 $(EXAMPLES)/%.pt2: examples/pretrained/trace.py
 	@mkdir -p $(@D)
 	python=$$(tools/python-env) && $$python $< $* $(@D)
@@ -124,7 +145,7 @@ examples: $(BUILD)/tgexport $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMP
 # ---- Style ----
 
 C_FILES := $(filter-out build/%,$(wildcard */*.[ch] */*/*.[ch]))
-TIDY = clang-tidy --quiet $< -- $(LANGUAGE) $(EMBEDDED) -Iruntime -I$(EXAMPLES)
+TIDY = clang-tidy --quiet $< -- $(LANGUAGE) $(EMBEDDED) -Iruntime -Iexport/tracer -I$(EXAMPLES)
 
 # A kernel is checked once for each instruction set.
 build/tidy/%.done: %.c $(filter %.h,$(C_FILES)) .clang-tidy

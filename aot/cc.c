@@ -1,14 +1,11 @@
 /* The system's compiler: $CC, or else cc. No shell is involved. */
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "aot/toolchain.h"
 #include "support/file.h"
+#include "support/process.h"
 
 typedef TG_LIST(const char *) words;
 
@@ -43,18 +40,9 @@ bool tg_cc_exists(tg_arena *arena)
 /* `command` ends with NULL. All that it prints goes to the file `log`. */
 static bool run(tg_arena *arena, const char **command, const char *log, tg_error *error)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0600);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    pid_t child;
-    int problem = posix_spawnp(&child, command[0], &actions, NULL, (char **)command, environ),
-        status = 1;
-    posix_spawn_file_actions_destroy(&actions);
-    if (problem)
-        return tg_fail(error, TG_FAILED, "cannot run %s: %s", command[0], strerror(problem));
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
+    int status;
+    if (!tg_process_run(command, log, &status, error))
+        return false;
     tg_bytes said;
     return status == 0 ||
            (tg_file_read(arena, log, &said, error) &&

@@ -4,27 +4,31 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "export/op.h"
 #include "support/file.h"
+#include "support/log.h"
 #include "support/version.h"
 
 static const char usage[] =
     "usage: tgexport MODEL [-o OUT] [--dynamic SPEC]... [--backend cc|tcc] [--strict]\n"
+    "       tgexport check MODEL [export's options] [--json]\n"
+    "       tgexport explain MODEL [export's options]\n"
     "       tgexport inspect PACKAGE [--json | --graph | --source]\n"
     "       tgexport run PACKAGE [NAME=]INPUT.npy... [-o DIR] [--threads N]\n"
     "       tgexport bench PACKAGE [[NAME=]INPUT.npy...] [--threads N]\n"
     "       tgexport ops\n"
     "\n"
-    "Turns MODEL, a .pt2 from torch.export.save, into a library that needs only libc and libm.\n"
+    "Turns MODEL, a .pt2 or a .tg, into a library that needs only libc and libm.\n"
     "\n"
-    "  -o OUT          NAME.so for the library and NAME.h, or NAME.tgx (the default) for an "
-    "archive\n"
-    "  --dynamic SPEC  an axis that must stay dynamic: dim0, x.dim1, dim0=batch\n"
+    "  -o OUT          x.tgx (the default), x.so with x.h, or x.tg with x.safetensors\n"
+    "  --dynamic SPEC  dim0, x.dim1=length, dim0=batch:1..64, y.dim0=2*n+1, x.dim2=auto|static\n"
     "  --backend NAME  cc, the system's compiler and the default, or tcc, which is built in\n"
-    "  --strict        keep a recorded lower bound of 2, and so refuse sizes 0 and 1\n"
+    "  --strict        refuse whatever is not proved, and keep a recorded lower bound of 2\n"
+    "  --trust-trace   make a statically traced axis dynamic even where that looks unsafe\n"
+    "  --stacks full   show every frame in reports\n"
     "\n"
+    "TG_LOGS=dynamic,guards,graph,code,time logs what happens.\n"
     "Exit status: 1 failed, 2 wrong usage, 3 a constraint or guard failed, 4 unsupported,\n"
     "5 a damaged file, 6 out of memory.\n";
 
@@ -35,7 +39,8 @@ static const struct option options[] = {
     {"precision", required_argument, NULL, 'p'}, {"json", no_argument, NULL, 'j'},
     {"graph", no_argument, NULL, 'g'},           {"source", no_argument, NULL, 'c'},
     {"threads", required_argument, NULL, 't'},   {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},         {0},
+    {"version", no_argument, NULL, 'v'},         {"trust-trace", no_argument, NULL, 'r'},
+    {"stacks", required_argument, NULL, 'k'},    {0},
 };
 
 static bool list_ops(const tg_command *command)
@@ -52,14 +57,15 @@ typedef struct {
     bool takes_more;
 } subcommand;
 
-static const subcommand export = {"an export", tg_command_export, "odbsp", "MODEL"};
+#define EXPORT_OPTIONS "odbsprk"
+static const subcommand export = {"an export", tg_command_export, EXPORT_OPTIONS, "MODEL"};
 static const subcommand subcommands[] = {
     {"inspect", tg_command_inspect, "jgc", "PACKAGE"},
     {"run", tg_command_run, "ot", "PACKAGE", true},
     {"bench", tg_command_bench, "t", "PACKAGE", true},
     {"ops", list_ops, ""},
-    {"check"},
-    {"explain"},
+    {"check", tg_command_check, EXPORT_OPTIONS "j", "MODEL"},
+    {"explain", tg_command_explain, EXPORT_OPTIONS, "MODEL"},
     {"opcheck"},
     {"cache"},
 };
@@ -88,14 +94,20 @@ static bool set_option(tg_command *command, int code, const char *value)
         command->output = value;
         return true;
     case 'd':
-        TG_PUSH(command->arena, command->import.dynamics, {0});
+        TG_PUSH(command->arena, command->dynamics, {0});
         return tg_dynamic_parse(command->arena, value,
-                                &command->import.dynamics.items[command->import.dynamics.count - 1],
+                                &command->dynamics.items[command->dynamics.count - 1],
                                 command->error);
     case 'b':
         return set_backend(command, value);
     case 's':
-        return command->import.is_strict = true;
+        return command->is_strict = true;
+    case 'r':
+        return command->trusts_trace = true;
+    case 'k':
+        command->shows_all_frames = strcmp(value, "full") == 0;
+        return command->shows_all_frames || strcmp(value, "short") == 0 ||
+               tg_fail(command->error, TG_BAD_ARGUMENT, "--stacks is short or full, not %s", value);
     case 'p':
         return strcmp(value, "fp32") == 0 ||
                tg_fail(command->error,
@@ -180,29 +192,13 @@ int tg_main(int argc, char **argv)
     tg_error error = {.message.arena = &arena};
     tg_command command = {&arena, &error};
     tg_text given = {.arena = &arena};
-    if (read_arguments(&command, argc, argv, &given))
+    if (tg_logs_check(&error) && read_arguments(&command, argc, argv, &given))
         dispatch(&command, tg_text_string(&given));
     if (fflush(stdout) || ferror(stdout))
         tg_error_set(&error, TG_FAILED, "cannot write to standard output");
-    if (error.status)
-        tg_print(&arena, stderr, tg_format(&arena, "error: %s", tg_text_string(&error.message)));
+    if (error.message.length)
+        tg_print(stderr, tg_format(&arena, "error: %s", tg_text_string(&error.message)));
     tg_temporary_remove_all();
     tg_arena_free(&arena);
     return error.status;
-}
-
-void tg_print(tg_arena *arena, FILE *stream, const char *text)
-{
-    while (*text) {
-        size_t length = strcspn(text, "\n");
-        fprintf(stream, "%s\n", tg_printable(arena, tg_string(arena, text, length)));
-        text += length + (text[length] != 0);
-    }
-}
-
-double tg_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }

@@ -4,9 +4,11 @@
 
 #include "aot/command.h"
 #include "aot/embedded.h"
+#include "export/text/text.h"
 #include "runtime/loader/format.h"
 #include "support/file.h"
 #include "support/json.h"
+#include "support/log.h"
 #include "support/zip.h"
 
 enum { GUARDS_IN_SUMMARY = 5 };
@@ -26,26 +28,6 @@ static const char *without_extension(tg_arena *arena, const char *path)
     return dot && dot != name ? tg_string(arena, path, dot - path) : path;
 }
 
-static bool find_model(export *e, const char *given)
-{
-    static const char *const extensions[] = {".pt2", ".tg", ".py"};
-    const char *found = NULL;
-    for (size_t i = 0; i < TG_COUNT(extensions) && !tg_file_exists(given); i++) {
-        const char *path = tg_format(e->arena, "%s%s", given, extensions[i]);
-        if (found && tg_file_exists(path))
-            return tg_fail(e->error, TG_BAD_ARGUMENT, "%s could be %s or %s: give the whole name",
-                           given, found, path);
-        found = tg_file_exists(path) ? path : found;
-    }
-    e->model = found ? found : given;
-    if (tg_file_exists(e->model) &&
-        (tg_ends_with(e->model, ".py") || tg_ends_with(e->model, ".tg")))
-        return tg_fail(e->error, TG_UNSUPPORTED,
-                       "cannot read %s: this version takes only a .pt2, from torch.export.save",
-                       e->model);
-    return true;
-}
-
 static bool is_same_file(const char *a, const char *b)
 {
     struct stat first, second;
@@ -61,14 +43,11 @@ static bool choose_output(export *e, const char *given)
     if (is_same_file(e->output, e->model))
         return tg_fail(e->error, TG_BAD_ARGUMENT,
                        "the output would replace the model %s: name another with -o", e->model);
-    if (tg_ends_with(e->output, ".tgx"))
+    if (tg_ends_with(e->output, ".tgx") || tg_ends_with(e->output, ".tg"))
         return true;
     if (!tg_ends_with(e->output, ".so"))
-        return tg_fail(e->error,
-                       tg_ends_with(e->output, ".a") || tg_ends_with(e->output, ".tg")
-                           ? TG_UNSUPPORTED
-                           : TG_BAD_ARGUMENT,
-                       "-o %s: the output's name must end in .so or .tgx", e->output);
+        return tg_fail(e->error, tg_ends_with(e->output, ".a") ? TG_UNSUPPORTED : TG_BAD_ARGUMENT,
+                       "-o %s: the output's name must end in .so, .tgx or .tg", e->output);
     e->header_path = tg_format(e->arena, "%.*sh", (int)strlen(e->output) - 2, e->output);
     tg_bytes old;
     return !tg_file_exists(e->header_path) ||
@@ -80,19 +59,23 @@ static bool choose_output(export *e, const char *given)
                      e->header_path)));
 }
 
-static bool compile(export *e, const tg_import_options *options)
+static bool compile(export *e, const tg_derivation *derivation)
 {
-    tg_bytes file;
-    tg_graph *graph = tg_file_read(e->arena, e->model, &file, e->error)
-                          ? tg_pt2_import(e->arena, file, e->model, options, e->error)
-                          : NULL;
+    tg_graph *graph = derivation->graph;
     tg_evaluator evaluator = tg_tcc_evaluator(e->arena);
-    if (!graph || !tg_optimise(graph, &evaluator, e->error) || !tg_emit(graph, &e->code, e->error))
+    if (!tg_optimise(graph, &evaluator, e->error))
         return false;
+    double start = tg_seconds();
+    if (!tg_emit(graph, &e->code, e->error))
+        return false;
+    tg_log_phase("emit", &start);
+    tg_log("code", "\n%s", e->code.source);
     e->manifest = tg_manifest_text(graph, tg_backend_name(e->backend), e->code.weight_bytes);
     e->header = tg_header_text(graph, tg_base_name(without_extension(e->arena, e->output)),
                                tg_embedded_abi_header());
-    e->graph_text = e->header_path ? NULL : tg_graph_text(graph);
+    e->graph_text = e->header_path ? NULL
+                                   : tg_text_of(e->arena, derivation->trace, "model.safetensors",
+                                                &(tg_arrays){0});
     return true;
 }
 
@@ -137,29 +120,47 @@ static bool write_archive(const export *e, const char *temporary)
            tg_file_publish(temporary, e->output, 0666, e->error);
 }
 
-static void report(const export *e, double seconds)
+static void report(const export *e, const tg_graph *graph, double seconds)
 {
     struct stat facts;
     double bytes = stat(e->output, &facts) ? 0 : (double)facts.st_size;
-    json_t *manifest = json_loads(e->manifest, 0, NULL);
-    tg_print(e->arena, stdout, tg_summary_text(e->arena, manifest, GUARDS_IN_SUMMARY));
-    json_decref(manifest);
-    tg_print(e->arena, stdout,
-             tg_format(e->arena, "wrote   %s (%.1f MB)%s%s with %s in %.2f s", e->output,
-                       bytes / 1e6, e->header_path ? " and " : "",
-                       e->header_path ? e->header_path : "", tg_backend_name(e->backend), seconds));
+    json_t *description = tg_describe(graph);
+    tg_text text = {.arena = e->arena};
+    tg_text_printf(&text, "%swrote   %s (%.1f MB)",
+                   tg_summary_text(e->arena, description, GUARDS_IN_SUMMARY), e->output,
+                   bytes / 1e6);
+    json_decref(description);
+    if (e->header_path)
+        tg_text_printf(&text, " and %s", e->header_path);
+    if (e->code.source)
+        tg_text_printf(&text, " with %s", tg_backend_name(e->backend));
+    tg_text_printf(&text, " in %.2f s", seconds);
+    tg_print(stdout, text.data);
+}
+
+static bool build(export *e, const tg_derivation *derivation)
+{
+    if (!tg_choose_backend(e->arena, &e->backend, e->error) || !compile(e, derivation))
+        return false;
+    double start = tg_seconds();
+    const char *temporary = tg_temporary_beside(e->arena, e->output, e->error);
+    bool is_written = temporary && (e->header_path ? write_library : write_archive)(e, temporary);
+    tg_log_phase("compile and write", &start);
+    return is_written;
 }
 
 bool tg_command_export(const tg_command *command)
 {
     double start = tg_seconds();
-    export e = {command->arena, command->error, command->backend};
-    if (!find_model(&e, command->operands.items[0]) || !choose_output(&e, command->output) ||
-        !tg_choose_backend(e.arena, &e.backend, e.error) || !compile(&e, &command->import))
+    export e = {command->arena, command->error, command->backend, tg_find_model(command)};
+    tg_verdict verdict;
+    if (!e.model || !choose_output(&e, command->output) ||
+        !tg_judge_model(command, e.model, true, &verdict) || !tg_announce(command, &verdict))
         return false;
-    const char *temporary = tg_temporary_beside(e.arena, e.output, e.error);
-    if (!temporary || !(e.header_path ? write_library : write_archive)(&e, temporary))
+    bool is_text = tg_ends_with(e.output, ".tg");
+    if (!(is_text ? tg_text_save(e.arena, verdict.derivation->trace, e.output, e.error)
+                  : build(&e, verdict.derivation)))
         return false;
-    report(&e, tg_seconds() - start);
+    report(&e, verdict.derivation->graph, tg_seconds() - start);
     return true;
 }

@@ -1,7 +1,10 @@
 /* Describes a package. None of its code is run. */
+#include <string.h>
+
 #include "aot/command.h"
 #include "runtime/loader/format.h"
 #include "support/file.h"
+#include "support/log.h"
 #include "support/zip.h"
 #include "symshape/print.h"
 
@@ -50,7 +53,10 @@ static void list_guards(tg_text *out, const json_t *guards, size_t most)
         const json_t *guard = json_array_get(guards, i);
         const char *reason = text_of(guard, "reason"), *origin = text_of(guard, "origin");
         tg_text_printf(out, "guard   %s, %s%s%s\n", text_of(guard, "condition"),
-                       *reason ? reason : "as traced", *origin ? ", at " : "", origin);
+                       *reason                                        ? reason
+                       : strcmp(text_of(guard, "kind"), "range") == 0 ? "as declared"
+                                                                      : "as traced",
+                       *origin ? ", at " : "", origin);
     }
     if (count > most)
         tg_text_printf(out, "guard   and %zu more, which `tgexport inspect` lists\n", count - most);
@@ -69,7 +75,13 @@ const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most
                        states > 1 ? "s" : "");
     list_dims(&out, json_object_get(manifest, "dims"));
     list_guards(&out, json_object_get(manifest, "guards"), most_guards);
-    return out.data;
+    return tg_text_string(&out);
+}
+
+static bool is_text(const char *name, size_t size)
+{
+    (void)size;
+    return strcmp(name, TG_PACKAGE_LIBRARY) != 0;
 }
 
 static const char *read_from_archive(const tg_command *command, const char *path, tg_bytes file)
@@ -77,7 +89,7 @@ static const char *read_from_archive(const tg_command *command, const char *path
     static const char *const names[] = {TG_PACKAGE_MANIFEST, TG_PACKAGE_MANIFEST, TG_PACKAGE_GRAPH,
                                         TG_PACKAGE_SOURCE};
     tg_members members;
-    if (!tg_zip_read(command->arena, file, path, &members, command->error))
+    if (!tg_zip_read(command->arena, file, path, is_text, &members, command->error))
         return NULL;
     const tg_bytes *member = tg_member_named(&members, names[command->showing]);
     if (!member)
@@ -120,8 +132,13 @@ bool tg_command_inspect(const tg_command *command)
                          json_number_value(json_object_get(manifest, "weight_bytes")) / 1e6,
                          text_of(made, "tgexport"), text_of(made, "backend"),
                          text_of(made, "producer"));
+        const json_t *warnings = json_object_get(manifest, "warnings");
+        for (size_t i = 0;
+             i < json_array_size(warnings) && json_is_string(json_array_get(warnings, i)); i++)
+            text = tg_format(arena, "%s\nwarning %s", text,
+                             json_string_value(json_array_get(warnings, i)));
         json_decref(manifest);
     }
-    tg_print(arena, stdout, text);
+    tg_print(stdout, text);
     return true;
 }

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "aot/command.h"
-#include "aot/npy.h"
 #include "runtime/tgrt.h"
 #include "support/file.h"
+#include "support/log.h"
 #include "symshape/parse.h"
 
 typedef struct {
@@ -105,14 +105,28 @@ static bool assign_paths(const loaded *m, const char **paths)
            wrong_inputs(m, tg_format(m->arena, "%s is one input too many", unnamed[taken]));
 }
 
+static tg_array as_array(const DLTensor *tensor)
+{
+    return (tg_array){NULL,         tensor->dtype.code, tensor->dtype.bits,
+                      tensor->ndim, tensor->shape,      tensor->data};
+}
+
+static DLTensor as_tensor(tg_array array)
+{
+    return (DLTensor){
+        array.data, {kDLCPU, 0}, array.rank, {array.code, array.bits, 1}, array.shape};
+}
+
 static bool read_inputs(const loaded *m)
 {
     const char **paths = TG_NEW(m->arena, const char *, m->input_count);
     bool is_read = assign_paths(m, paths);
     for (size_t i = 0; i < m->input_count && is_read; i++) {
         tg_bytes file;
+        tg_array array = {0};
         is_read = tg_file_read(m->arena, paths[i], &file, m->error) &&
-                  tg_npy_parse(m->arena, file, paths[i], &m->inputs[i], m->error);
+                  tg_npy_parse(m->arena, file, paths[i], &array, m->error);
+        m->inputs[i] = as_tensor(array);
     }
     return is_read;
 }
@@ -153,9 +167,10 @@ static bool run(loaded *m)
         return false;
     for (size_t i = 0; i < m->output_count; i++) {
         const char *path = tg_format(m->arena, "%s/%zu.npy", folder, i);
-        if (!tg_npy_write(m->arena, path, &m->outputs[i], m->error))
+        tg_array array = as_array(&m->outputs[i]);
+        if (!tg_npy_write(m->arena, path, &array, m->error))
             return false;
-        tg_print(m->arena, stdout,
+        tg_print(stdout,
                  tg_format(m->arena, "%s  %s", path, describe(m, "outputs", i, &m->outputs[i])));
     }
     return true;
@@ -171,24 +186,32 @@ typedef struct {
     tg_shapes *s;
 } traced_sizes;
 
-/* `name` is that of a dimension, or of an input that is one. */
+/* `name` is that of a dimension, or of an input that is one. A declared range may leave out the
+ * traced size. */
 static tg_expr traced_size(void *context, const char *name)
 {
     const traced_sizes *sizes = context;
     const json_t *dims = json_object_get(sizes->m->manifest, "dims");
-    for (size_t i = 0; i < json_array_size(dims); i++)
+    for (size_t i = 0; i < json_array_size(dims); i++) {
+        const json_t *dim = json_array_get(dims, i), *min = json_object_get(dim, "min"),
+                     *max = json_object_get(dim, "max");
+        int64_t size = json_integer_value(json_object_get(dim, "traced"));
+        size =
+            json_is_integer(min) && size < json_integer_value(min) ? json_integer_value(min) : size;
+        size =
+            json_is_integer(max) && size > json_integer_value(max) ? json_integer_value(max) : size;
         if (strcmp(field_of(sizes->m, "dims", i, "name"), name) == 0 ||
             strcmp(field_of(sizes->m, "dims", i, "source"), name) == 0)
-            return tg_expr_int(
-                sizes->s, json_integer_value(json_object_get(json_array_get(dims, i), "traced")));
+            return tg_expr_int(sizes->s, size);
+    }
     return NULL;
 }
 
 /* Reals are spread over -1..1. Integers are 0, which is an index into anything, and masks are true.
  */
-static void fill(DLTensor *tensor, tg_dtype dtype)
+static void fill(const tg_array *tensor, tg_dtype dtype)
 {
-    size_t count = tg_tensor_bytes(tensor) / tg_dtypes[dtype].bytes;
+    size_t count = tg_array_bytes(tensor) / tg_dtypes[dtype].bytes;
     for (size_t i = 0; i < count; i++) {
         double real = (double)(i * 7919 % 2001) / 1000 - 1;
         if (dtype == TG_FLOAT32)
@@ -202,34 +225,30 @@ static void fill(DLTensor *tensor, tg_dtype dtype)
 
 static bool invent_input(const loaded *m, size_t index, traced_sizes *sizes)
 {
-    const char *name = field_of(m, "inputs", index, "name"), *problem;
+    const char *name = field_of(m, "inputs", index, "name");
     const json_t *shape =
         json_object_get(json_array_get(json_object_get(m->manifest, "inputs"), index), "shape");
-    tg_dtype dtype = 0;
-    while (dtype < TG_DTYPE_COUNT - 1 &&
-           strcmp(tg_dtypes[dtype].name, field_of(m, "inputs", index, "dtype")) != 0)
-        dtype++;
-    DLTensor *tensor = &m->inputs[index];
-    *tensor = (DLTensor){NULL,
-                         {kDLCPU, 0},
-                         (int)json_array_size(shape),
-                         {tg_dtypes[dtype].dlpack_code, 8 * tg_dtypes[dtype].bytes, 1},
-                         TG_NEW(m->arena, int64_t, json_array_size(shape))};
-    for (int axis = 0; axis < tensor->ndim; axis++) {
-        const json_t *size = json_array_get(shape, axis);
+    tg_dtype dtype;
+    bool is_known = tg_dtype_named(field_of(m, "inputs", index, "dtype"), &dtype);
+    tg_array array = {.shape = TG_NEW(m->arena, int64_t, json_array_size(shape))};
+    while (is_known && array.rank < (int)json_array_size(shape)) {
+        const json_t *size = json_array_get(shape, array.rank);
         tg_expr e = json_is_string(size) ? tg_expr_parse(sizes->s, json_string_value(size),
-                                                         traced_size, sizes, &problem)
+                                                         traced_size, sizes, &(tg_problem){0})
                                          : tg_expr_int(sizes->s, json_integer_value(size));
-        if (!e)
-            return wrong_inputs(
-                m,
-                tg_format(m->arena, "cannot make up the input %s, so give each as a file", name));
-        tensor->shape[axis] = e->value;
+        is_known = e != NULL;
+        array.shape[array.rank++] = e ? e->value : 0;
     }
-    tensor->data = tg_alloc(m->arena, tg_tensor_bytes(tensor), 1);
-    fill(tensor, dtype);
-    if (dtype == TG_INT64 && tensor->ndim == 0 && traced_size(sizes, name))
-        *(int64_t *)tensor->data = traced_size(sizes, name)->value;
+    if (!is_known)
+        return wrong_inputs(
+            m, tg_format(m->arena, "cannot make up the input %s, so give each as a file", name));
+    array.code = tg_dtypes[dtype].dlpack_code;
+    array.bits = 8 * tg_dtypes[dtype].bytes;
+    array.data = tg_alloc(m->arena, tg_array_bytes(&array), 1);
+    fill(&array, dtype);
+    if (dtype == TG_INT64 && array.rank == 0 && traced_size(sizes, name))
+        *(int64_t *)array.data = traced_size(sizes, name)->value;
+    m->inputs[index] = as_tensor(array);
     return true;
 }
 
@@ -253,7 +272,7 @@ static bool bench(loaded *m)
     if (!(m->command->operands.count > 1 ? read_inputs : invent_inputs)(m))
         return false;
     for (size_t i = 0; i < m->input_count; i++)
-        tg_print(m->arena, stdout,
+        tg_print(stdout,
                  tg_format(m->arena, "input   %s", describe(m, "inputs", i, &m->inputs[i])));
     double *times = TG_NEW(m->arena, double, MOST_CALLS), total = 0;
     size_t calls = 0;

@@ -2,6 +2,8 @@
 #ifndef TG_CODEGEN_CODEGEN_H
 #define TG_CODEGEN_CODEGEN_H
 
+#include <jansson.h>
+
 #include "export/graph.h"
 #include "support/error.h"
 
@@ -18,10 +20,14 @@ typedef struct {
     void *context;
 } tg_evaluator;
 
+/* Fails if the graph uses a result that cannot be computed. */
+bool tg_check_computable(tg_graph *graph, tg_error *error);
 bool tg_optimise(tg_graph *graph, const tg_evaluator *evaluator, tg_error *error);
 /* For an optimised graph. */
 bool tg_emit(tg_graph *graph, tg_code *out, tg_error *error);
 
+/* The inputs, outputs, dimensions and guards, which is most of the manifest. */
+json_t *tg_describe(const tg_graph *graph);
 /* The JSON that tg_manifest returns. */
 const char *tg_manifest_text(const tg_graph *graph, const char *backend, size_t weight_bytes);
 

@@ -15,12 +15,13 @@ static json_t *describe_terminals(const tg_graph *graph, const tg_terminals *ter
         json_t *shape = json_array();
         for (int axis = 0; axis < tg_rank(terminal->value); axis++) {
             tg_expr size = terminal->value->shape.sizes[axis];
-            json_array_append_new(shape, tg_expr_is_int(size)
-                                             ? json_integer(size->value)
-                                             : json_string(tg_expr_text(graph->arena, size)));
+            json_array_append_new(
+                shape, tg_expr_is_int(size)
+                           ? json_integer(size->value)
+                           : tg_json_string(graph->arena, tg_expr_text(graph->arena, size)));
         }
-        json_t *item = json_pack("{ss ss so}", "name", terminal->name, "dtype",
-                                 tg_dtypes[terminal->value->dtype].name, "shape", shape);
+        json_t *item = json_pack("{so ss so}", "name", tg_json_string(graph->arena, terminal->name),
+                                 "dtype", tg_dtypes[terminal->value->dtype].name, "shape", shape);
         if (terminals == &graph->inputs)
             json_object_set_new(item, "mutated", json_boolean(terminal->update));
         json_array_append_new(list, item);
@@ -39,10 +40,11 @@ static json_t *describe_dims(const tg_graph *graph)
     TG_EACH(at, graph->shapes->symbols) {
         const tg_symbol *symbol = *at;
         tg_range range = tg_bounds(graph->shapes, symbol->expr);
-        json_array_append_new(list,
-                              json_pack("{ss ss so so sI}", "name", symbol->name, "source",
-                                        symbol->source, "min", limit(range.min), "max",
-                                        limit(range.max), "traced", (json_int_t)symbol->hint));
+        json_array_append_new(list, json_pack("{so so so so sI}", "name",
+                                              tg_json_string(graph->arena, symbol->name), "source",
+                                              tg_json_string(graph->arena, symbol->source), "min",
+                                              limit(range.min), "max", limit(range.max), "traced",
+                                              (json_int_t)symbol->hint));
     }
     return list;
 }
@@ -50,28 +52,48 @@ static json_t *describe_dims(const tg_graph *graph)
 static json_t *describe_guards(const tg_graph *graph)
 {
     static const char *const kinds[] = {"range", "recorded", "needed"};
+    tg_arena *arena = graph->arena;
     json_t *list = json_array();
     TG_EACH(at, graph->shapes->guards) {
         const tg_guard *guard = *at;
-        const char *place = tg_origin_text(graph->arena, guard->origin);
-        json_array_append_new(list, json_pack("{ss ss ss* ss*}", "condition",
-                                              tg_expr_text(graph->arena, guard->condition), "kind",
-                                              kinds[guard->kind], "reason", guard->reason, "origin",
-                                              *place ? place : NULL));
+        const char *place = tg_origin_text(arena, guard->origin);
+        json_array_append_new(
+            list, json_pack("{so ss so* so*}", "condition",
+                            tg_json_string(arena, tg_expr_text(arena, guard->condition)), "kind",
+                            kinds[guard->kind], "reason",
+                            guard->reason ? tg_json_string(arena, guard->reason) : NULL, "origin",
+                            *place ? tg_json_string(arena, place) : NULL));
     }
     return list;
 }
 
-const char *tg_manifest_text(const tg_graph *graph, const char *backend, size_t weight_bytes)
+static json_t *describe_strings(tg_arena *arena, const char *const *strings, size_t count)
 {
-    json_t *manifest = json_pack(
-        "{si so so so so so so sI s{ss ss ss}}", "abi_version", TG_ABI_VERSION, "inputs",
-        describe_terminals(graph, &graph->inputs), "outputs",
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, tg_json_string(arena, strings[i]));
+    return list;
+}
+
+json_t *tg_describe(const tg_graph *graph)
+{
+    return json_pack(
+        "{so so so so so so so so}", "inputs", describe_terminals(graph, &graph->inputs), "outputs",
         describe_terminals(graph, &graph->outputs), "states",
         describe_terminals(graph, &graph->states), "dims", describe_dims(graph), "guards",
         describe_guards(graph), "signature", json_loads(graph->signature, JSON_DECODE_ANY, NULL),
-        "weight_bytes", (json_int_t)weight_bytes, "provenance", "tgexport", TG_VERSION, "producer",
-        graph->producer, "backend", backend);
+        "traced_static", describe_strings(graph->arena, graph->thawed.items, graph->thawed.count),
+        "warnings", describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
+}
+
+const char *tg_manifest_text(const tg_graph *graph, const char *backend, size_t weight_bytes)
+{
+    json_t *manifest = tg_describe(graph);
+    json_object_update_new(manifest, json_pack("{si sI s{ss so ss}}", "abi_version", TG_ABI_VERSION,
+                                               "weight_bytes", (json_int_t)weight_bytes,
+                                               "provenance", "tgexport", TG_VERSION, "producer",
+                                               tg_json_string(graph->arena, graph->producer),
+                                               "backend", backend));
     return tg_json_text(graph->arena, manifest);
 }
 

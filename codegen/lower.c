@@ -20,6 +20,15 @@ static tg_place *lower_iota(tg_lowering *l, tg_value node)
     return y;
 }
 
+static tg_place *lower_random(tg_lowering *l, tg_value node)
+{
+    tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_row_major());
+    tg_begin_step(l, "random");
+    tg_line(l, "run->kernels->random(run, %s, %s);", tg_address_c(l, y),
+            tg_size_c(l, y->buffer->count));
+    return y;
+}
+
 static tg_place *lower_cat(tg_lowering *l, tg_value node)
 {
     tg_place **parts = TG_NEW(l->arena, tg_place *, node->operand_count);
@@ -73,8 +82,6 @@ static tg_place *lower_node(tg_lowering *l, tg_value node)
     case TG_VIEW:
     case TG_RESHAPE:
         return NULL;
-    case TG_MISSING:
-        tg_reject(l->b, TG_UNSUPPORTED, "cannot compute %s", node->as.missing);
     case TG_CHECK:
         tg_lower_check(l, node);
         return NULL;
@@ -82,6 +89,8 @@ static tg_place *lower_node(tg_lowering *l, tg_value node)
         return l->loop_leaders[node->id] == node ? tg_lower_pointwise(l, node) : NULL;
     case TG_IOTA:
         return lower_iota(l, node);
+    case TG_RANDOM:
+        return lower_random(l, node);
     case TG_CAT:
         return lower_cat(l, node);
     case TG_GATHER:

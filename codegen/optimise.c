@@ -1,5 +1,6 @@
 /* The pipeline, and the sweep that every pass is made of. */
 #include "codegen/passes.h"
+#include "support/log.h"
 
 /* A constant of more elements than this, made from much smaller ones, is cheaper to compute on each
  * call than to ship: think of a causal mask. */
@@ -37,9 +38,8 @@ static bool has_static_attributes(tg_value node)
 
 static bool is_constant(tg_shapes *s, tg_value node)
 {
-    if (node->primitive == TG_INPUT || node->primitive == TG_STATE ||
-        node->primitive == TG_MISSING || tg_has_effect(node) || !tg_shape_is_static(&node->shape) ||
-        !has_static_attributes(node))
+    if (node->primitive == TG_INPUT || node->primitive == TG_STATE || tg_has_effect(node) ||
+        !tg_shape_is_static(&node->shape) || !has_static_attributes(node))
         return false;
     double sources = 0;
     for (size_t i = 0; i < node->operand_count; i++) {
@@ -79,19 +79,49 @@ bool tg_rewrite(tg_builder *b, tg_rule *rule, void *context)
     return changed;
 }
 
+static void reject_missing(tg_builder *b, void *context)
+{
+    (void)context;
+    TG_EACH(node, b->graph->nodes) {
+        b->origin = (*node)->origin;
+        if ((*node)->primitive == TG_MISSING)
+            tg_reject(b, TG_UNSUPPORTED, "cannot compute %s", (*node)->as.missing);
+    }
+    b->origin = NULL;
+}
+
+bool tg_check_computable(tg_graph *graph, tg_error *error)
+{
+    return tg_build(graph, reject_missing, NULL, error);
+}
+
+static bool run_pass(tg_builder *b, const char *name, bool (*pass)(tg_builder *))
+{
+    double start = tg_seconds();
+    bool changed = pass(b);
+    tg_log_phase(name, &start);
+    if (changed)
+        tg_log("graph", "after %s\n%s", name, tg_graph_text(b->graph));
+    return changed;
+}
+
 static void optimise(tg_builder *b, void *evaluator)
 {
     /* Each round feeds the next. Real models settle in three, and stopping early is harmless. */
     enum { MOST_ROUNDS = 8 };
+    reject_missing(b, NULL);
     bool changed = true;
     for (int round = 0; round < MOST_ROUNDS && changed; round++) {
-        changed = tg_simplify(b);
-        changed |= tg_merge_duplicates(b);
-        changed |= tg_fuse_epilogues(b);
+        changed = run_pass(b, "simplify", tg_simplify);
+        changed |= run_pass(b, "merge-duplicates", tg_merge_duplicates);
+        changed |= run_pass(b, "fuse-epilogues", tg_fuse_epilogues);
     }
-    tg_prepare_layers(b);
-    tg_merge_duplicates(b);
+    run_pass(b, "prepare-layers", tg_prepare_layers);
+    run_pass(b, "merge-duplicates", tg_merge_duplicates);
+    double start = tg_seconds();
     tg_fold_constants(b, evaluator);
+    tg_log_phase("fold-constants", &start);
+    tg_log("graph", "after fold-constants\n%s", tg_graph_text(b->graph));
 }
 
 bool tg_optimise(tg_graph *graph, const tg_evaluator *evaluator, tg_error *error)

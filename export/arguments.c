@@ -23,6 +23,13 @@ static _Noreturn void wrong_kind(tg_builder *b, const char *name, const char *ex
     tg_reject(b, TG_MALFORMED, "the argument %s must be %s", name, expected);
 }
 
+static const tg_arg *as_operand(const tg_call *call, const char *name)
+{
+    TG_EACH(arg, call->args)
+        arg->is_operand |= strcmp(arg->name, name) == 0;
+    return tg_arg_named(call, name);
+}
+
 static tg_value tensor_of(tg_builder *b, const tg_arg *arg, const char *name)
 {
     if (arg->kind != TG_ARG_TENSOR)
@@ -32,7 +39,7 @@ static tg_value tensor_of(tg_builder *b, const tg_arg *arg, const char *name)
 
 tg_value tg_arg_tensor(tg_builder *b, const tg_call *call, const char *name)
 {
-    return tensor_of(b, tg_arg_named(call, name), name);
+    return tensor_of(b, as_operand(call, name), name);
 }
 
 tg_value tg_arg_optional(tg_builder *b, const tg_call *call, const char *name)
@@ -42,7 +49,7 @@ tg_value tg_arg_optional(tg_builder *b, const tg_call *call, const char *name)
 
 tg_value tg_arg_self(tg_builder *b, const tg_call *call)
 {
-    return tensor_of(b, &call->args.items[0], call->args.items[0].name);
+    return tg_arg_tensor(b, call, call->args.items[0].name);
 }
 
 tg_values tg_arg_tensors(tg_builder *b, const tg_call *call, const char *name)
@@ -66,7 +73,7 @@ static tg_expr number_of(tg_builder *b, const tg_arg *arg, const char *name, boo
 
 tg_expr tg_arg_number(tg_builder *b, const tg_call *call, const char *name)
 {
-    return number_of(b, tg_arg_named(call, name), name, false);
+    return number_of(b, as_operand(call, name), name, false);
 }
 
 tg_expr tg_arg_size(tg_builder *b, const tg_call *call, const char *name)

@@ -30,12 +30,13 @@ void tg_reject(tg_builder *b, tg_status status, const char *format, ...)
     va_end(arguments);
     const char *place = tg_origin_text(b->arena, b->origin);
     const tg_frame *frame = tg_origin_frame(b->origin);
-    if (!b->origin)
-        tg_error_set(b->error, status, "%s", problem.data);
-    else
-        tg_error_set(b->error, status, "%s%s%s: %s%s%s", place, *place ? ": " : "", b->origin->op,
-                     problem.data, frame && frame->code ? "\n    " : "",
-                     frame && frame->code ? frame->code : "");
+    const char *op = b->origin && b->origin->op ? b->origin->op : "",
+               *code = frame && frame->code ? frame->code : "";
+    const char *operands =
+        b->origin && b->origin->operands && *b->origin->operands ? b->origin->operands : NULL;
+    tg_error_set(b->error, status, "%s%s%s%s%s%s%s%s%s", place, *place ? ": " : "", op,
+                 operands ? " on " : "", operands ? operands : "", *op ? ": " : "", problem.data,
+                 *code ? "\n    " : "", code);
     tg_abandon(b);
 }
 
@@ -44,24 +45,19 @@ void tg_abandon(tg_builder *b)
     longjmp(b->escape, 1);
 }
 
-void tg_require(tg_builder *b, tg_expr condition, const char *reason)
+void tg_require_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site)
 {
     reject_overflow(b);
-    if (!tg_assume(b->s, (tg_guard){TG_GUARD_NEEDED, condition, reason, .origin = b->origin}))
+    if (!tg_assume(b->s, (tg_guard){TG_GUARD_NEEDED, condition, reason, b->origin, .site = site}))
         tg_reject(b, TG_MALFORMED, "the sizes it was traced with do not allow it %s%s%s", reason,
                   tg_expr_is_int(condition) ? "" : ": that needs ",
                   tg_expr_is_int(condition) ? "" : tg_expr_text(b->arena, condition));
 }
 
-void tg_require_equal(tg_builder *b, tg_expr x, tg_expr y, const char *reason)
-{
-    tg_require(b, tg_expr_eq(b->s, x, y), reason);
-}
-
-bool tg_branch(tg_builder *b, tg_expr condition, const char *reason)
+bool tg_branch_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site)
 {
     bool holds = tg_hint(condition) != 0;
-    tg_require(b, holds ? condition : tg_expr_not(b->s, condition), reason);
+    tg_require_at(b, holds ? condition : tg_expr_not(b->s, condition), reason, site);
     return holds;
 }
 

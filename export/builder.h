@@ -29,10 +29,12 @@ _Noreturn void tg_reject(tg_builder *b, tg_status status, const char *format, ..
 _Noreturn void tg_abandon(tg_builder *b);
 
 /* Proves `condition`, or guards it. `reason` says who needs it, as in "to reshape it". */
-void tg_require(tg_builder *b, tg_expr condition, const char *reason);
-void tg_require_equal(tg_builder *b, tg_expr x, tg_expr y, const char *reason);
+#define tg_require(b, condition, reason) tg_require_at(b, condition, reason, TG_HERE)
+#define tg_require_equal(b, x, y, reason) tg_require(b, tg_expr_eq((b)->s, x, y), reason)
+void tg_require_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site);
 /* Answers as at the traced sizes, and requires that answer of all others. */
-bool tg_branch(tg_builder *b, tg_expr condition, const char *reason);
+#define tg_branch(b, condition, reason) tg_branch_at(b, condition, reason, TG_HERE)
+bool tg_branch_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site);
 /* Requires what does not depend on any size. */
 static inline void tg_expect(tg_builder *b, bool holds, const char *what)
 {

@@ -1,5 +1,7 @@
 #include "export/dtype.h"
 
+#include <string.h>
+
 const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT] = {
     [TG_BOOL] = {"bool", "uint8_t", 1, 6},     [TG_UINT8] = {"uint8", "uint8_t", 1, 1},
     [TG_INT8] = {"int8", "int8_t", 1, 0},      [TG_INT16] = {"int16", "int16_t", 2, 0},
@@ -11,4 +13,20 @@ tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b)
 {
     tg_dtype lower = a < b ? a : b, higher = a < b ? b : a;
     return lower == TG_UINT8 && higher == TG_INT8 ? TG_INT16 : higher;
+}
+
+bool tg_dtype_named(const char *name, tg_dtype *out)
+{
+    for (*out = 0; *out < TG_DTYPE_COUNT; ++*out)
+        if (strcmp(tg_dtypes[*out].name, name) == 0)
+            return true;
+    return false;
+}
+
+bool tg_dtype_of_code(int dlpack_code, int bits, tg_dtype *out)
+{
+    for (*out = 0; *out < TG_DTYPE_COUNT; ++*out)
+        if (tg_dtypes[*out].dlpack_code == dlpack_code && 8 * tg_dtypes[*out].bytes == bits)
+            return true;
+    return false;
 }

@@ -32,6 +32,9 @@ static inline bool tg_dtype_is_float(tg_dtype dtype)
     return dtype >= TG_FLOAT32;
 }
 
+bool tg_dtype_named(const char *name, tg_dtype *out);
+bool tg_dtype_of_code(int dlpack_code, int bits, tg_dtype *out);
+
 /* The smallest type that holds both, as torch.promote_types gives. */
 tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b);
 

@@ -37,6 +37,7 @@ typedef enum {
     TG_ATTENTION, /* q, k, v, [mask], each [batch, heads, positions, _] -> heads after positions */
     TG_PACK,      /* w[count, depth, columns], laid out for the kernels; made by a pass */
     TG_CHECK,     /* x, of int64: an effect, which refuses the call if an element is out of range */
+    TG_RANDOM,    /* an effect: float64 values from 0 up to 1, new on each call */
     TG_MISSING,   /* a result that cannot be computed: an error only if it is used */
 } tg_primitive;
 
@@ -166,7 +167,9 @@ typedef struct {
     tg_terminals inputs, outputs, states;
     TG_LIST(tg_binding) bindings;
     const char *signature; /* JSON: the nesting of the call, and the inputs that are constants */
-    const char *producer;  /* such as "PyTorch 2.13.0" */
+    TG_LIST(const char *) warnings;
+    TG_LIST(const char *) thawed; /* the axes that are dynamic, though they were traced static */
+    const char *producer;         /* such as "PyTorch 2.13.0" */
 } tg_graph;
 
 tg_graph *tg_graph_new(tg_arena *arena, tg_shapes *shapes);
@@ -181,7 +184,7 @@ const char *tg_graph_text(const tg_graph *graph);
 /* An effect keeps its place in the order, and is never folded, merged or dropped. */
 static inline bool tg_has_effect(tg_value node)
 {
-    return node->primitive == TG_CHECK;
+    return node->primitive == TG_CHECK || node->primitive == TG_RANDOM;
 }
 
 static inline bool tg_is_view(tg_value node)

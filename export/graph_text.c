@@ -13,7 +13,7 @@ const char *tg_primitive_name(tg_primitive primitive)
         [TG_GATHER] = "gather",       [TG_PASTE] = "paste",     [TG_REDUCE] = "reduce",
         [TG_NORM] = "norm",           [TG_MATMUL] = "matmul",   [TG_CONV] = "conv",
         [TG_POOL] = "pool",           [TG_PACK] = "pack",       [TG_CHECK] = "check",
-        [TG_ATTENTION] = "attention", [TG_MISSING] = "missing",
+        [TG_ATTENTION] = "attention", [TG_MISSING] = "missing", [TG_RANDOM] = "random",
     };
     return names[primitive];
 }

@@ -212,7 +212,7 @@ static const char broadcasting[] = "to broadcast one tensor to another";
 
 /* Whether an axis of size `own` is repeated to reach `wanted`. Where the prover cannot tell, it
  * stays as it was traced. */
-static bool is_repeated(tg_builder *b, tg_expr own, tg_expr wanted)
+static bool broadcast_repeats(tg_builder *b, tg_expr own, tg_expr wanted)
 {
     if (tg_proves_equal(b->s, own, wanted))
         return false;
@@ -229,7 +229,7 @@ tg_value tg_expand(tg_builder *b, tg_value x, const tg_shape *shape)
     tg_view view = tg_view_begin(b, x);
     for (int axis = 0; axis < shape->rank; axis++) {
         bool repeats =
-            axis < added || is_repeated(b, x->shape.sizes[axis - added], shape->sizes[axis]);
+            axis < added || broadcast_repeats(b, x->shape.sizes[axis - added], shape->sizes[axis]);
         tg_view_push(b, &view, shape->sizes[axis], repeats ? TG_NO_AXIS : axis - added);
     }
     return tg_view_of(b, x, &view);

@@ -12,17 +12,18 @@ typedef enum {
     TG_ARG_STRING,
     TG_ARG_DTYPE,
     TG_ARG_LIST,
-    TG_ARG_IGNORED, /* a device, layout or memory format: none changes a value */
 } tg_arg_kind;
 
 typedef struct tg_arg {
-    const char *name;
+    const char *name; /* NULL if it goes by its position */
     tg_arg_kind kind;
     tg_value value;
     const char *string;
     tg_dtype dtype;
     size_t count;
     struct tg_arg *items;
+    bool is_given;   /* not a default */
+    bool is_operand; /* the op has read it as a value to compute with, not as a size or an axis */
 } tg_arg;
 
 /* What the results of an op share with its first argument, which matters if either is written to.
@@ -38,6 +39,7 @@ typedef struct {
     const struct tg_op *op;
     TG_LIST(tg_arg) args; /* in the order of the schema, defaults included */
     tg_aliasing aliasing;
+    bool makes_tensor; /* of sizes that nothing ties to another tensor */
     tg_values results;
 } tg_call;
 
@@ -56,16 +58,23 @@ typedef struct tg_op {
 
 extern const tg_op tg_activation_ops[], tg_arithmetic_ops[], tg_assertion_ops[], tg_attention_ops[],
     tg_conv_ops[], tg_create_ops[], tg_index_ops[], tg_join_ops[], tg_logic_ops[], tg_matmul_ops[],
-    tg_norm_ops[], tg_pool_ops[], tg_reduce_ops[], tg_view_ops[];
+    tg_norm_ops[], tg_pool_ops[], tg_random_ops[], tg_reduce_ops[], tg_resize_ops[], tg_view_ops[];
 
 typedef struct tg_registry tg_registry;
 tg_registry *tg_registry_new(tg_arena *arena);
-/* `name` is such as "aten.add_.Tensor". */
-bool tg_registry_has(const tg_registry *registry, const char *name);
+/* `name` is such as "aten.add_.Tensor". The prefix and the overload may be left out. */
+bool tg_registry_knows(const tg_registry *registry, const char *name);
+/* The full name of the first overload that takes these arguments. */
+const char *tg_registry_choose(tg_builder *b, const tg_registry *registry, const char *name,
+                               const tg_arg *args, size_t count);
+tg_aliasing tg_registry_aliasing(const tg_registry *registry, const char *full_name);
+/* Lists each op with its count and its first line, unless there are none. */
+typedef TG_LIST(const tg_origin *) tg_origins;
+void tg_reject_unsupported(tg_builder *b, const char *model, tg_origins calls);
 /* Every schema, one to a line. */
 const char *tg_registry_text(tg_arena *arena);
 
-/* Builds the op `name`, which the registry has. Each of `args` is named. */
+/* Builds an op that the registry has under this full name. */
 tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
                    size_t count);
 

@@ -5,14 +5,18 @@
 #include "export/op.h"
 
 static const tg_op *const families[] = {
-    tg_activation_ops, tg_arithmetic_ops, tg_assertion_ops, tg_attention_ops, tg_conv_ops,
-    tg_create_ops,     tg_index_ops,      tg_join_ops,      tg_logic_ops,     tg_matmul_ops,
-    tg_norm_ops,       tg_pool_ops,       tg_reduce_ops,    tg_view_ops,
+    tg_activation_ops, tg_arithmetic_ops, tg_assertion_ops, tg_attention_ops,
+    tg_conv_ops,       tg_create_ops,     tg_index_ops,     tg_join_ops,
+    tg_logic_ops,      tg_matmul_ops,     tg_norm_ops,      tg_pool_ops,
+    tg_random_ops,     tg_reduce_ops,     tg_resize_ops,    tg_view_ops,
 };
 
 struct tg_registry {
-    tg_map entries;
+    tg_map entries;   /* by full name */
+    tg_map overloads; /* names, by "aten.add" */
 };
+
+typedef TG_LIST(const char *) names;
 
 typedef struct {
     const tg_op *op;
@@ -25,6 +29,11 @@ static void enter(tg_registry *registry, const char *name, const char *overload,
 {
     tg_arena *arena = registry->entries.arena;
     const char *key = tg_format(arena, "aten.%s.%s", name, overload);
+    const char *family = tg_format(arena, "aten.%s", name);
+    if (!tg_map_get(&registry->overloads, family))
+        tg_map_put(&registry->overloads, family, TG_NEW(arena, names, 1));
+    names *overloads = tg_map_get(&registry->overloads, family);
+    TG_PUSH(arena, *overloads, key);
     if (is_row || !tg_map_get(&registry->entries, key))
         tg_map_put(&registry->entries, key, tg_duplicate(arena, &found, 1, sizeof found));
 }
@@ -47,7 +56,7 @@ static void enter_forms(tg_registry *registry, const tg_op *op, const char *name
 tg_registry *tg_registry_new(tg_arena *arena)
 {
     tg_registry *registry = TG_NEW(arena, tg_registry, 1);
-    registry->entries.arena = arena;
+    registry->entries.arena = registry->overloads.arena = arena;
     for (size_t i = 0; i < TG_COUNT(families); i++) {
         for (const tg_op *op = families[i]; op->schema; op++) {
             const char *at = op->schema + strcspn(op->schema, ".(");
@@ -63,9 +72,51 @@ tg_registry *tg_registry_new(tg_arena *arena)
     return registry;
 }
 
-bool tg_registry_has(const tg_registry *registry, const char *name)
+static const char *with_prefix(const tg_registry *registry, const char *name)
 {
-    return tg_map_get(&registry->entries, name) != NULL;
+    return tg_starts_with(name, "aten.") ? name
+                                         : tg_format(registry->entries.arena, "aten.%s", name);
+}
+
+bool tg_registry_knows(const tg_registry *registry, const char *name)
+{
+    return tg_map_get(&registry->entries, with_prefix(registry, name)) ||
+           tg_map_get(&registry->overloads, with_prefix(registry, name));
+}
+
+tg_aliasing tg_registry_aliasing(const tg_registry *registry, const char *full_name)
+{
+    const entry *found = tg_map_get(&registry->entries, full_name);
+    return found ? found->aliasing : TG_COPIES;
+}
+
+void tg_reject_unsupported(tg_builder *b, const char *model, tg_origins calls)
+{
+    tg_map counts = {.arena = b->arena};
+    tg_origins firsts = {0};
+    TG_EACH(call, calls) {
+        if (!tg_map_get(&counts, (*call)->op)) {
+            tg_map_put(&counts, (*call)->op, TG_NEW(b->arena, size_t, 1));
+            TG_PUSH(b->arena, firsts, *call);
+        }
+        ++*(size_t *)tg_map_get(&counts, (*call)->op);
+    }
+    tg_text list = {.arena = b->arena};
+    TG_EACH(first, firsts) {
+        size_t count = *(size_t *)tg_map_get(&counts, (*first)->op);
+        const char *place = tg_origin_text(b->arena, *first);
+        const tg_frame *frame = tg_origin_frame(*first);
+        tg_text_printf(&list, "\n  %s, %zu time%s%s%s", (*first)->op, count, count > 1 ? "s" : "",
+                       !*place     ? ""
+                       : count > 1 ? ", first at "
+                                   : ", at ",
+                       place);
+        if (frame && frame->code)
+            tg_text_printf(&list, "\n      %s", frame->code);
+    }
+    if (firsts.count)
+        tg_reject(b, TG_UNSUPPORTED, "%s uses %zu op%s that tgexport does not support:%s", model,
+                  firsts.count, firsts.count > 1 ? "s" : "", list.data);
 }
 
 static int compare_strings(const void *a, const void *b)
@@ -94,6 +145,9 @@ static tg_arg default_value(tg_builder *b, const char *text)
     if (*text == '\'')
         return (tg_arg){.kind = TG_ARG_STRING,
                         .string = tg_string(b->arena, text + 1, strlen(text) - 2)};
+    tg_dtype dtype;
+    if (tg_dtype_named(text, &dtype))
+        return (tg_arg){.kind = TG_ARG_DTYPE, .dtype = dtype};
     tg_value value;
     if (*text == 'T' || *text == 'F')
         value = tg_int(b, *text == 'T');
@@ -103,31 +157,61 @@ static tg_arg default_value(tg_builder *b, const char *text)
     return (tg_arg){.kind = TG_ARG_TENSOR, .value = value};
 }
 
-/* `parameter` is "name" or "name=default". */
-static tg_arg match(tg_builder *b, char *parameter, const tg_arg *args, size_t count)
+/* NULL, or what is wrong with the arguments. */
+static const char *bind(tg_builder *b, const tg_arg *args, size_t count, tg_call *call)
 {
-    char *equals = strchr(parameter, '=');
-    if (equals)
-        *equals = 0;
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(args[i].name, parameter) == 0)
-            return args[i];
-    if (!equals)
-        tg_reject(b, TG_MALFORMED, "the argument %s is missing", parameter);
-    tg_arg arg = default_value(b, equals + 1);
-    arg.name = parameter;
-    return arg;
+    size_t taken = 0;
+    for (const char *at = strchr(call->op->schema, '('); *at != ')'; at += strcspn(at, ",)")) {
+        at += strspn(at, "(, ");
+        size_t length = strcspn(at, "=,)"), position = call->args.count;
+        const char *name = tg_string(b->arena, at, length);
+        const tg_arg *given = position < count && !args[position].name ? &args[position] : NULL;
+        for (size_t i = 0; i < count && !given; i++)
+            given = args[i].name && strcmp(args[i].name, name) == 0 ? &args[i] : NULL;
+        if (!given && at[length] != '=')
+            return tg_format(b->arena, "the argument %s is missing", name);
+        tg_arg arg = given ? *given
+                           : default_value(b, tg_string(b->arena, at + length + 1,
+                                                        strcspn(at + length + 1, ",)")));
+        arg.name = name;
+        arg.is_given = given != NULL;
+        taken += arg.is_given;
+        TG_PUSH(b->arena, call->args, arg);
+    }
+    for (size_t i = 0; i < count && taken < count; i++)
+        if (args[i].name && !tg_arg_named(call, args[i].name)->name)
+            return tg_format(b->arena, "it has no argument %s", args[i].name);
+    return taken < count ? "it has too many arguments" : NULL;
 }
 
-/* Ends the schema of each op that makes a tensor. None of them changes its value. */
-static bool is_tensor_option(const char *name)
+/* Schemas have no types, but these few rules tell their overloads apart. */
+static bool has_fitting_kinds(const char *full_name, const tg_call *call)
 {
-    static const char *const options[] = {"layout", "device", "pin_memory", "memory_format",
-                                          "non_blocking"};
-    for (size_t i = 0; i < TG_COUNT(options); i++)
-        if (strcmp(name, options[i]) == 0)
-            return true;
-    return false;
+    TG_EACH(arg, call->args) {
+        bool is_tensor = arg->value && !arg->value->is_weak;
+        if (!arg->is_given || arg->kind == TG_ARG_NONE)
+            continue;
+        if ((strcmp(arg->name, "dtype") == 0) != (arg->kind == TG_ARG_DTYPE) ||
+            (strcmp(arg->name, "unbiased") == 0 && (!arg->value || arg->value->dtype != TG_BOOL)) ||
+            (strcmp(arg->name, "other") == 0 && tg_ends_with(full_name, ".other") && !is_tensor))
+            return false;
+    }
+    return true;
+}
+
+const char *tg_registry_choose(tg_builder *b, const tg_registry *registry, const char *name,
+                               const tg_arg *args, size_t count)
+{
+    const names *overloads = tg_map_get(&registry->overloads, with_prefix(registry, name));
+    if (!tg_registry_knows(registry, name))
+        tg_reject(b, TG_UNSUPPORTED, "this op is not supported");
+    for (size_t i = 0; overloads && i < overloads->count; i++) {
+        const entry *found = tg_map_get(&registry->entries, overloads->items[i]);
+        tg_call call = {found->op};
+        if (!bind(b, args, count, &call) && has_fitting_kinds(overloads->items[i], &call))
+            return overloads->items[i];
+    }
+    return overloads ? overloads->items[0] : with_prefix(registry, name);
 }
 
 tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
@@ -135,15 +219,9 @@ tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name,
 {
     const entry *found = tg_map_get(&registry->entries, name);
     tg_call call = {.op = found->op, .aliasing = found->aliasing};
-    for (const char *at = strchr(call.op->schema, '('); *at != ')';) {
-        at += strspn(at, "(, ");
-        size_t length = strcspn(at, ",)");
-        TG_PUSH(b->arena, call.args, match(b, tg_string(b->arena, at, length), args, count));
-        at += length;
-    }
-    for (size_t i = 0; i < count; i++)
-        if (!tg_arg_named(&call, args[i].name)->name && !is_tensor_option(args[i].name))
-            tg_reject(b, TG_UNSUPPORTED, "the argument %s is not supported", args[i].name);
+    const char *problem = bind(b, args, count, &call);
+    if (problem)
+        tg_reject(b, TG_MALFORMED, "%s; the schema is %s", problem, call.op->schema);
     tg_value result = call.op->build(b, &call);
     if (result)
         tg_return(b, &call, result);

@@ -40,7 +40,7 @@ static bool read_options(tg_instance *instance, const tg_options *given)
 {
     tg_options options = {0};
     if (given) {
-        if (given->size < sizeof options || given->size > MAX_OPTIONS_BYTES)
+        if (given->size < offsetof(tg_options, seed) || given->size > MAX_OPTIONS_BYTES)
             return tg_instance_fail(instance, TG_BAD_ARGUMENT,
                                     "options.size is %u: set it to sizeof(tg_options)",
                                     given->size);
@@ -48,12 +48,13 @@ static bool read_options(tg_instance *instance, const tg_options *given)
             if (((const char *)given)[i])
                 return tg_instance_fail(instance, TG_BAD_ARGUMENT,
                                         "the option at byte %zu is newer than this library", i);
-        options = *given;
+        memcpy(&options, given, tg_smaller(given->size, sizeof options));
     }
     if (options.threads < 0 || options.threads > MAX_THREADS)
         return tg_instance_fail(instance, TG_BAD_ARGUMENT,
                                 "options.threads is %d, but must be in 0..%d", options.threads,
                                 MAX_THREADS);
+    instance->seed = options.seed;
     instance->threads = options.threads ? options.threads : tg_usable_cpus();
     return true;
 }
@@ -124,8 +125,10 @@ tg_status tg_instance_open(const tg_program *program, const void *weights,
 
 void tg_instance_reset(tg_instance *instance)
 {
-    for (int64_t i = 0; instance && instance->is_usable && i < instance->program->state_count;
-         i++) {
+    if (!instance || !instance->is_usable)
+        return;
+    instance->drawn = 0;
+    for (int64_t i = 0; i < instance->program->state_count; i++) {
         const tg_state *state = &instance->program->states[i];
         memcpy(instance->run.state[i], instance->run.weights + state->offset, state->bytes);
     }
@@ -248,10 +251,13 @@ static void call(tg_instance *instance, DLTensor *outputs)
         return;
     program->plan(run, instance->slot_bytes, instance->output_shapes);
     int64_t *shapes = place_slots(instance) ? place_outputs(instance) : NULL;
+    uint64_t drawn = instance->drawn;
     for (int64_t i = 0; i < program->step_count && !instance->status; i++)
         program->steps[i](run);
-    if (instance->status)
+    if (instance->status) {
+        instance->drawn = drawn;
         return;
+    }
     tg_inputs_write_back(instance);
     describe_outputs(instance, shapes, outputs);
 }

@@ -28,6 +28,8 @@ struct tg_instance {
     tg_status status;
     char error[1024];
 
+    uint64_t seed, drawn; /* of the random numbers */
+
     int threads;
     struct tg_workers *workers;
     tg_block scratch, zeros, workspace;

@@ -180,6 +180,8 @@ struct tg_kernels {
     void (*attention)(tg_run *, const tg_attention *);
     void (*norm)(tg_run *, const tg_norm *);
     void (*reduce)(tg_run *, const tg_reduce *);
+    /* The next `count` of the instance's random numbers, from 0 up to 1. */
+    void (*random)(tg_run *, double *y, int64_t count);
     /* The first of `count` values that is outside min..max, or NULL. */
     const int64_t *(*find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max);
 

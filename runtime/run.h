@@ -31,6 +31,7 @@ const float *tg_run_zeros(tg_run *run, int64_t count);
 /* The kernels that are the same on every instruction set. */
 void tg_run_loop(tg_run *run, const tg_loop *loop);
 void tg_run_plain_reduce(tg_run *run, const tg_reduce *reduce);
+void tg_run_random(tg_run *run, double *y, int64_t count);
 const int64_t *tg_find_outside(const int64_t *values, int64_t count, int64_t min, int64_t max);
 
 static inline int64_t tg_smaller(int64_t a, int64_t b)

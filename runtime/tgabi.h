@@ -73,6 +73,7 @@ typedef struct tg_instance tg_instance;
 typedef struct {
     uint32_t size;   /* sizeof(tg_options) */
     int32_t threads; /* 0: the CPUs this process may use */
+    uint64_t seed;   /* of the model's random numbers */
 } tg_options;
 
 uint32_t tg_abi_version(void);

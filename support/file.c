@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -32,6 +33,27 @@ bool tg_file_read(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_err
     close(file);
     *out_bytes = (tg_bytes){data, size};
     return whole;
+}
+
+bool tg_file_map(tg_arena *arena, const char *path, tg_file_view *out, tg_error *error)
+{
+    struct stat facts;
+    int file =
+        stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    void *data = MAP_FAILED;
+    if (file >= 0) {
+        data = fstat(file, &facts) ? MAP_FAILED
+                                   : mmap(NULL, facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+        close(file);
+    }
+    *out = data == MAP_FAILED ? (tg_file_view){0} : (tg_file_view){{data, facts.st_size}, true};
+    return out->is_mapped || tg_file_read(arena, path, &out->bytes, error);
+}
+
+void tg_file_unmap(tg_file_view view)
+{
+    if (view.is_mapped)
+        munmap((void *)view.bytes.data, view.bytes.size);
 }
 
 bool tg_file_write(const char *path, const tg_bytes *pieces, size_t count, tg_error *error)

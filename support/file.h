@@ -8,6 +8,13 @@
 
 /* The bytes are followed by a zero. */
 bool tg_file_read(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_error *error);
+/* The same for a large file of which little may be needed. There is no zero after it. */
+typedef struct {
+    tg_bytes bytes;
+    bool is_mapped;
+} tg_file_view;
+bool tg_file_map(tg_arena *arena, const char *path, tg_file_view *out, tg_error *error);
+void tg_file_unmap(tg_file_view view);
 /* Writes the pieces, in order, to a file of the caller's own such as a temporary one. */
 bool tg_file_write(const char *path, const tg_bytes *pieces, size_t count, tg_error *error);
 bool tg_file_exists(const char *path);

@@ -11,3 +11,14 @@ const char *tg_json_text(tg_arena *arena, json_t *value)
     json_decref(value);
     return text;
 }
+
+json_t *tg_json_string(tg_arena *arena, const char *text)
+{
+    json_t *string = text ? json_string(text) : json_null();
+    if (string)
+        return string;
+    char *plain = tg_format(arena, "%s", text);
+    for (char *c = plain; *c; c++)
+        *c = *c & 0x80 ? '?' : *c;
+    return json_string(plain);
+}

@@ -9,4 +9,8 @@
 /* Takes over the reference to `value`. NULL is what jansson makes when memory runs out. */
 const char *tg_json_text(tg_arena *arena, json_t *value);
 
+/* Any bytes, such as a file's name: JSON has to be UTF-8, so in text that is not, '?' stands for
+ * all but ASCII. Null for NULL. */
+json_t *tg_json_string(tg_arena *arena, const char *text);
+
 #endif

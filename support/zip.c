@@ -13,22 +13,26 @@ bool tg_is_zip(tg_bytes bytes)
 }
 
 static bool read_member(tg_arena *arena, struct archive *zip, struct archive_entry *entry,
-                        size_t zip_size, tg_members *out)
+                        size_t zip_size, tg_member_filter *is_wanted, tg_members *out)
 {
-    const char *name = archive_entry_pathname(entry);
+    const char *path = archive_entry_pathname(entry),
+               *name = tg_format(arena, "%s", path ? path : "");
     int64_t size = archive_entry_size(entry), done = 0;
     if (size < 0 || (size_t)size / BEST_COMPRESSION > zip_size)
         return false;
-    char *data = tg_alloc(arena, size + 1, 1);
+    char *data = !is_wanted || is_wanted(name, size) ? tg_alloc(arena, size + 1, 1) : NULL;
+    TG_PUSH(arena, *out, {name, {data, size}});
+    if (!data)
+        return true;
     la_ssize_t got; /* the read that finds the end is the one that checks the CRC */
     while ((got = archive_read_data(zip, data + done, size + 1 - done)) > 0)
         done += got;
-    TG_PUSH(arena, *out, {tg_format(arena, "%s", name ? name : ""), {data, size}});
+
     return got == 0 && done == size;
 }
 
-bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_members *out,
-                 tg_error *error)
+bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_member_filter *is_wanted,
+                 tg_members *out, tg_error *error)
 {
     struct archive *zip = archive_read_new();
     if (!zip)
@@ -42,7 +46,7 @@ bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_members *
     while (status == ARCHIVE_OK || status == ARCHIVE_WARN) {
         status = archive_read_next_header(zip, &entry);
         if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) &&
-            !read_member(arena, zip, entry, bytes.size, out))
+            !read_member(arena, zip, entry, bytes.size, is_wanted, out))
             status = ARCHIVE_FATAL;
     }
     archive_read_free(zip);

@@ -12,8 +12,11 @@ typedef struct {
 typedef TG_LIST(tg_member) tg_members;
 
 bool tg_is_zip(tg_bytes bytes);
-/* Checks each member's CRC. `name` is for messages. */
-bool tg_zip_read(tg_arena *arena, tg_bytes zip, const char *name, tg_members *out, tg_error *error);
+/* Checks the CRC of each member that it reads. One that `is_wanted`, if given, turns down has a
+ * size and no data. `name` is for messages. */
+typedef bool tg_member_filter(const char *name, size_t size);
+bool tg_zip_read(tg_arena *arena, tg_bytes zip, const char *name, tg_member_filter *is_wanted,
+                 tg_members *out, tg_error *error);
 /* The same members give the same bytes. Nothing is compressed: weights would hardly shrink. */
 bool tg_zip_write(const char *path, const tg_member *members, size_t count, tg_error *error);
 /* The first member called `name`, or NULL. */

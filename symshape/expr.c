@@ -144,9 +144,28 @@ static tg_expr nonnegative(tg_shapes *s, tg_expr e)
                           NULL);
 }
 
+/* x - c * (x // c) + k -> x % c + k */
+static tg_expr as_remainder(tg_shapes *s, tg_expr e)
+{
+    for (size_t i = 0; e->kind == TG_EXPR_SUM && i < e->count; i++) {
+        tg_expr quotient = e->args[i];
+        if (!has_positive_divisor(quotient, TG_EXPR_FLOORDIV) ||
+            e->coefficients[i] % quotient->args[1]->value)
+            continue;
+        tg_expr x = quotient->args[0], c = quotient->args[1];
+        int64_t times = -(e->coefficients[i] / c->value);
+        tg_expr rest = tg_expr_sub(
+            s, e, tg_expr_linear(s, times, tg_expr_sub(s, x, tg_expr_mul(s, c, quotient)), 0));
+        if (tg_expr_is_int(rest))
+            return tg_expr_linear(s, times, tg_expr_mod(s, x, c), rest->value);
+    }
+    return e;
+}
+
 /* g*x + k == 0 -> x + k / g == 0, which is false unless g divides k */
 static tg_expr zero(tg_shapes *s, tg_expr e)
 {
+    e = as_remainder(s, e);
     if (tg_expr_is_int(e))
         return tg_expr_int(s, e->value == 0);
     int64_t scale, offset;

@@ -82,6 +82,7 @@ typedef struct {
     TG_LIST(tg_symbol *) symbols;
     TG_LIST(struct tg_guard *) guards;
     TG_LIST(tg_expr) facts;      /* the guards, with each conjunction taken apart */
+    bool is_logged;              /* not a scratch copy, so TG_LOGS shows it */
     bool overflowed;             /* an expression passed 64 bits, or grew too long, and is wrong */
     int steps_left, proof_depth; /* of the proof in progress */
 } tg_shapes;

@@ -11,6 +11,16 @@ static bool both_integers(tg_expr a, tg_expr b)
     return !tg_expr_is_real(a) && !tg_expr_is_real(b);
 }
 
+static bool divides(tg_expr a, tg_expr b)
+{
+    return both_integers(a, b) && !tg_expr_is(b, 0);
+}
+
+static tg_expr truth(tg_shapes *s, tg_expr a)
+{
+    return tg_expr_and(s, a, tg_expr_int(s, 1));
+}
+
 static tg_expr identity(tg_shapes *s, tg_expr a)
 {
     (void)s;
@@ -34,17 +44,17 @@ static tg_expr truncated_real(tg_shapes *s, tg_expr a)
 
 static tg_expr floor_quotient(tg_shapes *s, tg_expr a, tg_expr b)
 {
-    return both_integers(a, b) ? tg_expr_floordiv(s, a, b) : NULL;
+    return divides(a, b) ? tg_expr_floordiv(s, a, b) : NULL;
 }
 
 static tg_expr ceil_quotient(tg_shapes *s, tg_expr a, tg_expr b)
 {
-    return both_integers(a, b) ? negative(s, tg_expr_floordiv(s, negative(s, a), b)) : NULL;
+    return divides(a, b) ? negative(s, tg_expr_floordiv(s, negative(s, a), b)) : NULL;
 }
 
 static tg_expr modulo(tg_shapes *s, tg_expr a, tg_expr b)
 {
-    return both_integers(a, b) ? tg_expr_mod(s, a, b) : NULL;
+    return divides(a, b) ? tg_expr_mod(s, a, b) : NULL;
 }
 
 static tg_expr power(tg_shapes *s, tg_expr base, tg_expr exponent)
@@ -102,6 +112,7 @@ typedef struct {
 
 static const function functions[] = {
     {" Integer Identity pos ", .unary = identity},
+    {" bool ", .unary = truth},
     {" neg ", .unary = negative},
     {" abs Abs ", .unary = absolute},
     {" Not sym_not ", .unary = tg_expr_not},

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
-#include "support/text.h"
+#include "support/log.h"
 #include "symshape/evaluate.h"
 #include "symshape/polynomial.h"
+#include "symshape/print.h"
 #include "symshape/prover.h"
 
 static void narrow(tg_expr e, int64_t min, int64_t max)
@@ -63,27 +64,74 @@ static void learn(tg_shapes *s, tg_expr fact)
     TG_PUSH(s->arena, s->facts, fact);
 }
 
+static void log_guard(tg_shapes *s, const tg_guard *guard, const tg_range *before)
+{
+    const char *place = tg_origin_text(s->arena, guard->origin);
+    tg_log("guards", "%s, %s%s%s", tg_expr_text(s->arena, guard->condition),
+           guard->reason ? guard->reason : "as traced or declared", *place ? ", at " : "", place);
+    TG_EACH(symbol, s->symbols) {
+        tg_range now = tg_bounds(s, (*symbol)->expr);
+        if (memcmp(&now, &before[(*symbol)->index], sizeof now) != 0)
+            tg_log("dynamic", "%s is narrowed to be %s", (*symbol)->name,
+                   tg_range_text(s->arena, now));
+    }
+}
+
+static void keep(tg_shapes *s, tg_guard guard)
+{
+    tg_range *before = s->is_logged ? TG_NEW(s->arena, tg_range, s->symbols.count) : NULL;
+    for (size_t i = 0; before && i < s->symbols.count; i++)
+        before[i] = tg_bounds(s, s->symbols.items[i]->expr);
+    guard.steps = tg_stack_capture(s->arena);
+    TG_PUSH(s->arena, s->guards, tg_duplicate(s->arena, &guard, 1, sizeof guard));
+    learn(s, guard.condition);
+    if (before)
+        log_guard(s, &guard, before);
+}
+
 bool tg_assume(tg_shapes *s, tg_guard guard)
 {
     guard.condition = tg_expr_and(s, guard.condition, tg_expr_int(s, 1));
     if (tg_hint(guard.condition) != 1)
         return false;
-    if (!tg_proves(s, guard.condition)) {
-        TG_PUSH(s->arena, s->guards, tg_duplicate(s->arena, &guard, 1, sizeof guard));
-        learn(s, guard.condition);
-    }
+    if (!tg_proves(s, guard.condition))
+        keep(s, guard);
     return true;
 }
 
-bool tg_assume_range(tg_shapes *s, tg_expr subject, tg_range range)
+static tg_expr within(tg_shapes *s, tg_expr subject, tg_range range)
 {
-    tg_guard guard = {TG_GUARD_RANGE, tg_expr_int(s, 1), .subject = subject, .range = range};
-    if (range.min > tg_bounds(s, subject).min)
-        guard.condition = tg_expr_ge(s, subject, tg_expr_int(s, range.min));
-    if (range.max < tg_bounds(s, subject).max)
-        guard.condition =
-            tg_expr_and(s, guard.condition, tg_expr_le(s, subject, tg_expr_int(s, range.max)));
-    return tg_assume(s, guard);
+    tg_expr yes = tg_expr_int(s, 1);
+    tg_expr above =
+        range.min == -TG_UNBOUNDED ? yes : tg_expr_ge(s, subject, tg_expr_int(s, range.min));
+    return tg_expr_and(
+        s, above,
+        range.max == TG_UNBOUNDED ? yes : tg_expr_le(s, subject, tg_expr_int(s, range.max)));
+}
+
+bool tg_assume_range(tg_shapes *s, tg_expr subject, tg_range range, const tg_origin *origin)
+{
+    return tg_assume(s, (tg_guard){TG_GUARD_RANGE, within(s, subject, range), NULL, origin, subject,
+                                   range, TG_HERE});
+}
+
+void tg_impose_range(tg_shapes *s, tg_expr subject, tg_range range)
+{
+    tg_guard guard = {TG_GUARD_RANGE, within(s, subject, range), NULL, NULL, subject, range,
+                      TG_HERE};
+    TG_EACH(other, s->guards)
+        if ((*other)->condition == guard.condition)
+            return;
+    if (!tg_expr_is(guard.condition, 1))
+        keep(s, guard);
+}
+
+bool tg_is_library_frame(const tg_frame *frame)
+{
+    return strstr(frame->file, "-packages/") || *frame->file == '<' || frame->line == 0 ||
+           tg_starts_with(frame->file, "/usr/lib/") ||
+           tg_starts_with(frame->file, "/usr/include/") ||
+           tg_starts_with(frame->function, "tg_tracer_");
 }
 
 const tg_frame *tg_origin_frame(const tg_origin *origin)
@@ -93,9 +141,10 @@ const tg_frame *tg_origin_frame(const tg_origin *origin)
     /* First the user's files, then any library's but PyTorch's own, then whatever there is. */
     for (int leniency = 0; leniency < 2; leniency++) {
         for (size_t i = origin->frame_count; i--;) {
-            const char *file = origin->frames[i].file;
-            bool is_torch = strstr(file, "-packages/torch/") || tg_starts_with(file, "torch/");
-            if (!is_torch && *file != '<' && (leniency || !strstr(file, "-packages/")))
+            const tg_frame *frame = &origin->frames[i];
+            if (leniency
+                    ? strstr(frame->file, "-packages/") && !strstr(frame->file, "-packages/torch/")
+                    : !tg_is_library_frame(frame))
                 return &origin->frames[i];
         }
     }

@@ -2,21 +2,16 @@
 #ifndef TG_SYMSHAPE_GUARD_H
 #define TG_SYMSHAPE_GUARD_H
 
+#include "support/stack.h"
 #include "symshape/expr.h"
-
-typedef struct {
-    const char *file;
-    int line;
-    const char *function;
-    const char *code; /* may be NULL */
-} tg_frame;
 
 /* A place in the user's model. */
 typedef struct {
-    const char *op;     /* such as "aten.conv2d.default" */
+    const char *op;     /* such as "aten.conv2d.default"; may be NULL */
     const char *module; /* such as "layer1.0.conv1"; may be empty */
     size_t frame_count;
     const tg_frame *frames; /* outermost first */
+    const char *operands;   /* their shapes; may be NULL */
 } tg_origin;
 
 typedef enum {
@@ -32,12 +27,19 @@ typedef struct tg_guard {
     const tg_origin *origin; /* may be NULL */
     tg_expr subject;         /* for TG_GUARD_RANGE: what must lie in `range` */
     tg_range range;
+    tg_frame site;  /* where tgexport asked for it */
+    tg_stack steps; /* and how it came there */
 } tg_guard;
 
 /* Makes the guard's condition hold from here on, and keeps the guard unless it is proved already.
  * Fails, changing nothing, if the condition is false at the traced sizes. */
 bool tg_assume(tg_shapes *s, tg_guard guard);
-bool tg_assume_range(tg_shapes *s, tg_expr subject, tg_range range);
+bool tg_assume_range(tg_shapes *s, tg_expr subject, tg_range range, const tg_origin *origin);
+/* Keeps the guard even if it follows from others, and even if the traced sizes break it. */
+void tg_impose_range(tg_shapes *s, tg_expr subject, tg_range range);
+
+/* Whether the frame is not the user's own, but of an installed library. */
+bool tg_is_library_frame(const tg_frame *frame);
 
 /* The innermost frame that is the user's own, else the innermost. NULL if there is none. */
 const tg_frame *tg_origin_frame(const tg_origin *origin);

@@ -16,7 +16,7 @@ typedef struct {
     const char *at;
     tg_resolver *resolve;
     void *context;
-    const char *problem; /* the first */
+    const char *problem, *problem_at; /* the first */
     int depth;
 } parser;
 
@@ -40,15 +40,18 @@ static tg_expr operation(parser *p, int level);
 /* Notes the problem, skips to the end, and gives a value to go on with. */
 static tg_expr give_up(parser *p, const char *problem, const char *subject)
 {
-    if (!p->problem)
-        p->problem = tg_format(p->shapes->arena, "%s \"%.40s\"", problem, subject);
+    if (!p->problem) {
+        p->problem = tg_format(p->shapes->arena, *subject ? "%s \"%.40s\"" : "%s the end%s",
+                               problem, subject);
+        p->problem_at = p->at;
+    }
     p->at += strlen(p->at);
     return tg_expr_int(p->shapes, 0);
 }
 
 static bool is_name_character(char c)
 {
-    return isalnum((unsigned char)c) || c == '_';
+    return isalnum((unsigned char)c) || c == '_' || c & 0x80;
 }
 
 static bool sees(parser *p, const char *token)
@@ -80,7 +83,10 @@ static tg_expr apply(parser *p, const char *name, const tg_expr *args, size_t co
 static tg_expr resolve(parser *p, const char *name)
 {
     tg_expr value = p->resolve(p->context, name);
-    return value ? value : give_up(p, "unknown name", name);
+    if (value)
+        return value;
+    p->at -= strlen(name);
+    return give_up(p, "unknown name", name);
 }
 
 static tg_expr number(parser *p)
@@ -172,7 +178,7 @@ static tg_expr named_constant(tg_shapes *s, const char *name)
 {
     if (strcasecmp(name, "true") == 0 || strcasecmp(name, "false") == 0)
         return tg_expr_int(s, tolower((unsigned char)*name) == 't');
-    if (strcmp(name, "math.inf") == 0 || strcmp(name, "oo") == 0)
+    if (strcmp(name, "math.inf") == 0 || strcmp(name, "inf") == 0 || strcmp(name, "oo") == 0)
         return tg_expr_real(s, INFINITY);
     return strcmp(name, "math.nan") == 0 ? tg_expr_real(s, NAN) : NULL;
 }
@@ -194,7 +200,7 @@ static tg_expr name(parser *p)
             break;
     }
     const char *text = tg_string(p->shapes->arena, start, (size_t)(p->at - start));
-    if (takes(p, "("))
+    if (p->at[strspn(p->at, " \t")] == '(' && takes(p, "("))
         return call(p, text);
     tg_expr constant = named_constant(p->shapes, text);
     return constant ? constant : resolve(p, text);
@@ -262,7 +268,7 @@ static tg_expr expression(parser *p)
 }
 
 tg_expr tg_expr_parse(tg_shapes *s, const char *text, tg_resolver *resolver, void *context,
-                      const char **out_problem)
+                      tg_problem *out_problem)
 {
     parser p = {.shapes = s, .at = text, .resolve = resolver, .context = context};
     tg_expr e = expression(&p);
@@ -270,6 +276,6 @@ tg_expr tg_expr_parse(tg_shapes *s, const char *text, tg_resolver *resolver, voi
         give_up(&p, "unexpected", p.at);
     if (s->overflowed)
         give_up(&p, "too large:", text);
-    *out_problem = p.problem;
+    *out_problem = (tg_problem){p.problem, p.problem ? p.problem_at - text : 0};
     return p.problem ? NULL : e;
 }

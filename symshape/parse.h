@@ -8,9 +8,14 @@
 /* Gives the value of a name, with any trailing ".member", "()" and "[index]", or NULL. */
 typedef tg_expr tg_resolver(void *context, const char *name);
 
-/* NULL if the text is not understood. Then `out_problem` says why. */
+typedef struct {
+    const char *message;
+    size_t offset; /* in the text */
+} tg_problem;
+
+/* NULL if the text is not understood. */
 tg_expr tg_expr_parse(tg_shapes *s, const char *text, tg_resolver *resolver, void *context,
-                      const char **out_problem);
+                      tg_problem *out_problem);
 
 /* Applies the function or operator that Python or SymPy calls `name`, such as "floordiv", "Max" or
  * "math.ceil". NULL if there is none that takes these operands. */

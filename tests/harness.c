@@ -3,16 +3,14 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <math.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "aot/command.h"
-#include "aot/npy.h"
 #include "support/file.h"
+#include "support/process.h"
 #include "support/zip.h"
 
 tg_arena *arena;
@@ -112,12 +110,8 @@ static int in_this_process(const char **arguments)
 
 static int in_another_process(const char **arguments)
 {
-    pid_t child;
     int status;
-    if (posix_spawnp(&child, arguments[0], NULL, NULL, (char **)arguments, environ) ||
-        waitpid(child, &status, 0) < 0)
-        return -1;
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    return tg_process_run(arguments, NULL, &status, error) ? status : -1;
 }
 
 static outcome captured(int (*run)(const char **), const char **arguments)
@@ -166,18 +160,80 @@ const char *exported(const char *name, const char *output, const char *backend)
     return scratch(output);
 }
 
+DLTensor parse_npy(tg_bytes file)
+{
+    tg_array array;
+    assert_true(tg_npy_parse(arena, file, "", &array, error));
+    return (DLTensor){
+        array.data, {kDLCPU, 0}, array.rank, {array.code, array.bits, 1}, array.shape};
+}
+
+static tg_array as_array(const DLTensor *tensor)
+{
+    return (tg_array){NULL,         tensor->dtype.code, tensor->dtype.bits,
+                      tensor->ndim, tensor->shape,      tensor->data};
+}
+
+const char *write_npy(const char *name, const DLTensor *tensor)
+{
+    tg_array array = as_array(tensor);
+    assert_true(tg_npy_write(arena, scratch(name), &array, error));
+    return scratch(name);
+}
+
+DLTensor random_tensor(int rank, const int64_t *shape)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < rank; axis++)
+        count *= shape[axis];
+    return (DLTensor){random_floats(count),
+                      {kDLCPU, 0},
+                      rank,
+                      {kDLFloat, 32, 1},
+                      tg_duplicate(arena, shape, rank, sizeof *shape)};
+}
+
+const char *write_text(const char *name, const char *text)
+{
+    return write_file(name, text, strlen(text));
+}
+
+outcome with_variable(const char *name, const char *value, const char **arguments)
+{
+    const char *old = getenv(name);
+    old = old ? tg_format(arena, "%s", old) : NULL;
+    setenv(name, value, 1);
+    outcome done = run_tool(arguments);
+    assert_int_equal(old ? setenv(name, old, 1) : unsetenv(name), 0);
+    return done;
+}
+
+size_t occurrences(const char *text, const char *part)
+{
+    size_t count = 0;
+    while ((text = strstr(text, part))) {
+        text++;
+        count++;
+    }
+    return count;
+}
+
+const char *built(const char *name)
+{
+    const char *build = getenv("TG_BUILD");
+    return tg_format(arena, "%s/%s", build ? build : "build", name);
+}
+
 tensors recorded(const char *name, int call, const char *role)
 {
     const char *path = fixture(tg_format(arena, "%s.npz", name));
     tg_members members;
-    assert_true(tg_zip_read(arena, read_file(path), path, &members, error));
+    assert_true(tg_zip_read(arena, read_file(path), path, NULL, &members, error));
     tensors list = {0};
     for (const tg_bytes *npy;
          (npy = tg_member_named(&members,
                                 tg_format(arena, "%d/%s%zu.npy", call, role, list.count)));) {
-        DLTensor tensor;
-        assert_true(tg_npy_parse(arena, *npy, path, &tensor, error));
-        TG_PUSH(arena, list, tensor);
+        TG_PUSH(arena, list, parse_npy(*npy));
     }
     return list;
 }
@@ -199,14 +255,15 @@ static double real_at(const DLTensor *tensor, size_t i)
 void assert_same_tensor(const DLTensor *got, const DLTensor *want)
 {
     const double tolerance = 1e-5;
+    tg_array wanted = as_array(want);
     assert_memory_equal(&got->dtype, &want->dtype, sizeof got->dtype);
     assert_int_equal(got->ndim, want->ndim);
     assert_memory_equal(got->shape, want->shape, got->ndim * sizeof *got->shape);
     if (want->dtype.code != kDLFloat) {
-        assert_memory_equal(got->data, want->data, tg_tensor_bytes(want));
+        assert_memory_equal(got->data, want->data, tg_array_bytes(&wanted));
         return;
     }
-    for (size_t i = 0; i < tg_tensor_bytes(want) / (want->dtype.bits / 8); i++) {
+    for (size_t i = 0; i < tg_array_bytes(&wanted) / (want->dtype.bits / 8); i++) {
         double ours = real_at(got, i), theirs = real_at(want, i);
         bool is_close = isfinite(theirs) && fabs(ours - theirs) <= tolerance * (1 + fabs(theirs));
         if (!is_close && ours != theirs && !(isnan(ours) && isnan(theirs)))

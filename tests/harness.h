@@ -39,11 +39,21 @@ int64_t random_in(int64_t min, int64_t max);
 /* In -1..1, and ending at an unmapped page. */
 float *random_floats(int64_t count);
 
+DLTensor random_tensor(int rank, const int64_t *shape);
+#define RANDOM_TENSOR(...) \
+    random_tensor(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), (int64_t[]){__VA_ARGS__})
+size_t occurrences(const char *text, const char *part);
+
+/* In the build folder. */
+const char *built(const char *name);
 const char *scratch(const char *name);
 const char *fixture(const char *name);
 tg_bytes read_file(const char *path);
 /* Writes a scratch file, and gives its path. */
 const char *write_file(const char *name, const void *data, size_t size);
+const char *write_text(const char *name, const char *text);
+const char *write_npy(const char *name, const DLTensor *tensor);
+DLTensor parse_npy(tg_bytes file);
 
 typedef struct {
     int status;
@@ -55,6 +65,8 @@ typedef struct {
 #define PROGRAM(...) run_program((const char *[]){__VA_ARGS__, NULL})
 outcome run_tool(const char **arguments);
 outcome run_program(const char **arguments);
+/* The tool, with an environment variable set meanwhile. */
+outcome with_variable(const char *name, const char *value, const char **arguments);
 
 #define assert_outcome(result, status, part) \
     assert_outcome_at(result, status, part, __FILE__, __LINE__)

@@ -130,6 +130,32 @@ TEST(options_may_grow)
     close_model(&m);
 }
 
+static const float *draw(const model *m, tg_instance *instance, tg_status status, int64_t index)
+{
+    DLTensor input = {&index, {kDLCPU, 0}, 0, {kDLInt, 64, 1}}, output;
+    assert_int_equal(m->f->instance_run(instance, &input, 1, &output, 1), status);
+    return status ? NULL : tg_duplicate(arena, output.data, 4, sizeof(float));
+}
+
+TEST(random_numbers_follow_the_seed)
+{
+    const char *text = "input i: int64[]\ny = randn([4])\ngood = lt(i, 3)\ncheck good\noutput y";
+    assert_outcome(TOOL(write_text("r.tg", text), "-o", scratch("r.so")), 0, "");
+    model m = open_model(scratch("r.so"), 1);
+    const float *first = draw(&m, m.instance, TG_OK, 0), *second = draw(&m, m.instance, TG_OK, 0);
+    assert_memory_not_equal(first, second, 16);
+    m.f->instance_reset(m.instance);
+    draw(&m, m.instance, TG_GUARD_FAILED, 9);
+    assert_memory_equal(draw(&m, m.instance, TG_OK, 0), first, 16);
+    for (uint32_t size = 8; size <= sizeof(tg_options); size += 8) { /* the shorter has no seed */
+        tg_instance *other;
+        assert_int_equal(m.f->instance_new(&(tg_options){size, 1, 7}, &other), TG_OK);
+        assert_int_equal(draw(&m, other, TG_OK, 0)[0] == first[0], size == 8);
+        m.f->instance_free(other);
+    }
+    close_model(&m);
+}
+
 static void assert_manifest_has(const char *name, const char *key, const char *expected)
 {
     model m = open_fixture(name);
@@ -191,6 +217,7 @@ int main(void)
         ENTRY(an_output_may_be_the_next_input),
         ENTRY(wrong_calls_are_named),
         ENTRY(options_may_grow),
+        ENTRY(random_numbers_follow_the_seed),
         ENTRY(the_manifest_describes_the_call),
         ENTRY(headers_compile_together_as_c_and_cxx),
     };

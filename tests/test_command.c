@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "aot/npy.h"
+#include "support/array.h"
 #include "support/file.h"
 #include "tests/harness.h"
 
@@ -18,7 +18,7 @@ TEST(an_export_says_what_it_made)
                    "input   x: float32[batch, 7]\n"
                    "output  scores: float32[batch, 3]\n"
                    "dim     batch, from x.shape[0], in 0..64\n"
-                   "guard   batch <= 64, as traced\n"
+                   "guard   batch <= 64, as declared\n"
                    "wrote   ");
     assert_string_equal(done.err, "");
     assert_outcome(TOOL("inspect", scratch("p.tgx")), 0, "input   x: float32[batch, 7]\n");
@@ -53,27 +53,19 @@ TEST(wrong_usage_is_explained)
     assert_outcome(TOOL(PERCEPTRON, "-o"), TG_BAD_ARGUMENT, "-o needs a value");
     assert_outcome(TOOL(PERCEPTRON, "--json"), TG_BAD_ARGUMENT, "takes no --json");
     assert_outcome(TOOL(PERCEPTRON, PERCEPTRON), TG_BAD_ARGUMENT, "one argument too many");
-    assert_outcome(TOOL(PERCEPTRON, "-o", "x.dll"), TG_BAD_ARGUMENT, "must end in .so or .tgx");
+    assert_outcome(TOOL(PERCEPTRON, "-o", "x.dll"), TG_BAD_ARGUMENT,
+                   "must end in .so, .tgx or .tg");
     assert_outcome(TOOL(PERCEPTRON, "--backend", "gcc"), TG_BAD_ARGUMENT, "cc or tcc");
     assert_outcome(TOOL(PERCEPTRON, "--dynamic", "batch"), TG_BAD_ARGUMENT, "such as dim0");
     assert_outcome(TOOL(PERCEPTRON, "-o", out, "--dynamic", "y.dim0"), TG_BAD_ARGUMENT,
-                   "x: float32[dim0, 7]");
-    assert_outcome(TOOL(PERCEPTRON, "-o", out, "--dynamic", "x.dim1"), TG_UNSUPPORTED,
-                   "x.shape[1] was fixed to 7");
+                   "The model takes x, of rank 2");
+    assert_outcome(TOOL(PERCEPTRON, "-o", out, "--dynamic", "x.dim1"), TG_GUARD_FAILED,
+                   "fixes it to 7");
     assert_outcome(
         TOOL(fixture("attention.pt2"), "-o", out, "--dynamic", "dim0=n", "--dynamic", "dim1=n"),
-        TG_GUARD_FAILED, "sizes 2 and 5");
+        TG_GUARD_FAILED, "traced at 5, and another axis makes n 2");
     assert_outcome(TOOL("nowhere.pt2"), TG_FAILED, "cannot read nowhere.pt2: No such file");
     assert_outcome(TOOL(PERCEPTRON, "-o", scratch("no/out.so")), TG_FAILED, "cannot write");
-}
-
-static outcome with_variable(const char *name, const char *value, const char **arguments)
-{
-    const char *old = getenv(name) ? tg_format(arena, "%s", getenv(name)) : NULL;
-    setenv(name, value, 1);
-    outcome done = run_tool(arguments);
-    assert_int_equal(old ? setenv(name, old, 1) : unsetenv(name), 0);
-    return done;
 }
 
 TEST(libtcc_serves_where_there_is_no_compiler)
@@ -102,22 +94,16 @@ TEST(a_failed_export_leaves_what_was_there)
     assert_int_equal(glob(scratch(".tgexport*"), 0, NULL, &found), GLOB_NOMATCH);
 }
 
-static const char *saved(const char *name, const DLTensor *tensor)
-{
-    assert_true(tg_npy_write(arena, scratch(name), tensor, error));
-    return scratch(name);
-}
-
 TEST(run_reads_and_writes_npy)
 {
     int call = first_good_call("attention");
     tensors inputs = recorded("attention", call, "input");
     const char *package = exported("attention", "a.tgx", "tcc"), *out = scratch("new/folder");
-    const char *tokens = saved("t.npy", &inputs.items[0]), *keep = saved("k.npy", &inputs.items[1]);
+    const char *tokens = write_npy("t.npy", &inputs.items[0]),
+               *keep = write_npy("k.npy", &inputs.items[1]);
     assert_outcome(TOOL("run", package, tg_format(arena, "keep=%s", keep), tokens, "-o", out), 0,
                    "0.npy  output: float32[2, 5, 11]");
-    DLTensor result;
-    assert_true(tg_npy_parse(arena, read_file(scratch("new/folder/0.npy")), "", &result, error));
+    DLTensor result = parse_npy(read_file(scratch("new/folder/0.npy")));
     assert_same_tensor(&result, &recorded("attention", call, "output").items[0]);
 
     assert_outcome(TOOL("run", package, tokens, "-o", out), TG_BAD_ARGUMENT,
@@ -131,7 +117,7 @@ TEST(run_reads_and_writes_npy)
     assert_outcome(TOOL("run", tokens), TG_MALFORMED, "neither a .tgx nor a .so");
 }
 
-static bool parse_npy(const char *header, const char *data, size_t size, DLTensor *out)
+static bool parse_with_header(const char *header, const char *data, size_t size, tg_array *out)
 {
     tg_text file = {.arena = arena};
     tg_text_append(
@@ -145,16 +131,17 @@ static bool parse_npy(const char *header, const char *data, size_t size, DLTenso
 
 TEST(npy_comes_in_several_forms)
 {
-    DLTensor x;
-    assert_true(parse_npy("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2), }",
-                          "\0\1\0\2\0\3\1\0", 8, &x));
-    assert_memory_equal(x.data, ((int16_t[]){1, 2, 3, 256}), 8);
-    assert_memory_equal(x.strides, ((int64_t[]){1, 2}), 16);
-    assert_false(
-        parse_npy("{'descr': '<f4', 'fortran_order': False, 'shape': (9999999999, 9999999999), }",
-                  "", 0, &x));
+    tg_array x;
+    assert_true(parse_with_header("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2), }",
+                                  "\0\1\0\2\0\3\1\0", 8, &x));
+    assert_memory_equal(x.data, ((int16_t[]){1, 3, 2, 256}), 8);
+
+    assert_false(parse_with_header(
+        "{'descr': '<f4', 'fortran_order': False, 'shape': (9999999999, 9999999999), }", "", 0,
+        &x));
     assert_contains(error->message.data, "truncated");
-    assert_false(parse_npy("{'descr': '|O', 'fortran_order': False, 'shape': (), }", "", 0, &x));
+    assert_false(
+        parse_with_header("{'descr': '|O', 'fortran_order': False, 'shape': (), }", "", 0, &x));
     assert_int_equal(error->status, TG_UNSUPPORTED);
 }
 

@@ -50,7 +50,7 @@ TEST(a_truncated_archive_gets_one_line)
 static tg_members members_of(const char *name)
 {
     tg_members members;
-    assert_true(tg_zip_read(arena, read_file(fixture(tg_format(arena, "%s.pt2", name))), name,
+    assert_true(tg_zip_read(arena, read_file(fixture(tg_format(arena, "%s.pt2", name))), name, NULL,
                             &members, error));
     return members;
 }
@@ -110,7 +110,7 @@ TEST(what_cannot_be_checked_is_not_exported)
     assert_outcome(export_edited("perceptron", "\"major\": 8", "\"major\": 9"), TG_UNSUPPORTED,
                    "has schema 9");
     assert_outcome(export_edited("perceptron", "aten.gelu", "aten.sum"), TG_MALFORMED,
-                   "but the archive records float32[dim0, 33]");
+                   "model.pt2 records float32[dim0, 33]");
 }
 
 typedef TG_LIST(json_t *) containers;

@@ -137,7 +137,7 @@ TEST(an_archive_is_checked_before_it_runs)
 {
     tg_bytes whole = read_file(exported("perceptron", "model.tgx", "tcc"));
     tg_members members;
-    assert_true(tg_zip_read(arena, whole, "", &members, error));
+    assert_true(tg_zip_read(arena, whole, "", NULL, &members, error));
     ((char *)whole.data)[whole.size / 2] ^= 1;
     assert_refused(whole, TG_MALFORMED, "does not read back");
     ((char *)tg_member_named(&members, "model.so")->data)[5000] ^= 1;

@@ -16,6 +16,7 @@ static void assert_all_calls(const char *path, const char *name)
     close_model(&m);
 }
 
+/* Without a back end, each goes by way of its text. */
 static void assert_all_fixtures(const char *backend)
 {
     static const char *const caps[] = {"generic", "avx2", "avx512"};
@@ -24,7 +25,10 @@ static void assert_all_fixtures(const char *backend)
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *file = tg_base_name(found.gl_pathv[i]),
                    *name = tg_string(arena, file, strcspn(file, "."));
-        const char *path = exported(name, "model.so", backend);
+        const char *path = backend ? exported(name, "model.so", backend) : scratch("model.so");
+        if (!backend)
+            assert_outcome(TOOL(exported(name, "text.tg", "tcc"), "-o", path, "--backend=tcc"), 0,
+                           "wrote");
         for (size_t cap = 0; cap < TG_COUNT(caps); cap++) {
             setenv("TG_ISA", caps[cap], 1);
             assert_all_calls(path, name);
@@ -42,6 +46,11 @@ TEST(cc_agrees_with_pytorch)
 TEST(tcc_agrees_with_pytorch)
 {
     assert_all_fixtures("tcc");
+}
+
+TEST(the_text_of_each_agrees_with_pytorch)
+{
+    assert_all_fixtures(NULL);
 }
 
 static const char *refusal_of(const char *name, tensors inputs, tg_status expected)
@@ -95,20 +104,13 @@ TEST(sizes_that_would_overflow_are_refused)
     assert_contains(refusal_of("convolutions", inputs, TG_OUT_OF_MEMORY), "the limit is 2^55");
 }
 
-static size_t occurrences(const char *text, const char *part)
-{
-    size_t count = 0;
-    while ((text = strstr(text, part))) {
-        text++;
-        count++;
-    }
-    return count;
-}
-
 TEST(constants_norms_and_activations_leave_no_step)
 {
+    const char *arguments[] = {
+        "tgexport", fixture("convolutions.pt2"), "-o", scratch("model.so"), "--backend=tcc", NULL};
     const char *graph =
-        TOOL("inspect", exported("convolutions", "model.tgx", "tcc"), "--graph").out;
+        strstr(with_variable("TG_LOGS", "graph", arguments).err, "after fold-constants");
+    assert_non_null(graph);
     assert_int_equal(occurrences(graph, "= conv("), 5);
     assert_int_equal(occurrences(graph, "= pack("), 0);
     assert_contains(graph, "then=clamp(0, inf)");
@@ -123,6 +125,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ENTRY(cc_agrees_with_pytorch),
         ENTRY(tcc_agrees_with_pytorch),
+        ENTRY(the_text_of_each_agrees_with_pytorch),
         ENTRY(refusals_name_the_input_the_rule_and_the_line),
         ENTRY(sizes_that_would_overflow_are_refused),
         ENTRY(constants_norms_and_activations_leave_no_step),

@@ -30,10 +30,10 @@ static tg_expr symbol_named(void *shapes, const char *name)
 
 static tg_expr parsed(tg_shapes *s, const char *text)
 {
-    const char *problem;
+    tg_problem problem;
     tg_expr e = tg_expr_parse(s, text, symbol_named, s, &problem);
     if (!e)
-        fail_msg("%s: %s", text, problem);
+        fail_msg("%s: %s", text, problem.message);
     return e;
 }
 
@@ -64,6 +64,12 @@ TEST(questions_are_proved_refuted_or_left_open)
         tg_truth answer;
     } cases[] = {
         {"True", "a % 4 < 4", TG_PROVED},
+        {"True", "(a + (64 - a % 64) % 64) % 64 == 0", TG_PROVED},
+        {"True", "(a + 63) // 64 * 64 >= a", TG_PROVED},
+        {"True", "max(a, b) + min(a, b) == a + b", TG_PROVED},
+        {"a >= 1 and a <= 100000", "math.trunc(1.7 * a) >= 1", TG_PROVED},
+        {"a >= 1 and a <= 4000", "math.floor(1.7 * a) >= a", TG_PROVED},
+        {"True", "a * 4611686018427387904 >= 0", TG_PROVED},
         {"True", "a // 2 <= a", TG_PROVED},
         {"True", "min(a, b) <= a", TG_PROVED},
         {"True", "2*a == 2*b + 1", TG_REFUTED},
@@ -90,9 +96,9 @@ TEST(bad_text_is_not_guessed_at)
         "", "a +", "(a", "a b", "c", "frobnicate(a)", "99999999999999999999999", "'a"};
     for (size_t i = 0; i < TG_COUNT(texts); i++) {
         tg_shapes *s = two_sizes();
-        const char *problem = NULL;
+        tg_problem problem;
         assert_null(tg_expr_parse(s, texts[i], symbol_named, s, &problem));
-        assert_non_null(problem);
+        assert_non_null(problem.message);
     }
 }
 

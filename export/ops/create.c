@@ -15,6 +15,7 @@ static tg_value filled(tg_builder *b, tg_call *call)
         like && !tg_arg_named(call, "size")->name ? like->shape : tg_arg_shape(b, call, "size");
     for (int axis = 0; axis < shape.rank; axis++)
         tg_require(b, tg_expr_ge(b->s, shape.sizes[axis], tg_fixed(b, 0)), "to make a tensor");
+    call->makes_tensor = true;
     return tg_expand(b, tg_cast(b, value, dtype), &shape);
 }
 

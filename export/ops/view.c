@@ -289,7 +289,39 @@ static tg_value unfold(tg_builder *b, tg_call *call)
     return tg_view_of(b, x, &view);
 }
 
+/* Only a weight's memory has a layout that is known here. */
+static tg_value as_strided(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), stored = x;
+    while (stored->primitive == TG_RESHAPE)
+        stored = stored->operands[0];
+    if (stored->primitive != TG_CONSTANT)
+        tg_reject(b, TG_UNSUPPORTED, "it is supported only on a weight");
+    x = tg_flatten(b, x, 0, tg_rank(x));
+    tg_shape sizes = tg_arg_shape(b, call, "size"), strides = tg_arg_shape(b, call, "stride");
+    tg_expect(b, sizes.rank == strides.rank, "a stride for each size");
+    tg_view view = tg_view_begin(b, x);
+    tg_expr zero = tg_fixed(b, 0), last = tg_arg_is_given(call, "storage_offset")
+                                              ? tg_arg_size(b, call, "storage_offset")
+                                              : zero;
+    tg_expr least = view.start[0] = last;
+    for (int axis = 0; axis < sizes.rank; axis++) {
+        tg_view_push(b, &view, sizes.sizes[axis], 0);
+        view.step[axis] = strides.sizes[axis];
+        least = tg_expr_min(b->s, least, tg_expr_min(b->s, sizes.sizes[axis], strides.sizes[axis]));
+        last = tg_expr_add(
+            b->s, last,
+            tg_expr_mul(b->s, tg_expr_linear(b->s, 1, sizes.sizes[axis], -1), strides.sizes[axis]));
+    }
+    tg_expr is_inside = tg_expr_or(b->s, tg_expr_lt(b->s, last, x->shape.sizes[0]),
+                                   tg_expr_eq(b->s, tg_shape_count(b->s, &sizes), zero));
+    tg_require(b, tg_expr_and(b->s, tg_expr_ge(b->s, least, zero), is_inside),
+               "to stay inside a weight");
+    return tg_view_of(b, x, &view);
+}
+
 const tg_op tg_view_ops[] = {
+    {"as_strided(self, size, stride, storage_offset=None)", as_strided, 0, TG_ALIASES},
     {"view(self, size)", reshape, 0, TG_ALIASES},
     {"_unsafe_view(self, size)", reshape, 0, TG_ALIASES},
     {"view_as(self, other)", reshape, 0, TG_ALIASES},

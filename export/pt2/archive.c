@@ -90,13 +90,20 @@ static const char *folder_with(tg_arena *arena, const tg_members *members, const
     return NULL;
 }
 
-void pt2_open(pt2_importer *in, tg_bytes file)
+static bool is_not_a_large_tensor(const char *name, size_t size)
+{
+    enum { SMALL = 64 };
+    return size <= SMALL || tg_ends_with(name, ".json");
+}
+
+void pt2_open(pt2_importer *in, tg_bytes file, bool needs_weights)
 {
     tg_builder *b = in->b;
     tg_members members;
     if (!tg_is_zip(file))
         reject_plain_file(in, file);
-    if (!tg_zip_read(b->arena, file, in->name, &members, b->error))
+    if (!tg_zip_read(b->arena, file, in->name, needs_weights ? NULL : is_not_a_large_tensor,
+                     &members, b->error))
         tg_abandon(b);
     const char *folder = folder_with(b->arena, &members, "data/weights/model_weights_config.json");
     if (!folder || !tg_member_named(&members, tg_format(b->arena, "%smodels/model.json", folder)))
@@ -105,6 +112,6 @@ void pt2_open(pt2_importer *in, tg_bytes file)
         if (tg_starts_with(member->name, folder))
             tg_map_put(&in->members, member->name + strlen(folder), &member->bytes);
     const tg_bytes *order = tg_map_get(&in->members, "byteorder");
-    if (order && strcmp(order->data, "big") == 0)
+    if (order && order->data && strcmp(order->data, "big") == 0)
         tg_reject(b, TG_UNSUPPORTED, "%s was written on a big-endian machine", in->name);
 }

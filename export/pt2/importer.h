@@ -7,13 +7,11 @@
 
 #include "export/op.h"
 #include "export/pt2/pt2.h"
-#include "export/storage.h"
 
-/* What a name in the graph stands for. One member is set. */
+/* What a name in the graph stands for: a formula, or a stored tensor that may never be needed. */
 typedef struct {
-    tg_tensor *tensor;
-    tg_value number;     /* weak */
-    const char *problem; /* why it is not supported, which matters only if it is used */
+    const char *formula;
+    const char *stored;
 } pt2_named;
 
 /* The names of a graph or a subgraph. */
@@ -32,23 +30,20 @@ typedef struct pt2_tree {
 
 typedef struct {
     const char *name;
-    const json_t *meta;  /* of an input that is a tensor */
-    tg_expr number;      /* of an input that is a number */
-    json_t *description; /* for the signature: its slot, or its constant value */
+    const json_t *meta;     /* of an input that is a tensor */
+    const json_t *integer;  /* of one that is a symbolic integer: its size */
+    const char *formula;    /* of one that tracing made a constant number */
+    const char *graph_name; /* of one that is not constant */
+    json_t *description;    /* for the signature: its slot, or its constant value */
     const pt2_tree *node;
 } pt2_leaf;
 
 typedef TG_LIST(pt2_leaf) pt2_leaves;
 
 typedef struct {
+    tg_builder *b; /* for its errors, and its shapes as scratch */
+    tg_trace *trace;
     const char *name;
-    tg_tensor *flat;
-} pt2_file;
-
-typedef struct {
-    tg_builder *b;
-    const char *name;
-    const tg_import_options *options;
     tg_map members; /* tg_bytes, by their path below the archive's folder */
     json_t *owned;  /* keeps all JSON alive until the import ends, however it does */
     const json_t *model, *module;
@@ -58,17 +53,17 @@ typedef struct {
     pt2_tree arguments, result; /* the children of `arguments` are the parameters of forward */
     size_t positional_count;
     pt2_leaves argument_leaves, result_leaves;
-    TG_LIST(tg_tensor *) inputs;
+    size_t input_count, output_count;
 
-    tg_map configs; /* of the weights and the constants, by folder */
-    tg_map stored;  /* pt2_named, by the name in the model */
-    tg_map files_by_name;
-    TG_LIST(pt2_file *) files;
+    tg_map configs;        /* of the weights and the constants, by folder */
+    tg_map stored;         /* variables, by the tensor's name in the model */
+    tg_map files;          /* statements that declare weights, by member */
     tg_map symbols, sizes; /* tg_expr, by PyTorch's name and by SymPy's text */
+    tg_map taken;          /* the names in the trace */
 } pt2_importer;
 
 /* archive.c: fills in the members, or says what else the file is. */
-void pt2_open(pt2_importer *in, tg_bytes file);
+void pt2_open(pt2_importer *in, tg_bytes file, bool needs_weights);
 
 /* json.c. An "object" may be NULL or of another type, which is reported as damage. */
 _Noreturn void pt2_damaged(pt2_importer *in, const char *what);
@@ -96,30 +91,39 @@ const pt2_leaf *pt2_leaf_at(pt2_importer *in, const char *path, const char **out
 const char *pt2_signature_text(pt2_importer *in);
 
 /* sizes.c */
-/* Binds a size or the value of the last input, and makes its symbol if that is new. */
-tg_expr pt2_bind(pt2_importer *in, const json_t *size, int axis);
-void pt2_define_symbols(pt2_importer *in);
-void pt2_assume_recorded(pt2_importer *in);
-/* `x`, once its type is seen to be the recorded one. */
-tg_value pt2_cross_check(pt2_importer *in, tg_value x, const json_t *meta);
+/* Declares each symbol of the inputs as a dimension. */
+void pt2_declare_dims(pt2_importer *in);
+tg_phrase pt2_size(pt2_importer *in, const json_t *size);
+/* A variable of the type in `meta`. */
+tg_variable pt2_tensor_variable(pt2_importer *in, const char *name, const json_t *meta);
+void pt2_add_guards(pt2_importer *in);
 /* Whether two tensors were traced with their elements, in row-major order, at the same offsets. */
 bool pt2_lie_alike(pt2_importer *in, const json_t *meta, const json_t *other_meta);
 
-/* stored.c */
-pt2_named *pt2_stored(pt2_importer *in, const char *name);
-/* Makes a state of each stored tensor that was written to. */
-void pt2_finish_states(pt2_importer *in);
+/* stored.c: the variable that holds a stored tensor, which is declared when first asked for. */
+const char *pt2_stored(pt2_importer *in, const char *name);
 
 /* nodes.c */
 void pt2_reject_unsupported_ops(pt2_importer *in);
-void pt2_run_nodes(pt2_importer *in, pt2_scope *scope);
-void pt2_define(pt2_importer *in, pt2_scope *scope, const char *name, pt2_named named);
+void pt2_add_nodes(pt2_importer *in, pt2_scope *scope);
 const json_t *pt2_meta(pt2_importer *in, const pt2_scope *scope, const char *name);
 
-/* argument.c */
+/* names.c */
+/* A name like `wanted` that the trace does not have yet. */
+const char *pt2_fresh_name(pt2_importer *in, const char *wanted);
+/* Gives a name of the graph a fresh variable. NULL for NULL. */
+const char *pt2_define(pt2_importer *in, pt2_scope *scope, const char *name);
+void pt2_alias(pt2_importer *in, pt2_scope *scope, const char *name, pt2_named named);
+const pt2_named *pt2_look_up(pt2_importer *in, const pt2_scope *scope, const char *name);
+const char *pt2_formula_of(pt2_importer *in, const pt2_scope *scope, const char *name);
 /* The name in an argument such as {"as_tensor": {"name": "x"}}, or NULL if it is not one name. */
 const char *pt2_name_in(pt2_importer *in, const json_t *argument);
-pt2_named *pt2_look_up(pt2_importer *in, const pt2_scope *scope, const char *name);
-tg_arg pt2_argument(pt2_importer *in, const pt2_scope *scope, const json_t *argument);
+/* A device, layout or memory format changes no value, and gives a phrase without text. */
+tg_phrase pt2_argument(pt2_importer *in, const pt2_scope *scope, const json_t *argument);
+/* Adds a statement at the builder's origin. `result` may be NULL. */
+void pt2_add(pt2_importer *in, tg_statement statement, const tg_variable *result);
+/* result = op(arguments), where the last argument is followed by NULL */
+void pt2_add_call(pt2_importer *in, const char *result, const char *op,
+                  const tg_phrase *const *arguments);
 
 #endif

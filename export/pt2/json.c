@@ -85,9 +85,8 @@ const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out)
     uint64_t number = pt2_integer(in, code);
     const char *name = number < TG_COUNT(names) ? names[number]
                                                 : tg_format(in->b->arena, "number %d", (int)number);
-    for (*out = 0; *out < TG_DTYPE_COUNT; ++*out)
-        if (strcmp(tg_dtypes[*out].name, name) == 0)
-            return NULL;
+    if (tg_dtype_named(name, out))
+        return NULL;
     return tg_format(in->b->arena, "the dtype %s is not supported%s", name,
                      strstr(name, "float") ? ": export model.float(), with float32 inputs" : "");
 }

@@ -2,15 +2,11 @@
 #ifndef TG_EXPORT_PT2_PT2_H
 #define TG_EXPORT_PT2_PT2_H
 
-#include "export/dynamic.h"
+#include "export/trace.h"
 
-typedef struct {
-    tg_dynamics dynamics;
-    bool is_strict; /* keeps the lower bounds that are usually the tracer's own */
-} tg_import_options;
-
-/* NULL on failure. `name` is for messages. The graph does not refer to `file`. */
-tg_graph *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name,
-                        const tg_import_options *options, tg_error *error);
+/* NULL on failure. `name` is for messages. The trace does not refer to `file`. Without
+ * `needs_weights`, the larger ones are not read, and the trace serves only to be verified. */
+tg_trace *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name, bool needs_weights,
+                        tg_error *error);
 
 #endif

@@ -1,5 +1,5 @@
-/* What the archive says about sizes: its symbols, their ranges, its guards, and each shape. */
-#include <inttypes.h>
+/* What the archive says about sizes: its symbols, their ranges, and its guards. SymPy's and
+ * Python's text is parsed, and printed again in terms of the trace's dimensions. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +7,6 @@
 #include "symshape/evaluate.h"
 #include "symshape/parse.h"
 #include "symshape/print.h"
-#include "symshape/prover.h"
 
 static tg_expr known_symbol(void *importer, const char *name)
 {
@@ -22,20 +21,48 @@ static int64_t traced_value(pt2_importer *in, const json_t *size)
         in, pt2_field(in, expression ? pt2_field(in, expression, "hint") : size, "as_int"));
 }
 
-static tg_expr read_size(pt2_importer *in, const json_t *size, tg_resolver *resolver, void *context)
+static tg_expr parse_size(pt2_importer *in, const json_t *size, tg_resolver *resolver,
+                          void *context)
 {
     const json_t *expression = json_object_get(size, "as_expr");
     if (!expression)
         return tg_fixed(in->b, traced_value(in, size));
-    const char *text = pt2_string_field(in, expression, "expr_str"),
-               *problem = "it is not an integer";
+    const char *text = pt2_string_field(in, expression, "expr_str");
+    tg_problem problem;
     tg_expr e = tg_map_get(&in->sizes, text);
     e = e ? e : tg_expr_parse(in->b->s, text, resolver, context, &problem);
     if (!e || tg_expr_is_real(e))
         tg_reject(in->b, TG_UNSUPPORTED, "cannot use the size %s: %s", text,
-                  e ? "it is not an integer" : problem);
+                  e ? "it is not an integer" : problem.message);
     tg_map_put(&in->sizes, text, (void *)e);
     return e;
+}
+
+static tg_expr read_size(pt2_importer *in, const json_t *size)
+{
+    return parse_size(in, size, known_symbol, in);
+}
+
+static tg_phrase formula(pt2_importer *in, tg_expr e)
+{
+    return (tg_phrase){TG_FORMULA, tg_expr_text(in->b->arena, e)};
+}
+
+tg_phrase pt2_size(pt2_importer *in, const json_t *size)
+{
+    return formula(in, read_size(in, size));
+}
+
+tg_variable pt2_tensor_variable(pt2_importer *in, const char *name, const json_t *meta)
+{
+    tg_variable variable = {name, true, .sizes.kind = TG_LISTED};
+    const char *problem = pt2_dtype(in, pt2_field(in, meta, "dtype"), &variable.dtype);
+    if (problem)
+        tg_reject(in->b, TG_UNSUPPORTED, "%s: %s", name, problem);
+    const json_t *sizes = pt2_array(in, meta, "sizes");
+    for (size_t axis = 0; axis < json_array_size(sizes); axis++)
+        TG_PUSH(in->b->arena, variable.sizes.items, pt2_size(in, json_array_get(sizes, axis)));
+    return variable;
 }
 
 typedef struct {
@@ -43,64 +70,66 @@ typedef struct {
     tg_range range;
 } symbol_maker;
 
-/* Its name, source and traced value come from the binding that defines it. */
+/* Until it is named, a symbol has PyTorch's name, which is also kept as its source. */
 static tg_expr any_symbol(void *context, const char *name)
 {
     const symbol_maker *maker = context;
     if (!known_symbol(maker->in, name))
         tg_map_put(&maker->in->symbols, name,
-                   (void *)tg_expr_symbol(maker->in->b->s, name, NULL, 0, maker->range));
+                   (void *)tg_expr_symbol(maker->in->b->s, name, name, 0, maker->range));
     return known_symbol(maker->in, name);
 }
 
-tg_expr pt2_bind(pt2_importer *in, const json_t *size, int axis)
+/* A dimension is "dim0", or "y_dim0" if that is taken, or has the name of an integer input. */
+static void meet_size(pt2_importer *in, const pt2_leaf *input, const json_t *size, int axis,
+                      bool may_be_derived)
 {
-    tg_graph *graph = in->b->graph;
+    tg_arena *arena = in->b->arena;
     symbol_maker maker = {in, {axis == TG_NO_AXIS ? -TG_UNBOUNDED : 0, TG_UNBOUNDED}};
-    tg_expr e = read_size(in, size, any_symbol, &maker);
-    int64_t factor, offset, scaled, traced = traced_value(in, size);
-    if (traced < maker.range.min)
-        pt2_damaged(in, "an input has a negative size");
+    int64_t factor, offset, scaled;
+    tg_expr e = parse_size(in, size, any_symbol, &maker);
     tg_symbol *symbol = tg_expr_as_linear(e, &factor, &offset);
-    if (symbol && factor > 0 && !__builtin_sub_overflow(traced, offset, &scaled))
-        symbol->hint = scaled / factor;
-    TG_PUSH(graph->arena, graph->bindings, {graph->inputs.count - 1, axis, e});
-    return e;
+    if (!symbol || symbol->name != symbol->source || factor <= 0 ||
+        (symbol->expr != e && !may_be_derived) ||
+        __builtin_sub_overflow(traced_value(in, size), offset, &scaled))
+        return;
+    symbol->hint = scaled / factor;
+    const char *name = axis == TG_NO_AXIS ? input->name : tg_format(arena, "dim%d", axis);
+    symbol->name = pt2_fresh_name(
+        in, tg_map_get(&in->taken, name) ? tg_format(arena, "%s_%s", input->name, name) : name);
 }
 
-/* "dim0", or "y_dim0" if that is taken, or the name of an input that is a number */
-static const char *default_name(tg_graph *graph, const tg_binding *binding, tg_map *taken)
+static tg_range read_range(pt2_importer *in, const json_t *limits)
 {
-    const char *input = tg_identifier(graph->arena, graph->inputs.items[binding->input].name);
-    const char *name =
-        binding->axis == TG_NO_AXIS ? input : tg_format(graph->arena, "dim%d", binding->axis);
-    while (tg_map_get(taken, name))
-        name = tg_format(graph->arena, "%s_%s", input, name);
-    tg_map_put(taken, name, graph);
-    return name;
+    const json_t *min = json_object_get(limits, "min_val"),
+                 *max = json_object_get(limits, "max_val");
+    return (tg_range){!min || json_is_null(min) ? -TG_UNBOUNDED : pt2_integer(in, min),
+                      !max || json_is_null(max) ? TG_UNBOUNDED : pt2_integer(in, max)};
 }
 
-void pt2_define_symbols(pt2_importer *in)
+void pt2_declare_dims(pt2_importer *in)
 {
-    tg_graph *graph = in->b->graph;
-    tg_map taken = {.arena = graph->arena};
     for (int may_be_derived = 0; may_be_derived < 2; may_be_derived++) {
-        TG_EACH(binding, graph->bindings) {
-            int64_t factor, offset;
-            tg_symbol *symbol = tg_expr_as_linear(binding->expr, &factor, &offset);
-            if (!symbol || symbol->source || factor <= 0 ||
-                (symbol->expr != binding->expr && !may_be_derived))
-                continue;
-            binding->defines = symbol;
-            symbol->source = tg_binding_text(graph, binding);
-            symbol->name = default_name(graph, binding, &taken);
+        TG_EACH(input, in->argument_leaves) {
+            const json_t *sizes = input->meta ? pt2_array(in, input->meta, "sizes") : NULL;
+            for (size_t axis = 0; axis < json_array_size(sizes); axis++)
+                meet_size(in, input, json_array_get(sizes, axis), (int)axis, may_be_derived);
+            if (input->integer)
+                meet_size(in, input, input->integer, TG_NO_AXIS, may_be_derived);
         }
     }
-    TG_EACH(symbol, in->b->s->symbols)
-        if (!(*symbol)->source)
+    const json_t *ranges = pt2_field(in, in->model, "range_constraints");
+    TG_EACH(at, in->b->s->symbols) {
+        const tg_symbol *symbol = *at;
+        if (symbol->name == symbol->source)
             tg_reject(in->b, TG_UNSUPPORTED,
                       "the size %s cannot be worked out from any one axis of an input",
-                      (*symbol)->name);
+                      symbol->name);
+        pt2_add(in,
+                (tg_statement){TG_DECLARE_DIM, .traced = symbol->hint,
+                               .range = read_range(in, json_object_get(ranges, symbol->source))},
+                &(tg_variable){symbol->name});
+    }
 }
 
 /* The library makes every input dense, so a guard on a layout is taken at the traced layout. */
@@ -109,10 +138,16 @@ static tg_expr part_of_call(void *importer, const char *path)
     pt2_importer *in = importer;
     const char *rest;
     const pt2_leaf *leaf = pt2_leaf_at(in, path, &rest);
-    if (!leaf || !leaf->meta)
-        return leaf && !*rest ? leaf->number : NULL;
+    if (!leaf || (!leaf->meta && *rest))
+        return NULL;
+    if (!leaf->meta) {
+        tg_problem problem;
+        return leaf->integer   ? read_size(in, leaf->integer)
+               : leaf->formula ? tg_expr_parse(in->b->s, leaf->formula, known_symbol, in, &problem)
+                               : NULL;
+    }
     if (strcmp(rest, ".storage_offset()") == 0)
-        return read_size(in, pt2_field(in, leaf->meta, "storage_offset"), known_symbol, in);
+        return read_size(in, pt2_field(in, leaf->meta, "storage_offset"));
     const char *list = tg_starts_with(rest, ".size()[") || tg_starts_with(rest, ".shape[") ? "sizes"
                        : tg_starts_with(rest, ".stride()[") ? "strides"
                                                             : NULL;
@@ -120,82 +155,51 @@ static tg_expr part_of_call(void *importer, const char *path)
     const json_t *size = list ? json_array_get(pt2_array(in, leaf->meta, list),
                                                strtoul(strchr(rest, '[') + 1, &end, 10))
                               : NULL;
-    return size && strcmp(end, "]") == 0 ? read_size(in, size, known_symbol, in) : NULL;
+    return size && strcmp(end, "]") == 0 ? read_size(in, size) : NULL;
 }
 
-static void assume_range(pt2_importer *in, const char *text, const json_t *limits)
+static void add_guard(pt2_importer *in, tg_expr condition)
 {
-    const char *problem;
-    tg_expr subject = tg_expr_parse(in->b->s, text, known_symbol, in, &problem);
-    if (!subject && tg_starts_with(problem, "unknown name"))
-        return; /* of a symbol that no input has */
+    if (!tg_expr_is(condition, 1))
+        pt2_add(in, (tg_statement){TG_ASSUME, .value = formula(in, condition)}, NULL);
+}
+
+/* Of a size such as 2*s0 + 1. PyTorch does not check a lower bound of 2 or less. */
+static void add_derived_range(pt2_importer *in, const char *text, tg_range range)
+{
+    tg_shapes *s = in->b->s;
+    tg_problem problem;
+    tg_expr subject = tg_expr_parse(s, text, known_symbol, in, &problem);
+    if (subject ? subject->symbol != NULL : tg_starts_with(problem.message, "unknown name"))
+        return; /* a dimension, or a symbol that no input has */
     if (!subject || tg_expr_is_real(subject))
         tg_reject(in->b, TG_UNSUPPORTED, "cannot check the range of %s", text);
-    const json_t *min = pt2_field(in, limits, "min_val"), *max = pt2_field(in, limits, "max_val");
-    tg_range range = {json_is_null(min) ? -TG_UNBOUNDED : pt2_integer(in, min),
-                      json_is_null(max) ? TG_UNBOUNDED : pt2_integer(in, max)};
-    /* The tracer takes sizes to be at least 2, yet PyTorch runs the program at 0 and 1. So do we,
-     * as far as the graph allows: pt2_cross_check guards whatever leaned on the assumption. */
-    if (!in->options->is_strict && range.min <= 2 && tg_bounds(in->b->s, subject).min >= 0)
-        range.min = -TG_UNBOUNDED;
-    if (!tg_assume_range(in->b->s, subject, range))
-        pt2_damaged(in, tg_format(in->b->arena, "%s was traced outside its range", text));
+    if (range.min > 2)
+        add_guard(in, tg_expr_ge(s, subject, tg_expr_int(s, range.min)));
+    if (range.max < TG_UNBOUNDED)
+        add_guard(in, tg_expr_le(s, subject, tg_expr_int(s, range.max)));
 }
 
-static void assume_guard(pt2_importer *in, const char *text)
+void pt2_add_guards(pt2_importer *in)
 {
-    const char *problem;
-    tg_expr condition = tg_expr_parse(in->b->s, text, part_of_call, in, &problem);
-    if (!condition)
-        tg_reject(in->b, TG_UNSUPPORTED, "cannot check the guard `%s`: %s", text, problem);
-    if (!tg_assume(in->b->s, (tg_guard){TG_GUARD_RECORDED, condition}))
-        pt2_damaged(in,
-                    tg_format(in->b->arena, "its guard `%s` is false at the traced sizes", text));
-}
-
-void pt2_assume_recorded(pt2_importer *in)
-{
-    json_t *ranges = pt2_field(in, in->model, "range_constraints"), *item;
+    json_t *ranges = pt2_field(in, in->model, "range_constraints"), *limits;
     const char *text;
-    json_object_foreach(ranges, text, item)
-        assume_range(in, text, item);
+    json_object_foreach(ranges, text, limits)
+        add_derived_range(in, text, read_range(in, limits));
     /* Without this list, a branch that the model took on a size would go unseen. */
-    if (!json_object_get(in->model, "guards_code") && in->b->s->symbols.count)
+    const json_t *guards = json_object_get(in->model, "guards_code");
+    if (!json_is_array(guards) && in->b->s->symbols.count)
         tg_reject(in->b, TG_UNSUPPORTED,
                   "%s does not record its guards: export it again with a newer PyTorch", in->name);
-    const json_t *guards = json_object_get(in->model, "guards_code");
-    for (size_t i = 0; i < json_array_size(guards); i++)
-        assume_guard(in, pt2_string(in, json_array_get(guards, i)));
-}
-
-/* The trace froze the recorded sizes into later nodes, so it is only good where they are right. */
-tg_value pt2_cross_check(pt2_importer *in, tg_value x, const json_t *meta)
-{
-    tg_builder *b = in->b;
-    tg_dtype dtype;
-    const char *problem = pt2_dtype(in, pt2_field(in, meta, "dtype"), &dtype);
-    if (problem)
-        tg_reject(b, TG_UNSUPPORTED, "%s", problem);
-    const json_t *sizes = pt2_array(in, meta, "sizes");
-    tg_shape recorded = {0};
-    for (size_t i = 0; i < json_array_size(sizes); i++)
-        tg_shape_push(b, &recorded, read_size(in, json_array_get(sizes, i), known_symbol, in));
-    bool agrees = dtype == x->dtype && recorded.rank == x->shape.rank;
-    tg_view view = tg_view_whole(b, x);
-    for (int axis = 0; axis < recorded.rank && agrees; axis++) {
-        if (tg_proves_equal(b->s, recorded.sizes[axis], x->shape.sizes[axis]))
-            continue;
-        tg_expr same = tg_expr_eq(b->s, recorded.sizes[axis], x->shape.sizes[axis]);
-        agrees =
-            tg_assume(b->s, (tg_guard){TG_GUARD_NEEDED, same,
-                                       "to give the shape that it was traced with", b->origin});
-        view.shape.sizes[axis] = recorded.sizes[axis]; /* which is the simpler of the two */
+    for (size_t i = 0; i < json_array_size(guards); i++) {
+        tg_problem problem;
+        text = pt2_string(in, json_array_get(guards, i));
+        tg_expr condition = tg_expr_parse(in->b->s, text, part_of_call, in, &problem);
+        if (!condition)
+            tg_reject(in->b, TG_UNSUPPORTED, "cannot check the guard `%s`: %s", text,
+                      problem.message);
+        add_guard(in, condition);
     }
-    if (!agrees)
-        tg_reject(b, TG_MALFORMED, "its result is %s, but the archive records %s%s",
-                  tg_type_text(b->arena, x), tg_dtypes[dtype].name,
-                  tg_shape_text(b->arena, &recorded));
-    return tg_view_of(b, x, &view);
 }
 
 /* Traced sizes and strides, from the innermost, with axes of size 1 dropped and runs merged. */
@@ -209,7 +213,7 @@ static runs runs_of(pt2_importer *in, const json_t *meta)
     const json_t *sizes = pt2_array(in, meta, "sizes"), *strides = pt2_array(in, meta, "strides");
     runs r = {0};
     for (size_t axis = json_array_size(sizes); axis-- && r.count < TG_MAX_RANK;) {
-        uint64_t size = tg_hint(read_size(in, json_array_get(sizes, axis), known_symbol, in));
+        uint64_t size = tg_hint(read_size(in, json_array_get(sizes, axis)));
         uint64_t stride = traced_value(in, json_array_get(strides, axis));
         if (size != 1 && r.count && stride == r.strides[r.count - 1] * r.sizes[r.count - 1]) {
             r.sizes[r.count - 1] *= size;

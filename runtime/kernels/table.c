@@ -58,6 +58,7 @@ const tg_kernels ISA(kernels) = {
     .attention = ISA(attention),
     .norm = ISA(norm),
     .reduce = ISA(reduce),
+    .random = tg_run_random,
     .find_outside = tg_find_outside,
     .fill = strip_fill,
     .clamp = strip_clamp,

@@ -94,10 +94,10 @@ class Tensor(ctypes.Structure):
 
 
 class Library:
-    def __init__(self, program, folder, backend="tcc"):
+    def __init__(self, program, folder, backend="tcc", flags=()):
         source, path = folder / "model.pt2", folder / f"{backend}.so"
         torch.export.save(program, source)
-        tgexport(source, "-o", path, "--backend", backend)
+        tgexport(source, "-o", path, "--backend", backend, *flags)
         self.abi = ctypes.CDLL(str(path))
         self.abi.tg_manifest.restype = self.abi.tg_instance_error.restype = ctypes.c_char_p
         self.manifest = json.loads(self.abi.tg_manifest())
@@ -138,9 +138,9 @@ def compare_call(library, model, call, tolerance):
     assert_same(results + ours, expected + arrays(theirs), tolerance)
 
 
-def check(case, program, folder, backend="tcc"):
+def check(case, program, folder, backend="tcc", flags=()):
     model = copy.deepcopy(case.model)
-    with Library(program, folder, backend) as library:
+    with Library(program, folder, backend, flags) as library:
         for call in case.refused:
             try:
                 library(arrays(call))

@@ -16,6 +16,16 @@ class Unsupported(torch.nn.Module):
         return torch.special.airy_ai(torch.linalg.inv(y + 1))
 
 
+class Noisy(torch.nn.Module):
+    def forward(self, x):
+        return torch.randn(5) * x
+
+
+class Mean(torch.nn.Module):
+    def forward(self, x):
+        return x.sum(0) / x.shape[0]
+
+
 def record(case):
     """Refused calls come first, and have only inputs. Others have the inputs afterwards too."""
     tensors = {}
@@ -34,5 +44,13 @@ if __name__ == "__main__":
         case = make()
         torch.export.save(case.trace(), FOLDER / f"{name}.pt2")
         np.savez_compressed(FOLDER / f"{name}.npz", **record(case))
-    program = torch.export.export(Unsupported(), (torch.eye(2),))
-    torch.export.save(program, FOLDER / "unsupported.pt2")
+    for model, example in (
+        (Unsupported, torch.eye(2)),
+        (Noisy, torch.ones(5)),
+        (Mean, torch.ones(5)),
+    ):
+        program = torch.export.export(model(), (example,))
+        torch.export.save(program, FOLDER / f"{model.__name__.lower()}.pt2")
+    case = CASES["convolutions"]()
+    program = torch.export.export(case.model, (torch.ones(1, 3, 12, 10),))
+    torch.export.save(program, FOLDER / "convolutions_static.pt2")

@@ -16,10 +16,11 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 SCHEMAS = [re.match(r"aten\.(\w+)\.?(.*)\((.*)\)", line) for line in tgexport("ops").splitlines()]
 NAMES = {schema[1] for schema in SCHEMAS}
 OPTIONS = {"layout", "device", "pin_memory", "memory_format", "non_blocking"}
-UNDEFINED = re.compile("empty|dropout")  # results that are arbitrary or random
+UNDEFINED = re.compile("empty|dropout|rand")  # results that are arbitrary or random
 
 
 def is_same_default(ours, theirs):
+    ours = ours.replace("int64", "4")  # its number in c10::ScalarType
     if isinstance(theirs, list):
         return all(str(item) == ours for item in theirs) and (bool(theirs) or ours == "[]")
     return ours.strip("'") == str(theirs) or (ours[-1].isdigit() and float(ours) == theirs)

@@ -1,0 +1,173 @@
+/* Writes a trace as a .tg file. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "export/text/text.h"
+#include "support/file.h"
+#include "support/json.h"
+
+typedef struct {
+    tg_arena *arena;
+    const char *weights_name;
+    tg_arrays *weights;
+    tg_map keys;          /* of the weights */
+    tg_map frame_numbers; /* by the frame's text */
+    tg_text body, frames;
+} writer;
+
+const char *tg_text_quote(tg_arena *arena, const char *raw)
+{
+    tg_text text = {.arena = arena};
+    for (const unsigned char *c = (const unsigned char *)raw; *c; c++)
+        tg_text_printf(&text,
+                       *c < ' ' || *c == 0x7f    ? "\\x%02x"
+                       : *c == '"' || *c == '\\' ? "\\%c"
+                                                 : "%c",
+                       *c);
+    return tg_format(arena, "\"%s\"", tg_text_string(&text));
+}
+
+static void write_phrase(writer *w, const tg_phrase *phrase, const char *brackets)
+{
+    if (phrase->keyword)
+        tg_text_printf(&w->body, "%s=", phrase->keyword);
+    if (phrase->kind != TG_LISTED) {
+        tg_text_printf(&w->body, "%s",
+                       phrase->kind == TG_QUOTED ? tg_text_quote(w->arena, phrase->text)
+                                                 : phrase->text);
+        return;
+    }
+    tg_text_printf(&w->body, "%c", brackets[0]);
+    TG_EACH(item, phrase->items) {
+        tg_text_printf(&w->body, "%s", item == phrase->items.items ? "" : ", ");
+        write_phrase(w, item, "[]");
+    }
+    tg_text_printf(&w->body, "%c", brackets[1]);
+}
+
+static void write_results(writer *w, const tg_statement *statement)
+{
+    TG_EACH(variable, statement->results) {
+        tg_text_printf(&w->body, "%s%s", variable == statement->results.items ? "" : ", ",
+                       variable->name ? variable->name : "_");
+        if (variable->is_tensor) {
+            tg_text_printf(&w->body, ": %s", tg_dtypes[variable->dtype].name);
+            write_phrase(w, &variable->sizes, "[]");
+        }
+    }
+}
+
+static void write_weight(writer *w, tg_array array)
+{
+    json_t *key = tg_json_string(w->arena, array.name);
+    array.name = tg_format(w->arena, "%s", json_string_value(key));
+    json_decref(key);
+    while (tg_map_get(&w->keys, array.name))
+        array.name = tg_format(w->arena, "%s_", array.name);
+    tg_map_put(&w->keys, array.name, w);
+    TG_PUSH(w->arena, *w->weights, array);
+    tg_text_printf(&w->body, " = %s[%s]", tg_text_quote(w->arena, w->weights_name),
+                   tg_text_quote(w->arena, array.name));
+}
+
+static void write_origin(writer *w, const tg_origin *origin)
+{
+    tg_arena *arena = w->arena;
+    tg_text_printf(&w->body, "  @%s%s", *origin->module ? " " : "",
+                   *origin->module ? tg_text_quote(arena, origin->module) : "");
+    for (size_t i = 0; i < origin->frame_count; i++) {
+        const tg_frame *frame = &origin->frames[i];
+        const char *text =
+            tg_format(arena, "%s, %d, %s%s%s", tg_text_quote(arena, frame->file), frame->line,
+                      tg_text_quote(arena, frame->function), frame->code ? ", " : "",
+                      frame->code ? tg_text_quote(arena, frame->code) : "");
+        if (!tg_map_get(&w->frame_numbers, text)) {
+            char *number = tg_format(arena, "%zu", w->frame_numbers.count + 1);
+            tg_map_put(&w->frame_numbers, text, number);
+            tg_text_printf(&w->frames, "frame %s = %s\n", number, text);
+        }
+        tg_text_printf(&w->body, " %s", (const char *)tg_map_get(&w->frame_numbers, text));
+    }
+}
+
+static void write_statement(writer *w, const tg_statement *statement)
+{
+    static const char *const keywords[] = {[TG_DECLARE_DIM] = "dim ",
+                                           [TG_DECLARE_INPUT] = "input ",
+                                           [TG_DECLARE_WEIGHT] = "weight ",
+                                           [TG_ASSIGN] = "",
+                                           [TG_CALL] = "",
+                                           [TG_ASSUME] = "guard ",
+                                           [TG_ASSERT] = "check ",
+                                           [TG_RETURN] = "output "};
+    tg_statement_kind kind = statement->kind;
+    const char *name =
+        statement->results.count ? statement->results.items[0].name : statement->value.text;
+    tg_text_printf(&w->body, "%s", keywords[kind]);
+    write_results(w, statement);
+    if (kind == TG_DECLARE_DIM) {
+        tg_text_printf(&w->body, " = %" PRId64, statement->traced);
+        if (tg_is_bounded(statement->range))
+            tg_text_printf(&w->body, " in %s", tg_range_spelled(w->arena, statement->range));
+    } else if (kind == TG_DECLARE_WEIGHT) {
+        write_weight(w, statement->array);
+    } else if (kind == TG_CALL || statement->value.text) {
+        tg_text_printf(&w->body, "%s%s", statement->results.count ? " = " : "",
+                       kind == TG_CALL ? statement->label : "");
+        write_phrase(w, &statement->value, kind == TG_CALL ? "()" : "[]");
+    }
+    if (kind != TG_CALL && statement->label &&
+        (kind == TG_ASSERT || strcmp(statement->label, name) != 0))
+        tg_text_printf(&w->body, "%s%s", kind == TG_ASSERT ? ", " : " as ",
+                       tg_text_quote(w->arena, statement->label));
+    tg_text_printf(&w->body, "%s", statement->shares ? " shared" : "");
+    if (statement->origin && (statement->origin->frame_count || *statement->origin->module))
+        write_origin(w, statement->origin);
+    tg_text_printf(&w->body, "\n");
+}
+
+static const char *one_line(tg_arena *arena, const char *json)
+{
+    json_t *value = json_loads(json, JSON_DECODE_ANY, NULL);
+    size_t length = json_dumpb(value, NULL, 0, JSON_ENCODE_ANY);
+    char *text = tg_alloc(arena, length + 1, 1);
+    json_dumpb(value, text, length, JSON_ENCODE_ANY);
+    json_decref(value);
+    return text;
+}
+
+const char *tg_text_of(tg_arena *arena, const tg_trace *trace, const char *weights_name,
+                       tg_arrays *out_weights)
+{
+    writer w = {arena, weights_name, out_weights, {arena}, {arena}, {arena}, {arena}};
+    *out_weights = (tg_arrays){0};
+    TG_EACH(statement, trace->statements)
+        write_statement(&w, statement);
+    tg_text text = {.arena = arena};
+    tg_text_printf(&text, "tg %d\n", TG_TEXT_FORMAT);
+    if (trace->traced_by)
+        tg_text_printf(&text, "traced_by %s\n", tg_text_quote(arena, trace->traced_by));
+    if (trace->signature)
+        tg_text_printf(&text, "signature %s\n",
+                       tg_text_quote(arena, one_line(arena, trace->signature)));
+    TG_EACH(dynamic, trace->dynamics)
+        tg_text_printf(&text, "dynamic %s\n",
+                       tg_text_quote(arena, tg_dynamic_text(arena, dynamic)));
+    tg_text_printf(&text, "%s%s\n%s", trace->is_trusted ? "trusted\n" : "",
+                   tg_text_string(&w.frames), tg_text_string(&w.body));
+    return text.data;
+}
+
+bool tg_text_save(tg_arena *arena, const tg_trace *trace, const char *path, tg_error *error)
+{
+    const char *weights_path = tg_format(
+        arena, "%.*s.safetensors", (int)strlen(path) - (tg_ends_with(path, ".tg") ? 3 : 0), path);
+    tg_arrays weights;
+    const char *text = tg_text_of(arena, trace, tg_base_name(weights_path), &weights);
+    const char *temporary = tg_temporary_beside(arena, path, error);
+    if (!temporary || !tg_file_write(temporary, &(tg_bytes){text, strlen(text)}, 1, error))
+        return false;
+    if (weights.count && !tg_safetensors_save(arena, weights_path, &weights, error))
+        return false;
+    return tg_file_publish(temporary, path, 0666, error);
+}

@@ -1,0 +1,174 @@
+#include "export/verify/verify.h"
+
+#include <inttypes.h>
+
+#include "export/verify/promise.h"
+
+const tg_symbol *tg_symbol_of(const tg_declared *axis)
+{
+    int64_t factor, offset;
+    return tg_expr_as_linear(axis->size, &factor, &offset);
+}
+
+bool tg_mentions(tg_expr e, const tg_symbol *symbol)
+{
+    bool found = e->symbol == symbol;
+    for (size_t i = 0; i < e->count && !found; i++)
+        found = tg_mentions(e->args[i], symbol);
+    return found;
+}
+
+static bool find_pin(tg_verdict *verdict, const tg_declared *axis)
+{
+    tg_graph *graph = verdict->derivation->graph;
+    const tg_symbol *symbol = tg_symbol_of(axis);
+    const tg_guard *guard = symbol ? tg_pinning_guard(graph->shapes, symbol) : NULL;
+    tg_range promise = axis->spec->promise;
+    bool is_pinned = guard ? promise.min != promise.max
+                           : tg_expr_is_int(axis->size) && axis->spec->demand == TG_MUST_VARY;
+    if (is_pinned)
+        TG_PUSH(graph->arena, verdict->violations,
+                {TG_FIXED, tg_format(graph->arena, "the model fixes it to %" PRId64, axis->traced),
+                 axis, guard ? guard->origin : NULL, guard});
+    return is_pinned;
+}
+
+static void distrust(tg_verdict *verdict, const tg_declared *axis, bool is_strict)
+{
+    const tg_derivation *d = verdict->derivation;
+    if (!axis->is_thawed || !d->trace->traced_by || d->trace->is_trusted)
+        return;
+    bool is_mixed = tg_find_mixing(verdict, axis), is_suspect = tg_find_suspects(verdict, axis);
+    if (!is_mixed && !is_suspect && is_strict)
+        TG_PUSH(d->graph->arena, verdict->violations,
+                {TG_STATIC_TRACE, "it was traced static, and --strict does not trust such a trace",
+                 axis});
+}
+
+static void warn_of_thawing(const tg_derivation *d)
+{
+    tg_graph *graph = d->graph;
+    tg_text list = {.arena = graph->arena};
+    TG_EACH(axis, d->declared) {
+        if (axis->is_thawed && d->trace->traced_by) {
+            TG_PUSH(graph->arena, graph->thawed,
+                    tg_format(graph->arena, "%s.shape[%d]", axis->input, axis->axis));
+            tg_text_printf(&list, "%s%s", list.length ? ", " : "",
+                           graph->thawed.items[graph->thawed.count - 1]);
+        }
+    }
+    if (list.length)
+        TG_PUSH(graph->arena, graph->warnings,
+                tg_format(graph->arena,
+                          "%s was traced static and is made dynamic. Sizes that the model read in "
+                          "Python cannot be seen in such a trace: compare the results at another "
+                          "size, or trace again with torch.export.Dim",
+                          list.data));
+}
+
+static void find_violations(tg_verdict *verdict, bool is_strict)
+{
+    const tg_derivation *d = verdict->derivation;
+    tg_arena *arena = d->graph->arena;
+    size_t count = d->graph->shapes->symbols.count;
+    bool *is_done = TG_NEW(arena, bool, count), *is_pinned = TG_NEW(arena, bool, count);
+    for (tg_demand demand = TG_MUST_VARY; demand <= TG_MAY_VARY; demand++) {
+        TG_EACH(axis, d->declared) {
+            const tg_symbol *symbol = tg_symbol_of(axis);
+            if (axis->spec->demand != demand || (symbol && is_done[symbol->index]))
+                continue;
+            bool is_fixed = find_pin(verdict, axis);
+            if (symbol && !(is_pinned[symbol->index] = is_fixed))
+                distrust(verdict, axis, is_strict);
+            if (symbol)
+                is_done[symbol->index] = is_fixed || axis->is_thawed;
+        }
+    }
+    TG_EACH(branch, d->data_branches)
+        TG_PUSH(
+            arena, verdict->violations,
+            {TG_BRANCH_ON_DATA,
+             tg_format(
+                 arena,
+                 "the model branches on the data in %s, and a trace holds only one of the branches",
+                 branch->name),
+             .origin = branch->origin});
+    tg_verify_promises(verdict, is_pinned, is_strict);
+    warn_of_thawing(d);
+}
+
+static bool has_empty_promise(const tg_derivation *d, tg_error *error)
+{
+    tg_promise promise = tg_promise_of(d);
+    TG_EACH(symbol, promise.s->symbols) {
+        tg_range range = promise.ranges[(*symbol)->index];
+        if (promise.is_promised[(*symbol)->index] && (range.min > range.max || range.max < 0))
+            return !tg_fail(error, TG_BAD_ARGUMENT,
+                            "--dynamic: no value of %s fits the ranges that are given for it",
+                            (*symbol)->name);
+    }
+    return false;
+}
+
+static const tg_violation *first_for_auto(const tg_verdict *verdict)
+{
+    TG_EACH(violation, verdict->violations)
+        if (violation->axis && violation->axis->spec->demand == TG_MAY_VARY)
+            return violation;
+    return NULL;
+}
+
+/* An axis that is `auto` and cannot be dynamic is made static, and all is derived anew. */
+static bool judge(tg_arena *arena, const tg_trace *trace, tg_dynamics dynamics, bool is_strict,
+                  bool is_logged, tg_verdict *out, tg_error *error)
+{
+    for (;;) {
+        *out = (tg_verdict){tg_derivation_new(
+            arena, trace, tg_duplicate(arena, &dynamics, 1, sizeof dynamics), is_strict)};
+        out->derivation->graph->shapes->is_logged = is_logged;
+        if (!tg_derive(out->derivation, error) || has_empty_promise(out->derivation, error))
+            return false;
+        find_violations(out, is_strict);
+        const tg_violation *violation = first_for_auto(out);
+        if (!violation)
+            return true;
+        dynamics = tg_with_static(out->derivation, tg_symbol_of(violation->axis));
+    }
+}
+
+/* What is tried is what the user would type. */
+static bool respell(tg_arena *arena, tg_dynamics *dynamics, tg_error *error)
+{
+    TG_EACH(dynamic, *dynamics)
+        if (!tg_dynamic_parse(arena, tg_dynamic_text(arena, dynamic), dynamic, error))
+            return false;
+    return true;
+}
+
+/* Mends one violation after another. If that leads nowhere, it starts again and gives up more. */
+static void find_remedy(tg_arena *arena, const tg_trace *trace, bool is_strict, tg_verdict *verdict)
+{
+    enum { ATTEMPTS = 3 };
+    size_t most_rounds = 4 + 2 * verdict->derivation->declared.count;
+    for (int attempt = 0; attempt < ATTEMPTS && !verdict->has_remedy; attempt++) {
+        tg_error ignored = {.message.arena = arena};
+        tg_verdict trial = *verdict;
+        for (size_t round = 0; round < most_rounds && !verdict->has_remedy; round++) {
+            if (!tg_propose(&trial, attempt, &verdict->remedy) ||
+                !respell(arena, &verdict->remedy, &ignored) ||
+                !judge(arena, trace, verdict->remedy, is_strict, false, &trial, &ignored))
+                break;
+            verdict->has_remedy = !trial.violations.count;
+        }
+    }
+}
+
+bool tg_verify(tg_arena *arena, const tg_trace *trace, bool is_strict, tg_verdict *out,
+               tg_error *error)
+{
+    if (!judge(arena, trace, trace->dynamics, is_strict, true, out, error))
+        return false;
+    if (out->violations.count)
+        find_remedy(arena, trace, is_strict, out);
+    return true;
+}

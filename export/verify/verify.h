@@ -1,0 +1,70 @@
+/* Derives a trace, and holds what the graph needs against what the user declared. */
+#ifndef TG_EXPORT_VERIFY_VERIFY_H
+#define TG_EXPORT_VERIFY_VERIFY_H
+
+#include <jansson.h>
+
+#include "export/derive.h"
+
+typedef enum {
+    TG_FIXED,        /* the model allows an axis only one size */
+    TG_OUT_OF_RANGE, /* it allows fewer than were promised, as do the next three */
+    TG_RELATED,
+    TG_INDIVISIBLE,
+    TG_BRANCH_ON_SIZE,
+    TG_UNPROVED, /* under --strict, a promise that was neither proved nor refuted */
+    TG_BRANCH_ON_DATA,
+    TG_MIXED_SLICES, /* in a static trace, as are the next two */
+    TG_SUSPECT_NUMBER,
+    TG_STATIC_TRACE,
+} tg_violation_kind;
+
+typedef struct {
+    tg_violation_kind kind;
+    const char *finding;     /* what the model does, to follow "but" */
+    const tg_declared *axis; /* may be NULL, as may the next three */
+    const tg_origin *origin;
+    const tg_guard *guard;
+    const int64_t *example; /* a value for each symbol, at which the guard fails */
+    tg_frame site;          /* where tgexport found it, if there is no guard */
+} tg_violation;
+
+typedef struct {
+    tg_derivation *derivation;
+    TG_LIST(tg_violation) violations;
+    bool has_remedy;
+    tg_dynamics remedy; /* SPECs to give instead, which have been seen to pass */
+} tg_verdict;
+
+/* False only if the trace cannot be derived. Without violations, the derivation's graph has the
+ * declared ranges as guards, and is ready for code generation. */
+bool tg_verify(tg_arena *arena, const tg_trace *trace, bool is_strict, tg_verdict *out,
+               tg_error *error);
+
+typedef struct {
+    bool shows_all_frames, has_colour;
+} tg_report_style;
+
+/* In lines that are safe to print. */
+const char *tg_report_text(const tg_verdict *verdict, tg_report_style style);
+json_t *tg_report_json(const tg_verdict *verdict, tg_report_style style);
+/* Each dimension, guard and result, with where it comes from. */
+const char *tg_explanation_text(const tg_verdict *verdict, tg_report_style style);
+
+/* Between the files of this folder. */
+
+/* The symbol that an axis is a form of, or NULL if it is static or has several. */
+const tg_symbol *tg_symbol_of(const tg_declared *axis);
+bool tg_mentions(tg_expr e, const tg_symbol *symbol);
+
+/* static_trace.c: what speaks against a thawed axis. False if nothing does. */
+bool tg_find_mixing(tg_verdict *verdict, const tg_declared *axis);
+bool tg_find_suspects(tg_verdict *verdict, const tg_declared *axis);
+
+/* remedy.c: SPECs that avoid the first violation. Each attempt gives up more. False if there are
+ * none. */
+bool tg_propose(const tg_verdict *verdict, int attempt, tg_dynamics *out);
+/* The SPECs of the derivation, with each axis of `symbol` static. */
+tg_dynamics tg_with_static(const tg_derivation *d, const tg_symbol *symbol);
+
+#endif

@@ -1,5 +1,6 @@
 /* From the command line's MODEL to a verdict on it; and check and explain, which stop there. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "aot/command.h"
@@ -33,8 +34,9 @@ static tg_trace *read_trace(const tg_command *command, const char *path, bool ne
     tg_file_view file;
     if (!tg_file_map(command->arena, path, &file, command->error))
         return NULL;
+    const char *extension = strrchr(path, '.');
     tg_trace *trace =
-        tg_ends_with(path, ".tg")
+        extension && strcasecmp(extension, ".tg") == 0
             ? tg_text_read(command->arena, file.bytes, path, command->error)
             : tg_pt2_import(command->arena, file.bytes, path, needs_weights, command->error);
     tg_file_unmap(file);
@@ -97,7 +99,7 @@ static bool check_as_json(const tg_command *command)
         json_pack("{sb si so so}", "ok", !error->status, "status", error->status, "error",
                   tg_json_string(command->arena, error->message.data), "violations",
                   is_derived ? tg_report_json(&verdict, style_for(command, stdout)) : json_array());
-    if (!error->status)
+    if (is_derived && !error->status)
         json_object_update_new(result, tg_describe(verdict.derivation->graph));
     puts(tg_json_text(command->arena, result));
     return !error->status;

@@ -11,7 +11,11 @@ tg_derivation *tg_derivation_new(tg_arena *arena, const tg_trace *trace,
                                  const tg_dynamics *dynamics, bool is_strict)
 {
     tg_derivation *d = TG_NEW(arena, tg_derivation, 1);
-    *d = (tg_derivation){trace, dynamics, is_strict, tg_graph_new(arena, tg_shapes_new(arena)),
+    *d = (tg_derivation){trace,
+                         dynamics,
+                         is_strict,
+                         false,
+                         tg_graph_new(arena, tg_shapes_new(arena)),
                          tg_registry_new(arena)};
     d->dims.arena = d->symbol_names.arena = d->names.arena = d->recorded.arena = arena;
     return d;
@@ -43,7 +47,7 @@ static void declare_dim(tg_builder *b, tg_derivation *d, const tg_statement *sta
     define(b, d, statement->results.items, (tg_named){.number = tg_weak(b, dim)});
     /* The tracer takes sizes to be at least 2, yet PyTorch runs the program at 0 and 1. So do we,
      * as far as the graph allows: cross_check guards whatever leaned on the assumption. */
-    tg_range range = statement->range;
+    tg_range range = d->doubts_tracer ? TG_NO_BOUNDS : statement->range;
     if (is_size && range.min <= (d->trace->traced_by && !d->is_strict ? 2 : 0))
         range.min = tg_bounds(b->s, dim).min < 0 ? 0 : -TG_UNBOUNDED;
     if ((is_size && statement->traced < 0) || !tg_assume_range(b->s, dim, range, b->origin))
@@ -67,7 +71,7 @@ static tg_expr size_of_axis(tg_builder *b, tg_derivation *d, const char *input, 
         if (declared->input != input || declared->axis != axis)
             continue;
         declared->size = declared->size ? declared->size : form;
-        if (!declared->is_thawed)
+        if (!declared->is_thawed && !d->doubts_tracer)
             tg_require_equal(b, declared->size, form, "to fit the shapes that it was traced with");
         return declared->size;
     }
@@ -131,7 +135,7 @@ static tg_shape recorded_shape(tg_builder *b, tg_derivation *d, const tg_variabl
 static tg_value cross_check(tg_builder *b, tg_derivation *d, tg_value x,
                             const tg_variable *variable)
 {
-    if (!variable->is_tensor || x->primitive == TG_MISSING)
+    if (!variable->is_tensor || x->primitive == TG_MISSING || d->doubts_tracer)
         return x;
     tg_shape recorded = recorded_shape(b, d, variable);
     bool agrees = variable->dtype == x->dtype && recorded.rank == x->shape.rank;
@@ -213,6 +217,13 @@ static tg_value call_on_numbers(tg_builder *b, const char *function, const tg_ar
     return strcmp(function, "bool") == 0 ? tg_truth_value(b, e) : tg_weak(b, e);
 }
 
+static bool is_shape_argument(const tg_call *call, const tg_arg *arg)
+{
+    return !call->makes_tensor &&
+           (tg_starts_with(arg->name, "size") || strcmp(arg->name, "shape") == 0 ||
+            strcmp(arg->name, "repeats") == 0);
+}
+
 static void note_literals(tg_builder *b, tg_derivation *d, const tg_call *call)
 {
     TG_EACH(arg, call->args) {
@@ -222,6 +233,9 @@ static void note_literals(tg_builder *b, tg_derivation *d, const tg_call *call)
             TG_PUSH(b->arena, d->literals, {arg->name, arg->value, b->origin});
         for (size_t i = 0; i < arg->count && call->makes_tensor; i++)
             TG_PUSH(b->arena, d->literals, {arg->name, arg->items[i].value, b->origin});
+        if (is_shape_argument(call, arg) && call->args.items[0].value && call->results.count == 1)
+            TG_PUSH(b->arena, d->shapings,
+                    {arg, call->args.items[0].value, call->results.items[0], b->origin});
     }
 }
 
@@ -289,6 +303,8 @@ static void call(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 
 static void assume(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 {
+    if (d->doubts_tracer)
+        return;
     tg_note tensor;
     tg_expr condition = tg_formula_value(b, d, &statement->value, &tensor);
     if (!condition)

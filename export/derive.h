@@ -33,10 +33,18 @@ typedef struct {
 
 typedef TG_LIST(tg_note) tg_notes;
 
+/* A call that was told the shape of its result, as view and expand are. */
+typedef struct {
+    const tg_arg *sizes;
+    tg_value operand, result;
+    const tg_origin *origin;
+} tg_shaping;
+
 typedef struct {
     const tg_trace *trace;
     const tg_dynamics *dynamics;
-    bool is_strict; /* keeps the lower bounds that are usually the tracer's own */
+    bool is_strict;     /* keeps the lower bounds that are usually the tracer's own */
+    bool doubts_tracer; /* leaves out what the tracer recorded, to see what the ops alone need */
     tg_graph *graph;
     const tg_registry *registry;
 
@@ -50,6 +58,7 @@ typedef struct {
 
     tg_notes results;  /* of each call */
     tg_notes literals; /* numbers that were computed with, and sizes of tensors made from nothing */
+    TG_LIST(tg_shaping) shapings;
     tg_notes data_branches; /* the tensors that the model's course depended on */
 } tg_derivation;
 

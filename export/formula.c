@@ -126,12 +126,14 @@ static tg_arg formula_arg(tg_builder *b, tg_derivation *d, const tg_phrase *form
 
 tg_arg tg_phrase_value(tg_builder *b, tg_derivation *d, const tg_phrase *phrase)
 {
-    tg_arg arg = phrase->kind == TG_FORMULA ? formula_arg(b, d, phrase)
-                 : phrase->kind == TG_QUOTED
-                     ? (tg_arg){.kind = TG_ARG_STRING, .string = phrase->text}
-                     : list_of(b, phrase->items.count);
-    for (size_t i = 0; i < phrase->items.count; i++)
-        arg.items[i] = tg_phrase_value(b, d, &phrase->items.items[i]);
+    tg_arg arg = {.kind = TG_ARG_STRING, .string = phrase->text};
+    if (phrase->kind == TG_FORMULA) {
+        arg = formula_arg(b, d, phrase);
+    } else if (phrase->kind == TG_LISTED) {
+        arg = list_of(b, phrase->items.count);
+        for (size_t i = 0; i < arg.count; i++)
+            arg.items[i] = tg_phrase_value(b, d, &phrase->items.items[i]);
+    }
     arg.name = phrase->keyword;
     return arg;
 }

@@ -128,8 +128,8 @@ void tg_impose_range(tg_shapes *s, tg_expr subject, tg_range range)
 
 bool tg_is_library_frame(const tg_frame *frame)
 {
-    return strstr(frame->file, "-packages/") || *frame->file == '<' || frame->line == 0 ||
-           tg_starts_with(frame->file, "/usr/lib/") ||
+    return strstr(frame->file, "-packages/") || tg_starts_with(frame->file, "torch/") ||
+           *frame->file == '<' || frame->line == 0 || tg_starts_with(frame->file, "/usr/lib/") ||
            tg_starts_with(frame->file, "/usr/include/") ||
            tg_starts_with(frame->function, "tg_tracer_");
 }

@@ -200,31 +200,45 @@ static bool go_to(point *p, const tg_promise *promise, const bool *varied, int64
     return number == 0;
 }
 
+/* The symbols of a guard, and those that its free symbols are tied to. */
+static bool *symbols_behind(const point *p, size_t guard, bool *out_has_free)
+{
+    bool *symbols = TG_NEW(p->s->arena, bool, p->count);
+    *out_has_free = false;
+    for (size_t i = 0; i < p->count; i++)
+        *out_has_free |= symbols[i] = p->uses[guard][i] && !p->is_fixed[i];
+    entangled(p, symbols);
+    for (size_t i = 0; i < p->count; i++)
+        symbols[i] |= p->uses[guard][i];
+    return symbols;
+}
+
 tg_outcome tg_test_guard(const tg_promise *promise, size_t index)
 {
     tg_shapes *s = promise->s;
     point p = promised_point(promise);
-    bool *varied = tg_duplicate(s->arena, p.uses[index], p.count, 1), is_promised = false;
-    for (size_t i = 0; i < p.count; i++)
-        is_promised |= varied[i] && promise->is_promised[i];
-    if (is_proved(promise, s->guards.items[index]->condition) && (is_promised || holds(&p, index)))
-        return (tg_outcome){0};
+    bool has_free, *varied = symbols_behind(&p, index, &has_free);
+    tg_outcome outcome = {0};
+    for (size_t i = p.count; i--;)
+        outcome.symbol =
+            varied[i] && promise->is_promised[i] ? s->symbols.items[i] : outcome.symbol;
+    if (!outcome.symbol || is_proved(promise, s->guards.items[index]->condition))
+        return outcome;
     bool *matter = entangled(&p, tg_duplicate(s->arena, varied, p.count, 1));
     bool is_too_large = go_to(&p, promise, varied, MOST_POINTS, false);
-    tg_outcome outcome = {.is_open = is_too_large};
-    for (int64_t tried = 0; tried < MOST_POINTS; tried++) {
+    for (int64_t tried = 0; tried < MOST_POINTS && p.steps_left > 0; tried++) {
         bool is_from_top = is_too_large && tried >= MOST_POINTS / 2;
         if (!go_to(&p, promise, varied, is_from_top ? tried - MOST_POINTS / 2 : tried, is_from_top))
             break;
-        size_t broken = holds(&p, index) ? s->guards.count : first_broken(&p, matter);
-        if (p.steps_left <= 0)
-            return outcome.broken ? outcome : (tg_outcome){.is_open = true};
-        if (broken < s->guards.count && (broken >= index || !outcome.broken))
-            outcome = (tg_outcome){s->guards.items[broken],
-                                   tg_duplicate(s->arena, p.values, p.count, sizeof *p.values)};
-        if (broken < s->guards.count && broken >= index)
+        size_t broken = !has_free && holds(&p, index) ? s->guards.count : first_broken(&p, matter);
+        if (broken == s->guards.count || p.steps_left <= 0 || (broken < index && outcome.broken))
+            continue;
+        outcome.broken = s->guards.items[broken];
+        outcome.values = tg_duplicate(s->arena, p.values, p.count, sizeof *p.values);
+        if (broken >= index)
             break;
     }
+    outcome.is_open = !outcome.broken && (is_too_large || p.steps_left <= 0);
     return outcome;
 }
 

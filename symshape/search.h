@@ -15,7 +15,8 @@ typedef struct {
 } tg_promise;
 
 typedef struct {
-    const tg_guard *broken; /* NULL if none was found */
+    const tg_symbol *symbol; /* a promised one that the guard depends on; NULL if there is none */
+    const tg_guard *broken;  /* NULL if none was found */
     const int64_t *values;
     bool is_open; /* there were too many points to try */
 } tg_outcome;

@@ -63,6 +63,13 @@ int64_t random_in(int64_t min, int64_t max)
     return min + (int64_t)((seed >> 24) % (uint64_t)(max - min + 1));
 }
 
+static float *filled(float *values, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (float)random_in(-100000, 100000) / 100000;
+    return values;
+}
+
 float *random_floats(int64_t count)
 {
     size_t page = getpagesize(), bytes = (count * sizeof(float) + page - 1) / page * page;
@@ -70,10 +77,7 @@ float *random_floats(int64_t count)
         mmap(NULL, bytes + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_int_equal(mprotect(memory + bytes, page, PROT_NONE), 0);
     TG_PUSH(arena, mappings, {memory, bytes + page});
-    float *values = (float *)(memory + bytes) - count;
-    for (int64_t i = 0; i < count; i++)
-        values[i] = (float)random_in(-100000, 100000) / 100000;
-    return values;
+    return filled((float *)(memory + bytes) - count, count);
 }
 
 const char *scratch(const char *name)
@@ -186,7 +190,7 @@ DLTensor random_tensor(int rank, const int64_t *shape)
     int64_t count = 1;
     for (int axis = 0; axis < rank; axis++)
         count *= shape[axis];
-    return (DLTensor){random_floats(count),
+    return (DLTensor){filled(TG_NEW(arena, float, count), count),
                       {kDLCPU, 0},
                       rank,
                       {kDLFloat, 32, 1},

@@ -99,6 +99,7 @@ TEST(specs_mean_what_they_say)
          "--dynamic y.dim0=2*a+1\n"},
         {"check n * m <= 100", "--dynamic x.dim0=a:1..64 --dynamic y.dim0=b:1..10", 3,
          "x.dim0=a:1..10 --dynamic y.dim0=b:1..10\n"},
+        {"check m == 2*n + 1\ncheck m <= 21", "--dynamic x.dim0=a:1..64", 3, "x.dim0=a:1..10\n"},
         {"check n != 7", "--dynamic x.dim0=a:1..64", 3, "declare --dynamic x.dim0=a:8..64\n"},
         {"check n % 4 == 0", "--dynamic x.dim0=2*a:2..64", 3,
          "declare --dynamic x.dim0=4*k:4..64\n"},
@@ -189,6 +190,9 @@ TEST(slices_are_followed_through_each_kind_of_op)
         {"y = div(x, 36.0)", "number of elements"},
         {"y = zeros([3, 7])", "computes with 3"},
         {"y = 3", "computes with 3"},
+        {"y = view(x, [-1, 3, 4])", NULL},
+        {"a = permute(x, [1, 2, 0])\ny = reshape(a, [3, -1])", "a shape with 3"},
+        {"a = ones([7])\ny = expand(a, [3, -1])", "a shape with 3"},
     };
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
         const char *text = tg_format(
@@ -202,7 +206,7 @@ TEST(a_promise_is_held_against_the_archive)
 {
     const char *archive = fixture("perceptron.pt2");
     outcome done = TOOL("check", archive, "--dynamic=dim0=b:1..100");
-    assert_outcome(done, TG_GUARD_FAILED, "declares that b is at most 64");
+    assert_outcome(done, TG_GUARD_FAILED, "only for sizes where b is at most 64");
     assert_contains(done.err, "x is first used at\n    cases.py:");
     assert_string_equal(suggestion(done), "--dynamic dim0=b:1..64");
     assert_string_equal(
@@ -212,6 +216,14 @@ TEST(a_promise_is_held_against_the_archive)
     assert_string_equal(
         suggestion(TOOL("check", fixture("dtypes.pt2"), "--dynamic=dim0=n:1..64", "--strict")),
         "--dynamic dim0=n:2..64");
+}
+
+TEST(a_guard_without_a_line_gets_that_of_the_op_that_needs_it)
+{
+    outcome done = TOOL("check", fixture("attention.pt2"), "--dynamic=tokens.dim1=a:2..9",
+                        "--dynamic=keep.dim1=b:2..9");
+    assert_outcome(done, TG_GUARD_FAILED, "\n      masked = F.scaled_dot_product_attention(");
+    assert_contains(done.err, "needs a == b  export/");
 }
 
 TEST(json_is_one_object_whatever_happens)
@@ -403,6 +415,7 @@ int main(void)
         ENTRY(a_network_traced_at_one_is_right_at_two),
         ENTRY(slices_are_followed_through_each_kind_of_op),
         ENTRY(a_promise_is_held_against_the_archive),
+        ENTRY(a_guard_without_a_line_gets_that_of_the_op_that_needs_it),
         ENTRY(json_is_one_object_whatever_happens),
         ENTRY(explain_and_the_logs_give_each_origin),
         ENTRY(colour_is_for_terminals),

@@ -1,5 +1,6 @@
 #include "export/verify/promise.h"
 
+#include "symshape/evaluate.h"
 #include "symshape/polynomial.h"
 #include "symshape/print.h"
 
@@ -78,7 +79,9 @@ static const char *need_of(tg_arena *arena, const tg_guard *guard)
     if (guard->kind == TG_GUARD_NEEDED)
         return tg_format(arena, "the model needs %s %s", condition, guard->reason);
     if (guard->kind == TG_GUARD_RANGE)
-        return tg_format(arena, "the model declares that %s is %s",
+        return tg_format(arena,
+                         guard->origin ? "the model declares that %s is %s"
+                                       : "the model was traced only for sizes where %s is %s",
                          tg_expr_text(arena, guard->subject), tg_range_text(arena, guard->range));
     return tg_format(arena,
                      guard->origin ? "the model branches on it, and was traced only for %s"
@@ -86,24 +89,33 @@ static const char *need_of(tg_arena *arena, const tg_guard *guard)
                      condition);
 }
 
-/* The promised axis that the first of these guards to have one speaks of. */
+/* A promised axis that `guard` speaks of, or else one of `symbol`. */
 static const tg_declared *axis_in(const tg_derivation *d, const tg_guard *guard,
-                                  const tg_guard *other)
+                                  const tg_symbol *symbol)
 {
-    for (int i = 0; i < 2; i++)
-        TG_EACH(axis, d->declared)
-            if (tg_is_bounded(axis->spec->promise) && tg_symbol_of(axis) &&
-                tg_mentions((i ? other : guard)->condition, tg_symbol_of(axis)))
-                return axis;
-    return NULL;
+    const tg_declared *found = NULL;
+    TG_EACH(axis, d->declared) {
+        const tg_symbol *own = tg_is_bounded(axis->spec->promise) ? tg_symbol_of(axis) : NULL;
+        if (own && tg_mentions(guard->condition, own))
+            return axis;
+        found = own == symbol && !found ? axis : found;
+    }
+    return found;
 }
 
-/* One of each kind for an axis is enough. */
+static bool is_too_small(const tg_violation *violation)
+{
+    const tg_symbol *symbol = tg_symbol_of(violation->axis);
+    return violation->kind == TG_OUT_OF_RANGE && violation->example[symbol->index] < symbol->hint;
+}
+
+/* One of each kind for an axis is enough, and one for each end of its range. */
 static void add_once(tg_verdict *verdict, tg_violation violation)
 {
     TG_EACH(other, verdict->violations)
         if (other->guard == violation.guard ||
-            (other->axis == violation.axis && other->kind == violation.kind))
+            (other->axis == violation.axis && other->kind == violation.kind &&
+             is_too_small(other) == is_too_small(&violation)))
             return;
     TG_PUSH(verdict->derivation->graph->arena, verdict->violations, violation);
 }
@@ -121,6 +133,27 @@ static void note_open(tg_verdict *verdict, const tg_declared *axis, const tg_gua
         TG_PUSH(graph->arena, graph->warnings,
                 tg_format(graph->arena, "--dynamic %s: %s, so each call checks it",
                           tg_dynamic_text(graph->arena, axis->spec), doubt));
+}
+
+void tg_find_causes(tg_verdict *verdict)
+{
+    const tg_derivation *d = verdict->derivation;
+    tg_arena *arena = d->graph->arena;
+    tg_derivation *plain = tg_derivation_new(arena, d->trace, d->dynamics, d->is_strict);
+    plain->doubts_tracer = true;
+    if (!tg_derive(plain, &(tg_error){.message.arena = arena}))
+        return;
+    tg_shapes *s = plain->graph->shapes; /* the same SPECs have made the same symbols */
+    TG_EACH(violation, verdict->violations) {
+        TG_EACH(guard, s->guards) {
+            tg_number truth;
+            if (violation->example && !violation->origin && kind_of(s, *guard) == violation->kind &&
+                tg_evaluate((*guard)->condition, violation->example, &truth) && !truth.integer) {
+                violation->cause = *guard;
+                violation->origin = (*guard)->origin;
+            }
+        }
+    }
 }
 
 /* Whether each symbol of the guard has both of its bounds promised. */
@@ -162,16 +195,15 @@ void tg_verify_promises(tg_verdict *verdict, const bool *is_excused, bool is_str
     TG_LIST(tg_guard *) kept = {0};
     for (size_t i = 0; i < s->guards.count; i++) {
         tg_guard *guard = s->guards.items[i];
-        const tg_declared *axis = axis_in(d, guard, guard);
-        tg_outcome outcome = axis ? test_guard(&promise, i) : (tg_outcome){0};
+        tg_outcome outcome = test_guard(&promise, i);
         const tg_guard *broken = outcome.broken;
         if (broken)
             add_once(verdict, (tg_violation){kind_of(s, broken), need_of(s->arena, broken),
-                                             axis_in(d, broken, guard), broken->origin, broken,
-                                             outcome.values});
+                                             axis_in(d, broken, outcome.symbol), broken->origin,
+                                             broken, outcome.values});
         else if (outcome.is_open)
-            note_open(verdict, axis, guard, is_strict);
-        if (!axis || outcome.is_open || !is_covered(&declared, guard))
+            note_open(verdict, axis_in(d, guard, outcome.symbol), guard, is_strict);
+        if (!outcome.symbol || outcome.is_open || !is_covered(&declared, guard))
             TG_PUSH(s->arena, kept, guard);
     }
     if (verdict->violations.count)

@@ -13,4 +13,7 @@ tg_promise tg_promise_of(const tg_derivation *d);
  * guards that the promise makes needless by the promised ranges. */
 void tg_verify_promises(tg_verdict *verdict, const bool *is_excused, bool is_strict);
 
+/* PyTorch keeps no line for its guards and ranges. This finds the ops that need the same. */
+void tg_find_causes(tg_verdict *verdict);
+
 #endif

@@ -48,9 +48,12 @@ static const char *advice(tg_arena *arena, const tg_violation *violation)
                          axis->input, axis->axis);
     if (violation->kind == TG_UNPROVED)
         return "promise a smaller range, or leave out --strict to check it on each call";
-    if (violation->guard && violation->guard->kind == TG_GUARD_RANGE)
-        return "widen the model's own range for it";
-    if (violation->guard && violation->guard->kind == TG_GUARD_RECORDED)
+    const tg_guard *guard = violation->cause ? violation->cause : violation->guard;
+    if (guard && guard->kind == TG_GUARD_RANGE)
+        return violation->origin
+                   ? "widen the range in that line"
+                   : "trace again with a wider torch.export.Dim, and with no branch on this size";
+    if (guard && guard->kind == TG_GUARD_RECORDED)
         return violation->origin ? "compute both sides of that branch in one way"
                                  : "take out the branch on this size, if the guard is the model's "
                                    "and not the tracer's own";

@@ -68,7 +68,7 @@ tg_stacks tg_stacks_of(const tg_graph *graph, const tg_violation *violation,
                        tg_symboliser *symboliser, bool is_full)
 {
     tg_arena *arena = graph->arena;
-    const tg_guard *guard = violation->guard;
+    const tg_guard *guard = violation->cause ? violation->cause : violation->guard;
     tg_stacks stacks = {.origin = violation->origin};
     split(arena, stacks.origin ? stacks.origin : first_use(graph, violation, &stacks), &stacks);
     stacks.user = last(stacks.user, is_full ? SIZE_MAX : SHOWN_USER_FRAMES);

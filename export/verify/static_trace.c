@@ -4,6 +4,8 @@
  * can matter only where slices along the axis meet, or where the number shows. So the slices are
  * followed through the graph, and the numbers are looked at. */
 
+#include <inttypes.h>
+
 #include "export/verify/verify.h"
 #include "symshape/evaluate.h"
 #include "symshape/prover.h"
@@ -233,6 +235,29 @@ static bool number_in(tg_shapes *s, tg_value x, double *out)
     return true;
 }
 
+/* In view(x, [x.shape[0], -1]) the slices would end up in the -1, and w.expand(x.shape[0], -1)
+ * would keep its rows. That holds at a traced size of 1 too. */
+static bool may_hold_frozen_size(tg_shapes *s, const tg_shaping *call, const tg_declared *axis)
+{
+    const tg_shape *shape = &call->result->shape;
+    int64_t sliced = 0, first_match = TG_MAX_RANK;
+    while (sliced < shape->rank && !tg_mentions(shape->sizes[sliced], tg_symbol_of(axis)))
+        sliced++;
+    bool infers = false;
+    for (size_t i = call->sizes->count; i--;) {
+        double size = 0;
+        number_in(s, call->sizes->items[i].value, &size);
+        infers |= size == -1;
+        first_match = size == (double)axis->traced ? (int64_t)i : first_match;
+    }
+    if (first_match == TG_MAX_RANK)
+        return false;
+    if (sliced == shape->rank)
+        return axis->traced > 1 &&
+               tg_shape_count(s, shape) != tg_shape_count(s, &call->operand->shape);
+    return infers && (first_match < sliced || shape->sizes[sliced] != axis->size);
+}
+
 bool tg_find_suspects(tg_verdict *verdict, const tg_declared *axis)
 {
     const tg_graph *graph = verdict->derivation->graph;
@@ -253,6 +278,18 @@ bool tg_find_suspects(tg_verdict *verdict, const tg_declared *axis)
             number == (double)axis->traced ? "that size," : "the input's number of elements,");
         TG_PUSH(graph->arena, verdict->violations,
                 {TG_SUSPECT_NUMBER, finding, axis, literal->origin, .site = TG_HERE});
+        return true;
+    }
+    TG_EACH(call, verdict->derivation->shapings) {
+        if (!may_hold_frozen_size(graph->shapes, call, axis))
+            continue;
+        const char *finding =
+            tg_format(graph->arena,
+                      "it was traced static and the model gives a shape with %" PRId64
+                      " in it, which may be that size, frozen by the trace",
+                      axis->traced);
+        TG_PUSH(graph->arena, verdict->violations,
+                {TG_SUSPECT_NUMBER, finding, axis, call->origin, .site = TG_HERE});
         return true;
     }
     return false;

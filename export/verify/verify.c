@@ -92,7 +92,7 @@ static void find_violations(tg_verdict *verdict, bool is_strict)
                  arena,
                  "the model branches on the data in %s, and a trace holds only one of the branches",
                  branch->name),
-             .origin = branch->origin});
+             .origin = branch->origin, .site = TG_HERE});
     tg_verify_promises(verdict, is_pinned, is_strict);
     warn_of_thawing(d);
 }
@@ -168,7 +168,9 @@ bool tg_verify(tg_arena *arena, const tg_trace *trace, bool is_strict, tg_verdic
 {
     if (!judge(arena, trace, trace->dynamics, is_strict, true, out, error))
         return false;
-    if (out->violations.count)
+    if (out->violations.count) {
+        tg_find_causes(out);
         find_remedy(arena, trace, is_strict, out);
+    }
     return true;
 }

@@ -27,6 +27,7 @@ typedef struct {
     const tg_guard *guard;
     const int64_t *example; /* a value for each symbol, at which the guard fails */
     tg_frame site;          /* where tgexport found it, if there is no guard */
+    const tg_guard *cause;  /* for a guard without a line: one like it that an op needs, if any */
 } tg_violation;
 
 typedef struct {

@@ -51,6 +51,13 @@ def test_a_frozen_size_is_refused(name, tmp_path):
     assert caught.value.status == GUARD_FAILED
 
 
+@pytest.mark.parametrize("shape", [(1,), (1, 4), (1, 4, 3)])
+def test_a_frozen_batch_of_one_is_refused(shape, tmp_path):
+    program = of_function(lambda x: x.view(x.shape[0], -1), [(torch.randn(shape),)]).trace()
+    with pytest.raises(Failure, match="a shape with 1 in it"):
+        Library(program, tmp_path, flags=["--dynamic", "dim0"])
+
+
 MODES = [
     {"mode": "nearest"},
     {"mode": "nearest-exact"},

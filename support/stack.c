@@ -74,6 +74,16 @@ static bool move_to_caller(Dwarf_Die *unit, Dwarf_Die *inlined, tg_frame *frame)
     return frame->file != NULL;
 }
 
+/* libdw's own look-up needs a table of addresses that clang does not write. */
+static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *out_bias)
+{
+    Dwarf_Die *unit = NULL;
+    while ((unit = dwfl_module_nextcu(module, unit, out_bias)) &&
+           dwarf_haspc(unit, address - *out_bias) <= 0)
+        continue;
+    return unit;
+}
+
 /* Innermost first. */
 static tg_frames frames_at(tg_arena *arena, Dwfl *process, Dwarf_Addr address)
 {
@@ -81,12 +91,11 @@ static tg_frames frames_at(tg_arena *arena, Dwfl *process, Dwarf_Addr address)
     Dwfl_Module *module = process ? dwfl_addrmodule(process, address) : NULL;
     if (!module)
         return frames;
-    Dwarf_Addr bias;
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias), *innermost = NULL,
-              *scopes = NULL;
-    tg_frame frame = {0};
-    frame.file =
-        dwfl_lineinfo(dwfl_module_getsrc(module, address), NULL, &frame.line, NULL, NULL, NULL);
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *unit = unit_at(module, address, &bias), *innermost = NULL, *scopes = NULL;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
+    tg_frame frame = {dwarf_linesrc(line, NULL, NULL)};
+    dwarf_lineno(line, &frame.line);
     int count = frame.file && dwarf_getscopes(unit, address - bias, &innermost) > 0
                     ? dwarf_getscopes_die(innermost, &scopes)
                     : 0;

@@ -266,8 +266,10 @@ TEST(explain_and_the_logs_give_each_origin)
 static bool is_coloured_on_a_terminal(void)
 {
     char text[4096] = {0};
-    int master, terminal, saved = dup(STDERR_FILENO);
-    assert_int_equal(openpty(&master, &terminal, NULL, NULL, NULL), 0);
+    int master, terminal;
+    if (openpty(&master, &terminal, NULL, NULL, NULL))
+        skip(); /* as in a chroot without /dev/pts */
+    int saved = dup(STDERR_FILENO);
     dup2(terminal, STDERR_FILENO);
     tg_main(3, (char *[]){"tgexport", "check", "examples/shapes/data-branch.tg", NULL});
     dup2(saved, STDERR_FILENO);

@@ -117,7 +117,7 @@ static void write_statement(writer *w, const tg_statement *statement)
         write_phrase(w, &statement->value, kind == TG_CALL ? "()" : "[]");
     }
     if (kind != TG_CALL && statement->label &&
-        (kind == TG_ASSERT || strcmp(statement->label, name) != 0))
+        (kind == TG_ASSERT || !name || strcmp(statement->label, name) != 0))
         tg_text_printf(&w->body, "%s%s", kind == TG_ASSERT ? ", " : " as ",
                        tg_text_quote(w->arena, statement->label));
     tg_text_printf(&w->body, "%s", statement->shares ? " shared" : "");

@@ -87,7 +87,7 @@ static void print_violation(tg_text *out, const tg_verdict *verdict, const tg_vi
                             const tg_stacks *stacks, bool is_full)
 {
     tg_text_printf(out, "error: %s\n", headline(out->arena, violation));
-    if (violation->example) {
+    if (violation->example && violation->guard) {
         json_t *sizes = counter_example(verdict->derivation->graph, violation), *size;
         const char *axis, *joint = "  counter-example: ";
         json_object_foreach(sizes, axis, size) {
@@ -157,7 +157,8 @@ static json_t *describe(const tg_verdict *verdict, const tg_violation *violation
         tg_json_string(arena, axis ? tg_dynamic_text(arena, axis->spec) : NULL), "condition",
         tg_json_string(arena,
                        violation->guard ? tg_expr_text(arena, violation->guard->condition) : NULL),
-        "counter_example", violation->example ? counter_example(graph, violation) : json_null(),
+        "counter_example",
+        violation->example && violation->guard ? counter_example(graph, violation) : json_null(),
         "fix", tg_json_string(arena, fix_of(verdict, violation)), "suggested_specs", suggested);
 }
 

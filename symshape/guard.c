@@ -138,13 +138,14 @@ const tg_frame *tg_origin_frame(const tg_origin *origin)
 {
     if (!origin || !origin->frame_count)
         return NULL;
-    /* First the user's files, then any library's but PyTorch's own, then whatever there is. */
+    /* First the user's files; then any package's but PyTorch's, or a program without debug
+     * information; then whatever there is. */
     for (int leniency = 0; leniency < 2; leniency++) {
         for (size_t i = origin->frame_count; i--;) {
             const tg_frame *frame = &origin->frames[i];
-            if (leniency
-                    ? strstr(frame->file, "-packages/") && !strstr(frame->file, "-packages/torch/")
-                    : !tg_is_library_frame(frame))
+            bool is_package =
+                strstr(frame->file, "-packages/") && !strstr(frame->file, "-packages/torch/");
+            if (leniency ? is_package || frame->line == 0 : !tg_is_library_frame(frame))
                 return &origin->frames[i];
         }
     }

@@ -31,8 +31,13 @@ static tg_value step_of(tg_builder *b, const resizing *r, tg_dtype dtype)
 {
     tg_shapes *s = b->s;
     tg_expr one = tg_fixed(b, 1);
-    if (r->factor && !r->aligns_corners)
-        return tg_scalar(b, dtype, tg_expr_of_reals(s, TG_EXPR_REAL_DIV, one, r->factor));
+    if (r->factor && !r->aligns_corners) {
+        tg_value step = tg_scalar(b, dtype, tg_expr_of_reals(s, TG_EXPR_REAL_DIV, one, r->factor));
+        if (r->mode != LINEAR)
+            return step;
+        /* An axis that keeps its size is copied, whatever the factor. */
+        return tg_where(b, tg_truth_value(b, tg_expr_eq(s, r->from, r->to)), tg_real(b, 1), step);
+    }
     tg_expr from = tg_expr_linear(s, 1, r->from, -r->aligns_corners),
             to = tg_expr_linear(s, 1, r->to, -r->aligns_corners);
     return tg_div(b, tg_scalar(b, dtype, from), tg_scalar(b, dtype, tg_expr_max(s, to, one)));
@@ -44,11 +49,10 @@ static tg_value at_most(tg_builder *b, tg_value positions, tg_expr last)
 }
 
 /* Where a factor leaves a size as it is, or doubles it, without being 1 or 2, some of PyTorch's
- * kernels go by the sizes and others by the factor. */
+ * kernels for nearest mode go by the sizes and others by the factor. */
 static void require_one_answer(tg_builder *b, const resizing *r)
 {
-    for (int ratio = 1; r->factor && !r->aligns_corners && ratio <= (r->mode == NEAREST ? 2 : 1);
-         ratio++)
+    for (int ratio = 1; r->factor && r->mode == NEAREST && ratio <= 2; ratio++)
         if (!tg_expr_is_number(r->factor) || tg_expr_number(r->factor) != ratio)
             tg_require(b,
                        tg_expr_or(b->s, tg_expr_eq(b->s, r->from, tg_fixed(b, 1)),

@@ -64,7 +64,10 @@ MODES = [
     {"mode": "bilinear"},
     {"mode": "bilinear", "align_corners": True},
 ]
-SIZES = [{"scale_factor": f} for f in (1.7, 0.6, 2, 1.05)] + [{"size": (23, 7)}, {"size": (1, 14)}]
+SIZES = [{"scale_factor": f} for f in (1.7, 0.6, 2, 1.05, 2.05)] + [
+    {"size": (23, 7)},
+    {"size": (1, 14)},
+]
 
 
 @pytest.mark.parametrize(("mode", "size"), list(itertools.product(MODES, SIZES)), ids=str)
@@ -81,6 +84,7 @@ def test_resize(mode, size, tmp_path):
                 compared += 1
             except Failure as failure:
                 assert failure.status == GUARD_FAILED
+                assert "kernels do" not in str(failure) or mode["mode"] == "nearest"
     assert compared >= 15
 
 

@@ -20,13 +20,9 @@ static bool *find_wanted(const tg_graph *graph)
     TG_EACH(node, graph->nodes)
         for (size_t i = 0; i < (*node)->operand_count && !(*node)->is_constant; i++)
             want((*node)->operands[i], is_wanted);
-    const tg_terminals *lists[] = {&graph->inputs, &graph->states, &graph->outputs};
-    for (size_t i = 0; i < TG_COUNT(lists); i++) {
-        TG_EACH(terminal, *lists[i]) {
-            want(terminal->value, is_wanted);
-            want(terminal->update, is_wanted);
-        }
-    }
+    tg_values ends = tg_graph_ends(graph);
+    TG_EACH(end, ends)
+        want(*end, is_wanted);
     return is_wanted;
 }
 

@@ -48,13 +48,9 @@ void tg_group_pointwise(tg_lowering *l)
     struct {
         int ops, arrays;
     } *loads = tg_alloc(l->arena, graph->nodes.count, sizeof *loads);
-    const tg_terminals *lists[] = {&graph->inputs, &graph->states, &graph->outputs};
-    for (size_t i = 0; i < TG_COUNT(lists); i++) {
-        TG_EACH(terminal, *lists[i]) {
-            note_user(leaders, terminal->value, NULL);
-            note_user(leaders, terminal->update, NULL);
-        }
-    }
+    tg_values ends = tg_graph_ends(graph);
+    TG_EACH(end, ends)
+        note_user(leaders, *end, NULL);
     for (size_t id = graph->nodes.count; id--;) {
         tg_value node = graph->nodes.items[id], leader = NULL;
         if (node->primitive == TG_POINTWISE) {

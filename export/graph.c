@@ -44,6 +44,20 @@ void tg_graph_prune(tg_graph *graph)
     graph->nodes.count = kept;
 }
 
+tg_values tg_graph_ends(const tg_graph *graph)
+{
+    tg_values ends = {0};
+    const tg_terminals *lists[] = {&graph->inputs, &graph->states, &graph->outputs};
+    for (size_t i = 0; i < TG_COUNT(lists); i++) {
+        TG_EACH(terminal, *lists[i]) {
+            TG_PUSH(graph->arena, ends, terminal->value);
+            if (terminal->update)
+                TG_PUSH(graph->arena, ends, terminal->update);
+        }
+    }
+    return ends;
+}
+
 tg_expr tg_uniform_value(tg_value x)
 {
     while (tg_is_view(x))

@@ -178,6 +178,9 @@ tg_graph *tg_graph_new(tg_arena *arena, tg_shapes *shapes);
  */
 void tg_graph_prune(tg_graph *graph);
 
+/* The values that the inputs, states and outputs have or get. */
+tg_values tg_graph_ends(const tg_graph *graph);
+
 /* The graph as text, one node to a line. */
 const char *tg_graph_text(const tg_graph *graph);
 

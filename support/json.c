@@ -1,8 +1,7 @@
 #include "support/json.h"
 
-const char *tg_json_text(tg_arena *arena, json_t *value)
+static const char *dump(tg_arena *arena, json_t *value, size_t flags)
 {
-    const size_t flags = JSON_INDENT(2) | JSON_ENCODE_ANY;
     if (!value)
         tg_out_of_memory();
     size_t length = json_dumpb(value, NULL, 0, flags);
@@ -10,6 +9,16 @@ const char *tg_json_text(tg_arena *arena, json_t *value)
     json_dumpb(value, text, length, flags);
     json_decref(value);
     return text;
+}
+
+const char *tg_json_text(tg_arena *arena, json_t *value)
+{
+    return dump(arena, value, JSON_INDENT(2) | JSON_ENCODE_ANY);
+}
+
+const char *tg_json_line(tg_arena *arena, json_t *value)
+{
+    return dump(arena, value, JSON_ENCODE_ANY);
 }
 
 json_t *tg_json_string(tg_arena *arena, const char *text)

@@ -8,6 +8,8 @@
 
 /* Takes over the reference to `value`. NULL is what jansson makes when memory runs out. */
 const char *tg_json_text(tg_arena *arena, json_t *value);
+/* The same, on one line. */
+const char *tg_json_line(tg_arena *arena, json_t *value);
 
 /* Any bytes, such as a file's name: JSON has to be UTF-8, so in text that is not, '?' stands for
  * all but ASCII. Null for NULL. */

@@ -104,6 +104,11 @@ const char *tg_format_real(tg_arena *arena, double value, bool single_precision)
     return tg_format(arena, "%s%s", digits, strpbrk(digits, ".e") || !isfinite(value) ? "" : ".0");
 }
 
+bool tg_is_name_character(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c & 0x80;
+}
+
 bool tg_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -49,16 +49,11 @@ static tg_expr give_up(parser *p, const char *problem, const char *subject)
     return tg_expr_int(p->shapes, 0);
 }
 
-static bool is_name_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '_' || c & 0x80;
-}
-
 static bool sees(parser *p, const char *token)
 {
     p->at += strspn(p->at, " \t\r\n");
     return tg_starts_with(p->at, token) &&
-           !(is_name_character(*token) && is_name_character(p->at[strlen(token)]));
+           !(tg_is_name_character(*token) && tg_is_name_character(p->at[strlen(token)]));
 }
 
 static bool takes(parser *p, const char *token)
@@ -133,7 +128,7 @@ static bool takes_keyword(parser *p)
 {
     sees(p, "");
     const char *end = p->at;
-    while (is_name_character(*end))
+    while (tg_is_name_character(*end))
         end++;
     bool is_keyword = end > p->at && end[0] == '=' && end[1] != '=';
     p->at = is_keyword ? end + 1 : p->at;
@@ -194,7 +189,7 @@ static tg_expr name(parser *p)
             brackets += *p->at++ == '[' ? 1 : -1;
         else if (tg_starts_with(p->at, "()"))
             p->at += 2;
-        else if (brackets || is_name_character(*p->at) || *p->at == '.')
+        else if (brackets || tg_is_name_character(*p->at) || *p->at == '.')
             p->at++;
         else
             break;
@@ -223,7 +218,7 @@ static tg_expr operand(parser *p)
         return quoted(p);
     if (isdigit((unsigned char)*p->at) || *p->at == '.')
         return number(p);
-    return is_name_character(*p->at) ? name(p) : give_up(p, "expected a value at", p->at);
+    return tg_is_name_character(*p->at) ? name(p) : give_up(p, "expected a value at", p->at);
 }
 
 static size_t next_operator(parser *p)

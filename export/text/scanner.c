@@ -48,14 +48,9 @@ void tg_scan_expect(tg_scanner *s, char c)
         tg_scan_error(s, TG_MALFORMED, "expected '%c'", c);
 }
 
-static bool is_name_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '_' || c & 0x80;
-}
-
 static bool is_word_at(const char *at, const char *word)
 {
-    return tg_starts_with(at, word) && !is_name_character(at[strlen(word)]);
+    return tg_starts_with(at, word) && !tg_is_name_character(at[strlen(word)]);
 }
 
 bool tg_scan_keyword(tg_scanner *s, const char *word)
@@ -74,10 +69,10 @@ bool tg_scan_next_line(tg_scanner *s)
 
 const char *tg_scan_name(tg_scanner *s, bool may_have_dots)
 {
-    if (!is_name_character(tg_scan_peek(s)) || isdigit((unsigned char)*s->now.at))
+    if (!tg_is_name_character(tg_scan_peek(s)) || isdigit((unsigned char)*s->now.at))
         return NULL;
     const char *start = s->now.at;
-    while (is_name_character(*s->now.at) || (may_have_dots && *s->now.at == '.'))
+    while (tg_is_name_character(*s->now.at) || (may_have_dots && *s->now.at == '.'))
         s->now.at++;
     return tg_string(s->b->arena, start, s->now.at - start);
 }

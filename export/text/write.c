@@ -126,16 +126,6 @@ static void write_statement(writer *w, const tg_statement *statement)
     tg_text_printf(&w->body, "\n");
 }
 
-static const char *one_line(tg_arena *arena, const char *json)
-{
-    json_t *value = json_loads(json, JSON_DECODE_ANY, NULL);
-    size_t length = json_dumpb(value, NULL, 0, JSON_ENCODE_ANY);
-    char *text = tg_alloc(arena, length + 1, 1);
-    json_dumpb(value, text, length, JSON_ENCODE_ANY);
-    json_decref(value);
-    return text;
-}
-
 const char *tg_text_of(tg_arena *arena, const tg_trace *trace, const char *weights_name,
                        tg_arrays *out_weights)
 {
@@ -148,8 +138,10 @@ const char *tg_text_of(tg_arena *arena, const tg_trace *trace, const char *weigh
     if (trace->traced_by)
         tg_text_printf(&text, "traced_by %s\n", tg_text_quote(arena, trace->traced_by));
     if (trace->signature)
-        tg_text_printf(&text, "signature %s\n",
-                       tg_text_quote(arena, one_line(arena, trace->signature)));
+        tg_text_printf(
+            &text, "signature %s\n",
+            tg_text_quote(
+                arena, tg_json_line(arena, json_loads(trace->signature, JSON_DECODE_ANY, NULL))));
     TG_EACH(dynamic, trace->dynamics)
         tg_text_printf(&text, "dynamic %s\n",
                        tg_text_quote(arena, tg_dynamic_text(arena, dynamic)));

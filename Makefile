@@ -15,7 +15,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
 LOADER_LIBS := -larchive -ljansson -lxxhash -ldl
 TRACER_LIBS := -ldw -ljansson -lxxhash -lm
-TOOL_LIBS := -ltcc -ldw $(LOADER_LIBS) -lm -pthread
+TOOL_LIBS := -ltcc -ldw -lpng -ljpeg $(LOADER_LIBS) -lm -pthread
 
 ISAS := generic avx2 avx512
 ISA_FLAGS_avx2 := -mavx2 -mfma
@@ -24,6 +24,7 @@ ISA_FLAGS_avx512 := -mavx512f -mfma
 objects = $(patsubst %.c,$(1)/%.o,$(2))
 KERNELS := $(wildcard runtime/kernels/*.c)
 RUNTIME := $(filter-out runtime/abi.c,$(wildcard runtime/*.c))
+CODECS := $(wildcard runtime/codecs/*.c)
 LOADER := $(wildcard runtime/loader/*.c)
 FRONT := $(wildcard support/*.c symshape/*.c export/*.c export/*/*.c)
 TOOL := $(FRONT) $(filter-out aot/main.c,$(wildcard codegen/*.c aot/*.c))
@@ -33,7 +34,7 @@ runtime_objects = $(call objects,$(1),$(RUNTIME)) $(foreach isa,$(ISAS),$(call o
 # What goes into models is built once, with its own flags and never with a sanitizer.
 SHIPPED := build/shipped
 SHIPPED_OBJECTS := $(call runtime_objects,$(SHIPPED))
-TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER)) \
+TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER) $(CODECS)) \
                 $(if $(SANITIZE),$(call runtime_objects,$(BUILD)/objects),$(SHIPPED_OBJECTS))
 
 .PHONY: all test conformance fixtures demo examples lint lint-python format clean

@@ -69,12 +69,70 @@ typedef enum {
 /* The workspace, threads and state of a model. It serves one caller at a time. */
 typedef struct tg_instance tg_instance;
 
+typedef struct tg_custom_call tg_custom_call;
+
+/* Computes an op that tgexport does not know. It is compiled in with --op-source, or left to the
+ * host with --allow-fallback. It runs on the thread that called the model. */
+typedef tg_status tg_custom_function(tg_custom_call *call);
+
+typedef struct {
+    const char *name; /* as the manifest lists it, such as "mylib::blur" */
+    tg_custom_function *function;
+    void *context;
+} tg_custom_op;
+
 /* Grows at the end. Zero keeps a default; a non-zero field unknown to the library is refused. */
 typedef struct {
-    uint32_t size;   /* sizeof(tg_options) */
-    int32_t threads; /* 0: the CPUs this process may use */
-    uint64_t seed;   /* of the model's random numbers */
+    uint32_t size;      /* sizeof(tg_options) */
+    int32_t threads;    /* 0: the CPUs this process may use */
+    uint64_t seed;      /* of the model's random numbers */
+    int64_t max_pixels; /* of an image that the model decodes; 0: 2^27 */
+    const tg_custom_op
+        *ops; /* read only during tg_instance_new; others than the model's may be listed */
+    size_t op_count;
 } tg_options;
+
+typedef enum {
+    TG_IS_NONE,
+    TG_IS_TENSOR,
+    TG_IS_INTEGER, /* or a bool, as 0 or 1 */
+    TG_IS_REAL,
+    TG_IS_STRING, /* or a dtype, by its name */
+    TG_IS_LIST,
+} tg_custom_kind;
+
+typedef struct tg_custom_argument {
+    const char *name; /* "" if it has none */
+    tg_custom_kind kind;
+    int32_t is_writable; /* only then may a tensor's data be changed */
+    DLTensor tensor;     /* dense and row-major */
+    int64_t integer;
+    double real; /* also of an integer */
+    const char *string;
+    const struct tg_custom_argument *items;
+    size_t item_count;
+} tg_custom_argument;
+
+/* Grows at the end. All that it points to is valid until the function returns. */
+struct tg_custom_call {
+    const char *name;
+    void *context;             /* as it was registered; NULL under --op-source */
+    const tg_options *options; /* of the instance, with the defaults filled in */
+    const tg_custom_argument
+        *arguments; /* those that the model left at their default are missing */
+    size_t argument_count;
+    const DLTensor *expected; /* the type and shape of each result; -1 where data decides a size */
+    size_t result_count;
+
+    /* The argument of that name, or one that is None. */
+    const tg_custom_argument *(*argument)(const tg_custom_call *call, const char *name);
+    /* Dense row-major memory for a result, to be filled. Each result must be asked for. NULL if it
+     * is not as expected, or memory ran out: the call has then failed, whatever is returned. */
+    void *(*result)(tg_custom_call *call, size_t index, DLDataType dtype, int32_t ndim,
+                    const int64_t *shape);
+    /* Fails the call with a message, written as by printf, and returns `status`. */
+    tg_status (*fail)(tg_custom_call *call, tg_status status, const char *format, ...);
+};
 
 uint32_t tg_abi_version(void);
 

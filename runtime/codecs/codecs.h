@@ -20,7 +20,7 @@ typedef enum {
 } tg_read_mode;
 
 /* (bytes, mode, whether to apply the EXIF orientation) -> an image of uint8, or of uint16 from a
- * PNG of 16 bits */
+ * PNG of 16 bits. The last argument may be missing, which is false. */
 tg_custom_function tg_decode_png, tg_decode_jpeg, tg_decode_image;
 /* (an image of uint8, the compression level or the quality) -> bytes */
 tg_custom_function tg_encode_png, tg_encode_jpeg;

@@ -1,7 +1,8 @@
 # make              builds build/tgexport, libtgrt and libtgexport
 # make test         runs the cmocka suite; SANITIZE=1 does so under ASan and UBSan
 # make demo         exports the small example model and calls it from C
-# make examples     does the same with two pretrained models, which it downloads
+# make examples     does the same with pretrained models, which it downloads
+# make bench-images times resizing and decoding beside PyTorch
 # make conformance  installs PyTorch and compares with it
 # make lint         clang-format and clang-tidy; `make format` applies the first
 
@@ -37,7 +38,7 @@ SHIPPED_OBJECTS := $(call runtime_objects,$(SHIPPED))
 TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER) $(CODECS)) \
                 $(if $(SANITIZE),$(call runtime_objects,$(BUILD)/objects),$(SHIPPED_OBJECTS))
 
-.PHONY: all test conformance fixtures demo examples lint lint-python format clean
+.PHONY: all test conformance fixtures demo examples bench-images lint lint-python format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -60,9 +61,13 @@ $(SHIPPED)/runtime.o: $(SHIPPED_OBJECTS) $(SHIPPED)/runtime/abi.o
 	$(LD) -r $^ -o $@
 	$(OBJCOPY) --localize-hidden $@
 
-EMBEDDED := -DTG_RUNTIME_OBJECT='"$(SHIPPED)/runtime.o"'
+$(SHIPPED)/codecs.a: $(call objects,$(SHIPPED),$(CODECS))
+	rm -f $@
+	$(AR) rcsD $@ $^
+
+EMBEDDED := -DTG_SHIPPED='"$(SHIPPED)"'
 $(BUILD)/objects/aot/embedded.o: private LANGUAGE += $(EMBEDDED)
-$(BUILD)/objects/aot/embedded.o: $(SHIPPED)/runtime.o runtime/tgabi.h runtime/program.h runtime/scalar.h
+$(BUILD)/objects/aot/embedded.o: $(SHIPPED)/runtime.o $(SHIPPED)/codecs.a runtime/tgabi.h runtime/program.h runtime/scalar.h
 
 $(BUILD)/tgexport: $(BUILD)/objects/aot/main.o $(TOOL_OBJECTS)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
@@ -107,7 +112,7 @@ conformance: all
 # Remakes the archives that are checked in.
 fixtures:
 	python=$$(tools/python-env) && $$python tests/conformance/record.py && \
-	$$python examples/drawings/train.py && \
+	$$python tests/conformance/pictures.py && $$python examples/drawings/train.py && \
 	$$python tools/tidy_pt2.py tests/fixtures/*.pt2 examples/drawings/drawings.pt2
 
 # ---- Examples ----
@@ -137,11 +142,26 @@ $(EXAMPLES)/compare: examples/pretrained/compare.c $(BUILD)/libtgrt.a
 	@mkdir -p $(@D)
 	$(LINK) $(WARNINGS) -Iruntime $^ $(LOADER_LIBS) -lm -o $@
 
-examples: $(BUILD)/tgexport $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
+$(EXAMPLES)/photos.pt2: examples/photos/make.py examples/photos/model.py
+	@mkdir -p $(@D)
+	python=$$(tools/python-env) && $$python $< trace $(@D)
+
+$(EXAMPLES)/photos.so: $(EXAMPLES)/photos.pt2 $(BUILD)/tgexport
+	$(BUILD)/tgexport $< -o $@
+
+$(EXAMPLES)/classify: examples/photos/classify.c $(EXAMPLES)/photos.so
+	$(LINK) $(WARNINGS) -Iruntime $< -L$(@D) -l:photos.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+examples: $(BUILD)/tgexport $(EXAMPLES)/classify $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
 	$< $(EXAMPLES)/resnet18.pt2 --dynamic dim0=batch -o $(EXAMPLES)/resnet18.so
 	$(EXAMPLES)/compare $(EXAMPLES)/resnet18.so $(EXAMPLES)/resnet18.calls float32 1
 	$< $(EXAMPLES)/minilm.pt2 --dynamic dim0=batch --dynamic dim1=length -o $(EXAMPLES)/minilm.tgx
 	$(EXAMPLES)/compare $(EXAMPLES)/minilm.tgx $(EXAMPLES)/minilm.calls int64 2
+	python=$$(tools/python-env) && $$python examples/photos/make.py compare $(EXAMPLES)
+
+bench-images: all
+	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport PYTHONPATH=tests/conformance:examples/photos \
+	$$python bench/images.py $(THREADS)
 
 # ---- Style ----
 

@@ -37,17 +37,41 @@ bool tg_cc_exists(tg_arena *arena)
     return false;
 }
 
-/* `command` ends with NULL. All that it prints goes to the file `log`. */
-static bool run(tg_arena *arena, const char **command, const char *log, tg_error *error)
+/* `rest` ends with NULL. What the compiler prints is shown only after `failure`. */
+static bool run(tg_arena *arena, words command, const char *const *rest, const char *folder,
+                const char *failure, tg_error *error)
 {
+    do
+        TG_PUSH(arena, command, *rest);
+    while (*rest++);
+    const char *log = tg_format(arena, "%s/log", folder);
     int status;
-    if (!tg_process_run(command, log, &status, error))
+    if (!tg_process_run(command.items, log, &status, error))
         return false;
     tg_bytes said;
-    return status == 0 ||
-           (tg_file_read(arena, log, &said, error) &&
-            tg_fail(error, TG_FAILED, "%s failed (--backend tcc needs no compiler)%s%.2000s",
-                    command[0], said.size ? ":\n" : "", (const char *)said.data));
+    return status == 0 || (tg_file_read(arena, log, &said, error) &&
+                           tg_fail(error, TG_FAILED, "%s %s%s%.2000s", command.items[0], failure,
+                                   said.size ? ":\n" : "", (const char *)said.data));
+}
+
+bool tg_cc_compile(tg_arena *arena, const char *source, const char *folder, const char *object,
+                   tg_error *error)
+{
+    const char *rest[] = {"-O2",
+                          "-ftree-vectorize",
+                          "-fPIC",
+                          "-I",
+                          folder,
+                          "-x",
+                          "c",
+                          "-c",
+                          *source == '-' || *source == '@' ? tg_format(arena, "./%s", source)
+                                                           : source,
+                          "-o",
+                          object,
+                          NULL};
+    return run(arena, compiler(arena), rest, folder, tg_format(arena, "cannot compile %s", source),
+               error);
 }
 
 bool tg_cc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
@@ -63,14 +87,15 @@ bool tg_cc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
     words command = compiler(arena), options = split(arena, flags, " ");
     TG_EACH(option, options)
         TG_PUSH(arena, command, *option);
-    const char *rest[] = {"-Xlinker",       tg_format(arena, "--version-script=%s", script),
-                          source,           job->runtime_object,
-                          job->data_object, "-lm",
-                          "-pthread",       "-o",
-                          job->library,     NULL};
-    for (size_t i = 0; i < TG_COUNT(rest); i++)
-        TG_PUSH(arena, command, rest[i]);
+    TG_PUSH(arena, command, source);
+    TG_EACH(input, job->inputs)
+        TG_PUSH(arena, command, *input);
+    const char *rest[] = {"-Xlinker", tg_format(arena, "--version-script=%s", script),
+                          "-lm",      "-pthread",
+                          "-o",       job->library,
+                          NULL};
     return tg_file_write(source, &(tg_bytes){job->source, strlen(job->source)}, 1, error) &&
            tg_file_write(script, &(tg_bytes){exports, strlen(exports)}, 1, error) &&
-           run(arena, command.items, tg_format(arena, "%s/log", job->folder), error);
+           run(arena, command, rest, job->folder, "failed (--backend tcc needs no compiler)",
+               error);
 }

@@ -1,6 +1,8 @@
 /* Reads the command line. */
 #include "aot/command.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,18 +17,24 @@ static const char usage[] =
     "       tgexport check MODEL [export's options] [--json]\n"
     "       tgexport explain MODEL [export's options]\n"
     "       tgexport inspect PACKAGE [--json | --graph | --source]\n"
-    "       tgexport run PACKAGE [NAME=]INPUT.npy... [-o DIR] [--threads N]\n"
-    "       tgexport bench PACKAGE [[NAME=]INPUT.npy...] [--threads N]\n"
+    "       tgexport run PACKAGE [NAME=]INPUT... [-o DIR] [--threads N] [--seed N] [--max-pixels "
+    "N]\n"
+    "       tgexport bench PACKAGE [[NAME=]INPUT...] [run's options]\n"
     "       tgexport ops\n"
+    "       tgexport opcheck [OP | MODEL]... [--op-source FILE.c]...\n"
     "\n"
-    "Turns MODEL, a .pt2 or a .tg, into a library that needs only libc and libm.\n"
+    "Turns MODEL, a .pt2 or a .tg, into a standalone library. An INPUT is a .npy, a PNG or a "
+    "JPEG.\n"
     "\n"
-    "  -o OUT          x.tgx (the default), x.so with x.h, or x.tg with x.safetensors\n"
-    "  --dynamic SPEC  dim0, x.dim1=length, dim0=batch:1..64, y.dim0=2*n+1, x.dim2=auto|static\n"
-    "  --backend NAME  cc, the system's compiler and the default, or tcc, which is built in\n"
-    "  --strict        refuse whatever is not proved, and keep a recorded lower bound of 2\n"
-    "  --trust-trace   make a statically traced axis dynamic even where that looks unsafe\n"
-    "  --stacks full   show every frame in reports\n"
+    "  -o OUT              x.tgx (the default), x.so with x.h, or x.tg with x.safetensors\n"
+    "  --dynamic SPEC      dim0, x.dim1=length, dim0=batch:1..64, y.dim0=2*n+1, "
+    "x.dim2=auto|static\n"
+    "  --backend NAME      cc, the system's compiler and the default, or tcc, which is built in\n"
+    "  --strict            refuse whatever is not proved, and keep a recorded lower bound of 2\n"
+    "  --trust-trace       make a statically traced axis dynamic even where that looks unsafe\n"
+    "  --stacks full       show every frame in reports\n"
+    "  --op-source FILE.c  compile in your own functions for ops that tgexport does not know\n"
+    "  --allow-fallback    leave such ops to functions that the host registers\n"
     "\n"
     "TG_LOGS=dynamic,guards,graph,code,time logs what happens.\n"
     "Exit status: 1 failed, 2 wrong usage, 3 a constraint or guard failed, 4 unsupported,\n"
@@ -34,18 +42,31 @@ static const char usage[] =
 
 /* An option's code is a letter, so that a command can list the ones it takes in a string. */
 static const struct option options[] = {
-    {"output", required_argument, NULL, 'o'},    {"dynamic", required_argument, NULL, 'd'},
-    {"backend", required_argument, NULL, 'b'},   {"strict", no_argument, NULL, 's'},
-    {"precision", required_argument, NULL, 'p'}, {"json", no_argument, NULL, 'j'},
-    {"graph", no_argument, NULL, 'g'},           {"source", no_argument, NULL, 'c'},
-    {"threads", required_argument, NULL, 't'},   {"help", no_argument, NULL, 'h'},
-    {"version", no_argument, NULL, 'v'},         {"trust-trace", no_argument, NULL, 'r'},
-    {"stacks", required_argument, NULL, 'k'},    {0},
+    {"output", required_argument, NULL, 'o'},
+    {"dynamic", required_argument, NULL, 'd'},
+    {"backend", required_argument, NULL, 'b'},
+    {"strict", no_argument, NULL, 's'},
+    {"precision", required_argument, NULL, 'p'},
+    {"json", no_argument, NULL, 'j'},
+    {"graph", no_argument, NULL, 'g'},
+    {"source", no_argument, NULL, 'c'},
+    {"threads", required_argument, NULL, 't'},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, 'v'},
+    {"trust-trace", no_argument, NULL, 'r'},
+    {"stacks", required_argument, NULL, 'k'},
+    {"op-source", required_argument, NULL, 'u'},
+    {"allow-fallback", no_argument, NULL, 'f'},
+    {"seed", required_argument, NULL, 'e'},
+    {"max-pixels", required_argument, NULL, 'x'},
+    {0},
 };
 
 static bool list_ops(const tg_command *command)
 {
-    fputs(tg_registry_text(command->arena), stdout);
+    tg_schemas schemas = tg_registry_schemas(command->arena);
+    TG_EACH(schema, schemas)
+        puts(*schema);
     return true;
 }
 
@@ -57,34 +78,50 @@ typedef struct {
     bool takes_more;
 } subcommand;
 
-#define EXPORT_OPTIONS "odbsprk"
+#define EXPORT_OPTIONS "odbsprkuf"
 static const subcommand export = {"an export", tg_command_export, EXPORT_OPTIONS, "MODEL"};
 static const subcommand subcommands[] = {
     {"inspect", tg_command_inspect, "jgc", "PACKAGE"},
-    {"run", tg_command_run, "ot", "PACKAGE", true},
-    {"bench", tg_command_bench, "t", "PACKAGE", true},
+    {"run", tg_command_run, "otex", "PACKAGE", true},
+    {"bench", tg_command_bench, "tex", "PACKAGE", true},
     {"ops", list_ops, ""},
     {"check", tg_command_check, EXPORT_OPTIONS "j", "MODEL"},
     {"explain", tg_command_explain, EXPORT_OPTIONS, "MODEL"},
-    {"opcheck"},
+    {"opcheck", tg_command_opcheck, "bu", NULL, true},
     {"cache"},
 };
 
 static bool set_backend(tg_command *command, const char *name)
 {
-    command->backend = strcmp(name, "tcc") == 0 ? TG_BACKEND_TCC : TG_BACKEND_CC;
-    return strcmp(name, tg_backend_name(command->backend)) == 0 ||
+    command->toolchain.backend = strcmp(name, "tcc") == 0 ? TG_BACKEND_TCC : TG_BACKEND_CC;
+    return strcmp(name, tg_backend_name(command->toolchain.backend)) == 0 ||
            tg_fail(command->error, TG_BAD_ARGUMENT, "--backend is cc or tcc, not %s", name);
 }
 
-static bool set_threads(tg_command *command, const char *text)
+static bool read_number(tg_command *command, const char *option, const char *text, uint64_t most,
+                        uint64_t *out)
 {
     char *end;
-    long threads = strtol(text, &end, 10);
-    command->threads = (int)threads;
-    return (*text && !*end && threads >= 0 && threads == command->threads) ||
-           tg_fail(command->error, TG_BAD_ARGUMENT, "--threads takes a number of threads, not %s",
-                   text);
+    errno = 0;
+    *out = strtoull(text, &end, 10);
+    return (isdigit((unsigned char)*text) && !*end && !errno && *out <= most) ||
+           tg_fail(command->error, TG_BAD_ARGUMENT, "--%s takes a number of at least 0, not %s",
+                   option, text);
+}
+
+static bool set_instance_option(tg_command *command, int code, const char *text)
+{
+    uint64_t number;
+    if (code == 'e')
+        return read_number(command, "seed", text, UINT64_MAX, &command->options.seed);
+    if (!read_number(command, code == 't' ? "threads" : "max-pixels", text,
+                     code == 't' ? INT32_MAX : INT64_MAX, &number))
+        return false;
+    if (code == 't')
+        command->options.threads = (int32_t)number;
+    else
+        command->options.max_pixels = (int64_t)number;
+    return true;
 }
 
 static bool set_option(tg_command *command, int code, const char *value)
@@ -113,8 +150,15 @@ static bool set_option(tg_command *command, int code, const char *value)
                tg_fail(command->error,
                        tg_starts_with(value, "bf16") ? TG_UNSUPPORTED : TG_BAD_ARGUMENT,
                        "the only --precision is fp32");
+    case 'u':
+        TG_PUSH(command->arena, command->op_sources, value);
+        return true;
+    case 'f':
+        return command->customs.allows_fallback = true;
     case 't':
-        return set_threads(command, value);
+    case 'e':
+    case 'x':
+        return set_instance_option(command, code, value);
     default:
         if (command->showing)
             return tg_fail(command->error, TG_BAD_ARGUMENT,
@@ -183,14 +227,16 @@ static bool dispatch(tg_command *command, const char *given)
         return tg_fail(command->error, TG_BAD_ARGUMENT,
                        "%s is one argument too many; see tgexport --help",
                        command->operands.items[needed]);
-    return chosen->run(command);
+    return tg_compile_sources(command->arena, &command->toolchain, command->op_sources,
+                              &command->customs, command->error) &&
+           chosen->run(command);
 }
 
 int tg_main(int argc, char **argv)
 {
     tg_arena arena = {0};
     tg_error error = {.message.arena = &arena};
-    tg_command command = {&arena, &error};
+    tg_command command = {&arena, &error, .options.size = sizeof(tg_options)};
     tg_text given = {.arena = &arena};
     if (tg_logs_check(&error) && read_arguments(&command, argc, argv, &given))
         dispatch(&command, tg_text_string(&given));

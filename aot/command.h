@@ -6,6 +6,7 @@
 
 #include "aot/toolchain.h"
 #include "export/verify/verify.h"
+#include "runtime/tgabi.h"
 
 typedef enum { TG_SHOW_SUMMARY, TG_SHOW_JSON, TG_SHOW_GRAPH, TG_SHOW_SOURCE } tg_showing;
 
@@ -16,9 +17,11 @@ typedef struct {
     const char *output;
     tg_dynamics dynamics;
     bool is_strict, trusts_trace, shows_all_frames;
-    tg_backend backend;
+    tg_paths op_sources;
+    tg_customs customs;
+    tg_toolchain toolchain;
     tg_showing showing;
-    int threads;
+    tg_options options;
 } tg_command;
 
 /* Runs a whole command line, and gives the exit status. */
@@ -30,17 +33,36 @@ bool tg_command_explain(const tg_command *command);
 bool tg_command_inspect(const tg_command *command);
 bool tg_command_run(const tg_command *command);
 bool tg_command_bench(const tg_command *command);
+bool tg_command_opcheck(const tg_command *command);
 
 /* The lines that describe a manifest, with at most `most_guards` of its guards. */
 const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards);
 
 /* The file that MODEL names, or NULL. */
 const char *tg_find_model(const tg_command *command);
+/* With the options of the command. NULL on failure. */
+tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights);
 /* False if it cannot be read or derived. */
 bool tg_judge_model(const tg_command *command, const char *path, bool needs_weights,
                     tg_verdict *out);
 /* Prints the violations, and fails, or else the warnings. */
 bool tg_announce(const tg_command *command, const tg_verdict *verdict);
+
+static inline tg_array tg_as_array(const DLTensor *tensor)
+{
+    return (tg_array){NULL,         tensor->dtype.code, tensor->dtype.bits,
+                      tensor->ndim, tensor->shape,      tensor->data};
+}
+
+static inline DLTensor tg_as_tensor(tg_array array)
+{
+    return (DLTensor){
+        array.data, {kDLCPU, 0}, array.rank, {array.code, array.bits, 1}, array.shape};
+}
+
+/* Decodes an image file to suit `input`, which is from a manifest. */
+bool tg_image_as_input(const tg_command *command, tg_bytes file, const char *path,
+                       const json_t *input, tg_array *out);
 
 /* The members of a .tgx that only the tool reads. */
 #define TG_PACKAGE_HEADER "model.h"

@@ -1,5 +1,5 @@
-/* The two things done to ELF files by hand: making an object of the weights, which no compiler
- * should have to read, and finishing libtcc's output. */
+/* What is done to ELF files by hand: making an object of the weights, which no compiler should have
+ * to read; listing the symbols of an object; and finishing libtcc's output. */
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
@@ -84,6 +84,31 @@ bool tg_elf_write_data(tg_arena *arena, const char *path, const tg_code *code, c
     TG_PUSH(arena, pieces, {manifest, manifest_bytes});
     TG_PUSH(arena, pieces, {names.data, names.length});
     return tg_file_write(path, pieces.items, pieces.count, error);
+}
+
+/* A compiler has just written it, so its tables are trusted. */
+bool tg_elf_visit_symbols(tg_bytes object, tg_symbol_visitor *visit, void *context)
+{
+    const char *start = object.data;
+    const Elf64_Ehdr *header = object.data;
+    if (object.size < sizeof *header || memcmp(start, ELFMAG, SELFMAG) != 0 ||
+        header->e_ident[EI_CLASS] != ELFCLASS64)
+        return false;
+    for (size_t i = 0; i < header->e_shnum; i++) {
+        Elf64_Shdr table, names;
+        memcpy(&table, start + header->e_shoff + i * sizeof table, sizeof table);
+        if (table.sh_type != SHT_SYMTAB)
+            continue;
+        memcpy(&names, start + header->e_shoff + table.sh_link * sizeof names, sizeof names);
+        for (size_t at = 0; at < table.sh_size; at += sizeof(Elf64_Sym)) {
+            Elf64_Sym symbol;
+            memcpy(&symbol, start + table.sh_offset + at, sizeof symbol);
+            if (ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL)
+                visit(context, start + names.sh_offset + symbol.st_name,
+                      symbol.st_shndx != SHN_UNDEF, ELF64_ST_TYPE(symbol.st_info) == STT_FUNC);
+        }
+    }
+    return true;
 }
 
 static bool read_at(int file, void *data, size_t size, uint64_t offset)

@@ -1,12 +1,15 @@
 #include "aot/embedded.h"
 
+#include <string.h>
+
 /* Each file is followed by a zero byte. The Makefile lists them as this file's prerequisites. */
 #define EMBED(name, path)                                                                     \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n" #name "_end: .byte 0\n" \
             ".popsection");                                                                   \
     extern __attribute__((visibility("hidden"))) const char name[], name##_end[]
 
-EMBED(runtime_object, TG_RUNTIME_OBJECT);
+EMBED(runtime_object, TG_SHIPPED "/runtime.o");
+EMBED(codec_archive, TG_SHIPPED "/codecs.a");
 EMBED(abi_header, "runtime/tgabi.h");
 EMBED(program_header, "runtime/program.h");
 EMBED(scalar_header, "runtime/scalar.h");
@@ -16,13 +19,43 @@ tg_bytes tg_embedded_runtime(void)
     return (tg_bytes){runtime_object, (size_t)runtime_object_end - (size_t)runtime_object};
 }
 
+tg_bytes tg_embedded_codecs(void)
+{
+    return (tg_bytes){codec_archive, (size_t)codec_archive_end - (size_t)codec_archive};
+}
+
 const char *tg_embedded_abi_header(void)
 {
     return abi_header;
 }
 
+/* The lines that include other files are left out. */
+static void append_header(tg_text *out, const char *header)
+{
+    for (size_t length; *header; header += length) {
+        length = strcspn(header, "\n") + 1;
+        if (!tg_starts_with(header, "#include"))
+            tg_text_append(out, header, length);
+    }
+}
+
+const char *tg_standalone_abi_header(tg_arena *arena)
+{
+    tg_text out = {.arena = arena};
+    tg_text_printf(&out, "#define TG_NO_DLPACK_HEADER\n"
+                         "typedef signed char int8_t;\ntypedef unsigned char uint8_t;\n"
+                         "typedef short int16_t;\ntypedef unsigned short uint16_t;\n"
+                         "typedef int int32_t;\ntypedef unsigned uint32_t;\n"
+                         "typedef long int64_t;\ntypedef unsigned long uint64_t, size_t;\n");
+    append_header(&out, abi_header);
+    return out.data;
+}
+
 const char *tg_with_prelude(tg_arena *arena, const char *source)
 {
-    return tg_format(arena, "#define TG_GENERATED\n%s%s#line 1 \"model.c\"\n%s", program_header,
-                     scalar_header, source);
+    tg_text out = {.arena = arena};
+    tg_text_printf(&out, "%s", tg_standalone_abi_header(arena));
+    append_header(&out, program_header);
+    tg_text_printf(&out, "%s#line 1 \"model.c\"\n%s", scalar_header, source);
+    return out.data;
 }

@@ -6,7 +6,11 @@
 
 /* runtime/, compiled into one object whose only global symbols are the ABI's functions. */
 tg_bytes tg_embedded_runtime(void);
+/* runtime/codecs/, as an archive. */
+tg_bytes tg_embedded_codecs(void);
 const char *tg_embedded_abi_header(void);
+/* The same, for a compiler that has no header of the system. */
+const char *tg_standalone_abi_header(tg_arena *arena);
 /* `source` after the headers that it is written against. */
 const char *tg_with_prelude(tg_arena *arena, const char *source);
 

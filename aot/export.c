@@ -16,7 +16,7 @@ enum { GUARDS_IN_SUMMARY = 5 };
 typedef struct {
     tg_arena *arena;
     tg_error *error;
-    tg_backend backend;
+    tg_toolchain toolchain;
     const char *model, *output, *header_path; /* a .tgx has no header beside it */
     tg_code code;
     const char *manifest, *header, *graph_text;
@@ -70,7 +70,8 @@ static bool compile(export *e, const tg_derivation *derivation)
         return false;
     tg_log_phase("emit", &start);
     tg_log("code", "\n%s", e->code.source);
-    e->manifest = tg_manifest_text(graph, tg_backend_name(e->backend), e->code.weight_bytes);
+    e->manifest =
+        tg_manifest_text(graph, tg_backend_name(e->toolchain.backend), e->code.weight_bytes);
     e->header = tg_header_text(graph, tg_base_name(without_extension(e->arena, e->output)),
                                tg_embedded_abi_header());
     e->graph_text = e->header_path ? NULL
@@ -89,7 +90,7 @@ static bool write_library(const export *e, const char *temporary)
     const char *header = tg_temporary_beside(e->arena, e->header_path, e->error);
     tg_bytes text = bytes_of(e->header);
     return header && tg_file_write(header, &text, 1, e->error) &&
-           tg_build_library(e->arena, e->backend, &e->code, e->manifest, temporary, e->error) &&
+           tg_build_library(e->arena, &e->toolchain, &e->code, e->manifest, temporary, e->error) &&
            tg_file_publish(temporary, e->output, 0777, e->error) &&
            tg_file_publish(header, e->header_path, 0666, e->error);
 }
@@ -104,7 +105,7 @@ static bool write_archive(const export *e, const char *temporary)
         {TG_PACKAGE_GRAPH, bytes_of(e->graph_text)},
         {TG_PACKAGE_SOURCE, bytes_of(e->code.source)},
     };
-    if (!tg_build_library(e->arena, e->backend, &e->code, e->manifest, temporary, e->error) ||
+    if (!tg_build_library(e->arena, &e->toolchain, &e->code, e->manifest, temporary, e->error) ||
         !tg_file_read(e->arena, temporary, &members[1].bytes, e->error))
         return false;
     json_t *checksums = json_object(),
@@ -133,14 +134,14 @@ static void report(const export *e, const tg_graph *graph, double seconds)
     if (e->header_path)
         tg_text_printf(&text, " and %s", e->header_path);
     if (e->code.source)
-        tg_text_printf(&text, " with %s", tg_backend_name(e->backend));
+        tg_text_printf(&text, " with %s", tg_backend_name(e->toolchain.backend));
     tg_text_printf(&text, " in %.2f s", seconds);
     tg_print(stdout, text.data);
 }
 
 static bool build(export *e, const tg_derivation *derivation)
 {
-    if (!tg_choose_backend(e->arena, &e->backend, e->error) || !compile(e, derivation))
+    if (!tg_choose_backend(e->arena, &e->toolchain.backend, e->error) || !compile(e, derivation))
         return false;
     double start = tg_seconds();
     const char *temporary = tg_temporary_beside(e->arena, e->output, e->error);
@@ -152,7 +153,7 @@ static bool build(export *e, const tg_derivation *derivation)
 bool tg_command_export(const tg_command *command)
 {
     double start = tg_seconds();
-    export e = {command->arena, command->error, command->backend, tg_find_model(command)};
+    export e = {command->arena, command->error, command->toolchain, tg_find_model(command)};
     tg_verdict verdict;
     if (!e.model || !choose_output(&e, command->output) ||
         !tg_judge_model(command, e.model, true, &verdict) || !tg_announce(command, &verdict))

@@ -64,6 +64,18 @@ static void list_guards(tg_text *out, const json_t *guards, size_t most)
         tg_text_printf(out, "guard   only the dtypes and shapes above\n");
 }
 
+/* What the model reaches outside its own code. */
+static void list_calls(tg_text *out, const json_t *calls, const char *label, const char *subject,
+                       const char *manner, const char *joint)
+{
+    for (size_t i = 0; i < json_array_size(calls); i++) {
+        const json_t *call = json_array_get(calls, i);
+        const char *origin = text_of(call, "origin");
+        tg_text_printf(out, "%-8s%s, %s %s%s%s\n", label, text_of(call, subject), joint,
+                       text_of(call, manner), *origin ? ", at " : "", origin);
+    }
+}
+
 const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards)
 {
     tg_text out = {.arena = arena};
@@ -75,6 +87,8 @@ const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most
                        states > 1 ? "s" : "");
     list_dims(&out, json_object_get(manifest, "dims"));
     list_guards(&out, json_object_get(manifest, "guards"), most_guards);
+    list_calls(&out, json_object_get(manifest, "custom_ops"), "custom", "name", "from", "from the");
+    list_calls(&out, json_object_get(manifest, "files"), "file", "path", "access", "to");
     return tg_text_string(&out);
 }
 

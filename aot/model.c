@@ -29,17 +29,22 @@ const char *tg_find_model(const tg_command *command)
     return command->error->status ? NULL : found;
 }
 
-static tg_trace *read_trace(const tg_command *command, const char *path, bool needs_weights)
+tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights)
 {
     tg_file_view file;
     if (!tg_file_map(command->arena, path, &file, command->error))
         return NULL;
     const char *extension = strrchr(path, '.');
-    tg_trace *trace =
-        extension && strcasecmp(extension, ".tg") == 0
-            ? tg_text_read(command->arena, file.bytes, path, command->error)
-            : tg_pt2_import(command->arena, file.bytes, path, needs_weights, command->error);
+    tg_trace *trace = extension && strcasecmp(extension, ".tg") == 0
+                          ? tg_text_read(command->arena, file.bytes, path, command->error)
+                          : tg_pt2_import(command->arena, file.bytes, path, needs_weights,
+                                          command->customs, command->error);
     tg_file_unmap(file);
+    if (!trace)
+        return NULL;
+    trace->dynamics = command->dynamics.count ? command->dynamics : trace->dynamics;
+    trace->is_trusted |= command->trusts_trace;
+    trace->customs = command->customs;
     return trace;
 }
 
@@ -47,12 +52,10 @@ bool tg_judge_model(const tg_command *command, const char *path, bool needs_weig
                     tg_verdict *out)
 {
     double start = tg_seconds();
-    tg_trace *trace = read_trace(command, path, needs_weights);
+    tg_trace *trace = tg_read_model(command, path, needs_weights);
     if (!trace)
         return false;
     tg_log_phase("read", &start);
-    trace->dynamics = command->dynamics.count ? command->dynamics : trace->dynamics;
-    trace->is_trusted |= command->trusts_trace;
     bool is_derived = tg_verify(command->arena, trace, command->is_strict, out, command->error);
     tg_log_phase("derive and verify", &start);
     if (is_derived)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "aot/command.h"
+#include "runtime/codecs/codecs.h"
 #include "runtime/tgrt.h"
 #include "support/file.h"
 #include "support/log.h"
@@ -41,8 +42,7 @@ static bool load(loaded *m)
     m->output_count = json_array_size(json_object_get(m->manifest, "outputs"));
     m->inputs = TG_NEW(m->arena, DLTensor, m->input_count);
     m->outputs = TG_NEW(m->arena, DLTensor, m->output_count);
-    status = m->model->instance_new(&(tg_options){sizeof(tg_options), m->command->threads},
-                                    &m->instance);
+    status = m->model->instance_new(&m->command->options, &m->instance);
     return !status || tg_fail(m->error, status, "%s", m->model->instance_error(m->instance));
 }
 
@@ -105,16 +105,29 @@ static bool assign_paths(const loaded *m, const char **paths)
            wrong_inputs(m, tg_format(m->arena, "%s is one input too many", unnamed[taken]));
 }
 
-static tg_array as_array(const DLTensor *tensor)
+/* An image is decoded unless the input is bytes, which any file but a .npy may be. */
+static bool read_input(const loaded *m, size_t index, const char *path, tg_array *out)
 {
-    return (tg_array){NULL,         tensor->dtype.code, tensor->dtype.bits,
-                      tensor->ndim, tensor->shape,      tensor->data};
-}
-
-static DLTensor as_tensor(tg_array array)
-{
-    return (DLTensor){
-        array.data, {kDLCPU, 0}, array.rank, {array.code, array.bits, 1}, array.shape};
+    const json_t *input = json_array_get(json_object_get(m->manifest, "inputs"), index);
+    bool takes_bytes = strcmp(field_of(m, "inputs", index, "dtype"), "uint8") == 0 &&
+                       json_array_size(json_object_get(input, "shape")) == 1;
+    tg_bytes file;
+    if (!tg_file_read(m->arena, path, &file, m->error))
+        return false;
+    if (takes_bytes && !tg_starts_with(file.data, "\x93NUMPY") && !tg_ends_with(path, ".npy")) {
+        *out =
+            (tg_array){NULL,
+                       kDLUInt,
+                       8,
+                       1,
+                       tg_duplicate(m->arena, &(int64_t){(int64_t)file.size}, 1, sizeof(int64_t)),
+                       (void *)file.data};
+        return true;
+    }
+    if (!takes_bytes && !tg_starts_with(file.data, "\x93NUMPY") &&
+        tg_image_format(file.data, file.size))
+        return tg_image_as_input(m->command, file, path, input, out);
+    return tg_npy_parse(m->arena, file, path, out, m->error);
 }
 
 static bool read_inputs(const loaded *m)
@@ -122,11 +135,9 @@ static bool read_inputs(const loaded *m)
     const char **paths = TG_NEW(m->arena, const char *, m->input_count);
     bool is_read = assign_paths(m, paths);
     for (size_t i = 0; i < m->input_count && is_read; i++) {
-        tg_bytes file;
         tg_array array = {0};
-        is_read = tg_file_read(m->arena, paths[i], &file, m->error) &&
-                  tg_npy_parse(m->arena, file, paths[i], &array, m->error);
-        m->inputs[i] = as_tensor(array);
+        is_read = read_input(m, i, paths[i], &array);
+        m->inputs[i] = tg_as_tensor(array);
     }
     return is_read;
 }
@@ -160,6 +171,26 @@ static bool make_folder(const loaded *m, const char *path)
     return true;
 }
 
+/* Bytes that are a PNG or a JPEG are written as that too. */
+static bool write_if_image(const loaded *m, const char *folder, size_t index)
+{
+    const DLTensor *output = &m->outputs[index];
+    if (output->ndim != 1 || output->dtype.code != kDLUInt || output->dtype.bits != 8)
+        return true;
+    tg_bytes bytes = {output->data, output->shape[0]};
+    const char *format = tg_image_format(bytes.data, bytes.size);
+    if (!format || (strcmp(format, "PNG") != 0 && strcmp(format, "JPEG") != 0))
+        return true;
+    const char *path =
+        tg_format(m->arena, "%s/%zu.%s", folder, index, *format == 'P' ? "png" : "jpg");
+    const char *temporary = tg_temporary_beside(m->arena, path, m->error);
+    if (!temporary || !tg_file_write(temporary, &bytes, 1, m->error) ||
+        !tg_file_publish(temporary, path, 0666, m->error))
+        return false;
+    tg_print(stdout, tg_format(m->arena, "%s  the same, as a %s", path, format));
+    return true;
+}
+
 static bool run(loaded *m)
 {
     const char *folder = m->command->output && *m->command->output ? m->command->output : ".";
@@ -167,11 +198,13 @@ static bool run(loaded *m)
         return false;
     for (size_t i = 0; i < m->output_count; i++) {
         const char *path = tg_format(m->arena, "%s/%zu.npy", folder, i);
-        tg_array array = as_array(&m->outputs[i]);
+        tg_array array = tg_as_array(&m->outputs[i]);
         if (!tg_npy_write(m->arena, path, &array, m->error))
             return false;
         tg_print(stdout,
                  tg_format(m->arena, "%s  %s", path, describe(m, "outputs", i, &m->outputs[i])));
+        if (!write_if_image(m, folder, i))
+            return false;
     }
     return true;
 }
@@ -248,7 +281,7 @@ static bool invent_input(const loaded *m, size_t index, traced_sizes *sizes)
     fill(&array, dtype);
     if (dtype == TG_INT64 && array.rank == 0 && traced_size(sizes, name))
         *(int64_t *)array.data = traced_size(sizes, name)->value;
-    m->inputs[index] = as_tensor(array);
+    m->inputs[index] = tg_as_tensor(array);
     return true;
 }
 

@@ -1,5 +1,5 @@
 /* libtcc: links a library on a machine without a compiler, and runs the code that folds constants.
- * It is given no header and no start file, only the C library that this process runs on. */
+ * Generated code gets no header and no start file, only the C library that this process runs on. */
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <libtcc.h>
@@ -22,7 +22,7 @@ static TCCState *begin(tg_text *log, const char *options, int output_type)
     if (!tcc)
         tg_out_of_memory();
     tcc_set_error_func(tcc, log, note);
-    tcc_set_options(tcc, "-w -nostdinc -nostdlib");
+    tcc_set_options(tcc, "-w -nostdlib");
     tcc_set_options(tcc, options);
     tcc_set_output_type(tcc, output_type);
     return tcc;
@@ -46,12 +46,31 @@ static const char *path_of(tg_arena *arena, const char *name)
     return path;
 }
 
-/* libtcc follows libm to libc, and libc to the dynamic loader, which may lie elsewhere. */
-static bool add_system_libraries(tg_arena *arena, TCCState *tcc)
+bool tg_tcc_compile(tg_arena *arena, const char *source, const char *folder, const char *object,
+                    tg_error *error)
+{
+    tg_text log = {.arena = arena};
+    TCCState *tcc = begin(&log, "-xc", TCC_OUTPUT_OBJ);
+    tcc_add_include_path(tcc, folder);
+    bool compiled = tcc_add_file(tcc, source) == 0 && tcc_output_file(tcc, object) == 0;
+    tcc_delete(tcc);
+    return compiled ||
+           tg_fail(error, TG_FAILED, "libtcc cannot compile %s:%s", source, tg_text_string(&log));
+}
+
+/* libtcc follows each library to those that it needs, and libc to the dynamic loader, which may lie
+ * elsewhere. Its own helpers, which only --op-source may need, are added where they are installed.
+ */
+static bool add_inputs(tg_arena *arena, TCCState *tcc, const tg_paths *inputs)
 {
     const char *paths[] = {path_of(arena, LIBM_SO), path_of(arena, LIBC_SO), path_of(arena, LD_SO)};
     for (size_t i = 0; i < TG_COUNT(paths); i++)
         tcc_add_library_path(tcc, tg_string(arena, paths[i], tg_base_name(paths[i]) - paths[i]));
+    tcc_add_library_path(tcc, "{B}");
+    TG_EACH(input, *inputs)
+        if (tcc_add_file(tcc, *input) != 0)
+            return false;
+    tcc_add_library(tcc, "tcc1");
     return tcc_add_file(tcc, paths[0]) == 0 && tcc_add_file(tcc, paths[1]) == 0;
 }
 
@@ -59,11 +78,9 @@ bool tg_tcc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
 {
     tg_text log = {.arena = arena};
     /* Starting the text late leaves tg_elf_mend room for one more program header. */
-    TCCState *tcc = begin(&log, "-Wl,-Bsymbolic -Wl,-Ttext=0x400", TCC_OUTPUT_DLL);
+    TCCState *tcc = begin(&log, "-nostdinc -Wl,-Bsymbolic -Wl,-Ttext=0x400", TCC_OUTPUT_DLL);
     bool linked = tcc_compile_string(tcc, job->source) == 0 &&
-                  tcc_add_file(tcc, job->runtime_object) == 0 &&
-                  tcc_add_file(tcc, job->data_object) == 0 && add_system_libraries(arena, tcc) &&
-                  tcc_output_file(tcc, job->library) == 0;
+                  add_inputs(arena, tcc, &job->inputs) && tcc_output_file(tcc, job->library) == 0;
     tcc_delete(tcc);
     return linked ? tg_elf_mend(job->library, error) : failed(&log, error);
 }
@@ -102,7 +119,7 @@ static bool evaluate(void *arena, const char *source, const void *weights, const
                      tg_error *error)
 {
     tg_text log = {.arena = arena};
-    TCCState *tcc = begin(&log, "", TCC_OUTPUT_MEMORY);
+    TCCState *tcc = begin(&log, "-nostdinc", TCC_OUTPUT_MEMORY);
     add_functions(tcc);
     bool is_ready = tcc_compile_string(tcc, tg_with_prelude(arena, source)) == 0 &&
                     tcc_relocate(tcc, TCC_RELOCATE_AUTO) == 0;

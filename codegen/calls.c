@@ -168,6 +168,58 @@ static tg_place *lower_norm(tg_lowering *l, tg_value node)
     return y;
 }
 
+static const char *type_name(tg_value x)
+{
+    static const char *const names[] = {[TG_UINT8] = "UINT8",
+                                        [TG_INT64] = "INT64",
+                                        [TG_FLOAT32] = "FLOAT32",
+                                        [TG_FLOAT64] = "FLOAT64"};
+    return names[x->dtype];
+}
+
+static tg_place *lower_sort(tg_lowering *l, tg_value node)
+{
+    tg_place *x = tg_dense_place(l, node->operands[0]), *y = row_major_result(l, node);
+    const tg_expr *size = node->operands[0]->shape.sizes;
+    begin_call(l, node, "tg_sort");
+    tg_line(l, "    .type = TG_OF_%s, .descends = %" PRId64 ",", type_name(node->operands[0]),
+            node->as.descends);
+    tg_line(l, "    .count = %s, .rows = %s, .keys = %s, .kept = %s,", tg_size_c(l, size[0]),
+            tg_size_c(l, size[1]), tg_size_c(l, size[2]), tg_size_c(l, node->shape.sizes[1]));
+    place_field(l, "x", x);
+    place_field(l, "y", y);
+    end_call(l, "sort");
+    return y;
+}
+
+/* Channels that are last stay so. Otherwise each is an image of its own. */
+static tg_place *lower_resize(tg_lowering *l, tg_value node)
+{
+    static const char *const modes[] = {"NEAREST", "NEAREST_EXACT", "LINEAR",
+                                        "CUBIC",   "LANCZOS",       "AREA"};
+    const tg_order channels_last = {{0, 2, 3, 1}};
+    tg_value operand = node->operands[0];
+    tg_place *x = tg_place_of(l, operand);
+    bool is_planar = !tg_layout_is_dense(l->s, &x->layout, channels_last);
+    x = is_planar ? tg_dense_place(l, operand) : x;
+    tg_place *y =
+        tg_place_new(l, node->dtype, &node->shape, is_planar ? tg_row_major() : channels_last);
+    begin_call(l, node, "tg_resize");
+    tg_line(l, "    .mode = TG_RESIZE_%s, .type = TG_RESIZE_%s%s,", modes[node->as.resize.mode],
+            operand->dtype == node->dtype ? "" : "UINT8_TO_", type_name(node));
+    tg_line(l, "    .aligns_corners = %d, .antialiases = %d, .is_2d = %d,",
+            node->as.resize.aligns_corners, node->as.resize.antialiases, node->as.resize.axes == 2);
+    size_field(l, "count", tg_shape_product(l->s, &node->shape, 0, 1 + is_planar));
+    size_field(l, "channels", tg_shape_product(l->s, &node->shape, 1 + is_planar, 2));
+    tg_line(l, "    .input = %s, .output = %s, .factors = %s,",
+            tg_sizes_c(l, operand->shape.sizes + 2, 2), tg_sizes_c(l, node->shape.sizes + 2, 2),
+            tg_sizes_c(l, node->as.resize.factors, 2));
+    place_field(l, "x", x);
+    place_field(l, "y", y);
+    end_call(l, "resize");
+    return y;
+}
+
 enum { OUTER, REDUCED, INNER };
 
 /* The elements before, in and after the reduced axes. False if those do not lie together. */
@@ -213,12 +265,10 @@ static tg_place *lower_reduce(tg_lowering *l, tg_value node)
         split_around(l->s, &operand->shape, axes, order, counts);
     }
     tg_place *y = tg_place_new(l, node->dtype, &node->shape, order);
-    const char *type = operand->dtype == TG_FLOAT32   ? "FLOAT32"
-                       : operand->dtype == TG_FLOAT64 ? "FLOAT64"
-                                                      : "INT64";
+
     begin_call(l, node, "tg_reduce");
     tg_line(l, "    .kind = TG_REDUCE_%s, .type = TG_OF_%s, .scans = %" PRId64 ",",
-            kinds[node->as.reduce.kind], type, node->as.reduce.scans);
+            kinds[node->as.reduce.kind], type_name(operand), node->as.reduce.scans);
     tg_line(l, "    .outer = %s, .count = %s, .inner = %s,", tg_size_c(l, counts[OUTER]),
             tg_size_c(l, counts[REDUCED]), tg_size_c(l, counts[INNER]));
     place_field(l, "x", x);
@@ -232,7 +282,7 @@ tg_place *tg_lower_call(tg_lowering *l, tg_value node)
     static tg_place *(*const lowerings[])(tg_lowering *, tg_value) = {
         [TG_MATMUL] = lower_layer,  [TG_CONV] = lower_layer, [TG_PACK] = lower_pack,
         [TG_POOL] = lower_pool,     [TG_NORM] = lower_norm,  [TG_ATTENTION] = lower_attention,
-        [TG_REDUCE] = lower_reduce,
+        [TG_REDUCE] = lower_reduce, [TG_SORT] = lower_sort,  [TG_RESIZE] = lower_resize,
     };
     return lowerings[node->primitive](l, node);
 }

@@ -43,14 +43,18 @@ static void show_size(refusal *r, tg_expr size)
         show(r, tg_scalar_c(r->l, TG_INT64, size));
 }
 
+const char *tg_place_in_model(tg_arena *arena, const char *before, const tg_origin *origin)
+{
+    const char *place = tg_origin_text(arena, origin);
+    const tg_frame *frame = tg_origin_frame(origin);
+    const char *code = frame && frame->code ? frame->code : NULL;
+    return *place ? tg_format(arena, "%s %s%s%s", before, place, code ? ": " : "", code ? code : "")
+                  : "";
+}
+
 static void say_where(refusal *r, const char *before, const tg_origin *origin)
 {
-    const char *place = tg_origin_text(r->l->arena, origin);
-    const tg_frame *frame = tg_origin_frame(origin);
-    if (*place)
-        say(r, "%s %s", before, place);
-    if (frame && frame->code)
-        say(r, ": %s", frame->code);
+    say(r, "%s", tg_place_in_model(r->l->arena, before, origin));
 }
 
 static void refuse_if(refusal *r, const char *condition)
@@ -110,7 +114,8 @@ static const char *binding_c(tg_lowering *l, const tg_binding *binding)
     return tg_format(l->arena, "run->shape[%zu][%d]", binding->input, binding->axis);
 }
 
-/* Says "x.shape[0] is 5 (dim0)" for each dimension of `e`. Returns the last one's binding. */
+/* Says "x.shape[0] is 5 (dim0)" for each dimension of `e`, and the like of its symbols from data.
+ * Returns the last dimension's binding. */
 static const tg_binding *say_dims(refusal *r, tg_expr e)
 {
     tg_lowering *l = r->l;
@@ -125,6 +130,16 @@ static const tg_binding *say_dims(refusal *r, tg_expr e)
         if (strcmp(binding->defines->source, binding->defines->name) != 0)
             say(r, " (%s)", tg_expr_text(l->arena, binding->expr));
         last = binding;
+    }
+    const char *joint = last ? " and " : "";
+    TG_EACH(at, l->s->symbols) {
+        const tg_symbol *symbol = *at;
+        if (!used[symbol->index] || !symbol->expr->is_from_data)
+            continue;
+        say(r, "%s%s, %s, is ", joint, symbol->name, symbol->source);
+        tg_text_printf(&r->format, "%s", tg_expr_is_real(symbol->expr) ? "%g" : "%ld");
+        tg_text_printf(&r->arguments, ", %s", tg_size_c(l, symbol->expr));
+        joint = " and ";
     }
     return last;
 }
@@ -183,19 +198,10 @@ static void check_guard(tg_lowering *l, const tg_guard *guard)
     refuse_if(&r, tg_format(l->arena, "!(%s)", tg_size_c(l, guard->condition)));
 }
 
-/* Inner terms were noted first, so each atom here is computed from terms that are known to fit. */
-static void check_term(tg_lowering *l, const tg_risky_term *term)
+void tg_lower_requirement(tg_lowering *l, tg_value node)
 {
-    tg_expr e = term->monomial;
-    tg_text product = {.arena = l->arena};
-    for (size_t i = 0; i < (e->kind == TG_EXPR_PRODUCT ? e->count : 1); i++) {
-        tg_expr atom = e->kind == TG_EXPR_PRODUCT ? e->args[i] : e;
-        tg_text_printf(&product, tg_expr_is_condition(atom) ? " * (%s)" : " * %s",
-                       tg_expr_c(l->arena, atom, l->dim_names));
-    }
-    tg_line(l, "if (!run->fits(run, %s%s))", tg_format_real(l->arena, term->coefficient, false),
-            product.data);
-    tg_line(l, "    return;");
+    tg_begin_step(l, "guard");
+    check_guard(l, node->as.guard);
 }
 
 tg_function_body *tg_write_guards(tg_lowering *l)
@@ -210,13 +216,13 @@ tg_function_body *tg_write_guards(tg_lowering *l)
     TG_EACH(guard, l->s->guards) {
         if ((*guard)->kind == TG_GUARD_RANGE)
             check_guard(l, *guard);
-        else
+        else if (!(*guard)->is_deferred)
             tg_size_c(l, (*guard)->condition); /* notes its terms */
     }
     TG_EACH(term, l->risky_terms)
-        check_term(l, *term);
+        tg_line(l, "if (!%s)\n        return;", tg_fits_c(l, *term));
     TG_EACH(guard, l->s->guards)
-        if ((*guard)->kind != TG_GUARD_RANGE)
+        if ((*guard)->kind != TG_GUARD_RANGE && !(*guard)->is_deferred)
             check_guard(l, *guard);
     memset(check->uses_dim, 0, l->s->symbols.count); /* it defines them itself */
     return check;

@@ -11,6 +11,7 @@ typedef struct {
     const char *source;        /* defines tg_model_program, over runtime/program.h and scalar.h */
     TG_LIST(tg_bytes) weights; /* in pieces, to be laid end to end at a multiple of 64 */
     size_t weight_bytes;
+    unsigned uses; /* all that its callees use, such as TG_USES_PNG */
 } tg_code;
 
 /* Compiles and runs a program that has no inputs, and copies output i to results[i]. */
@@ -23,7 +24,9 @@ typedef struct {
 /* Fails if the graph uses a result that cannot be computed. */
 bool tg_check_computable(tg_graph *graph, tg_error *error);
 bool tg_optimise(tg_graph *graph, const tg_evaluator *evaluator, tg_error *error);
-/* For an optimised graph. */
+/* Instead of that: only what emission cannot do without. */
+bool tg_prepare_plainly(tg_graph *graph, tg_error *error);
+/* After either. */
 bool tg_emit(tg_graph *graph, tg_code *out, tg_error *error);
 
 /* The inputs, outputs, dimensions and guards, which is most of the manifest. */

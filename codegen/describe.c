@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "codegen/codegen.h"
+#include "export/op.h"
 #include "runtime/tgabi.h"
 #include "support/json.h"
 #include "support/version.h"
@@ -39,12 +40,14 @@ static json_t *describe_dims(const tg_graph *graph)
     json_t *list = json_array();
     TG_EACH(at, graph->shapes->symbols) {
         const tg_symbol *symbol = *at;
+        if (tg_expr_is_real(symbol->expr))
+            continue;
         tg_range range = tg_bounds(graph->shapes, symbol->expr);
-        json_array_append_new(list, json_pack("{so so so so sI}", "name",
-                                              tg_json_string(graph->arena, symbol->name), "source",
-                                              tg_json_string(graph->arena, symbol->source), "min",
-                                              limit(range.min), "max", limit(range.max), "traced",
-                                              (json_int_t)symbol->hint));
+        json_array_append_new(
+            list, json_pack("{so so so so so}", "name", tg_json_string(graph->arena, symbol->name),
+                            "source", tg_json_string(graph->arena, symbol->source), "min",
+                            limit(range.min), "max", limit(range.max), "traced",
+                            symbol->expr->is_from_data ? json_null() : json_integer(symbol->hint)));
     }
     return list;
 }
@@ -54,7 +57,8 @@ static json_t *describe_guards(const tg_graph *graph)
     static const char *const kinds[] = {"range", "recorded", "needed"};
     tg_arena *arena = graph->arena;
     json_t *list = json_array();
-    TG_EACH(at, graph->shapes->guards) {
+    tg_guards guards = tg_graph_guards(graph);
+    TG_EACH(at, guards) {
         const tg_guard *guard = *at;
         const char *place = tg_origin_text(arena, guard->origin);
         json_array_append_new(
@@ -63,6 +67,38 @@ static json_t *describe_guards(const tg_graph *graph)
                             kinds[guard->kind], "reason",
                             guard->reason ? tg_json_string(arena, guard->reason) : NULL, "origin",
                             *place ? tg_json_string(arena, place) : NULL));
+    }
+    return list;
+}
+
+static json_t *describe_custom_ops(const tg_graph *graph)
+{
+    json_t *list = json_array();
+    TG_EACH(node, graph->nodes) {
+        const tg_callee *callee = (*node)->primitive == TG_INVOKE ? (*node)->as.callee : NULL;
+        if (callee && callee->provider >= TG_FROM_SOURCE)
+            json_array_append_new(
+                list,
+                json_pack(
+                    "{so ss so}", "name", tg_json_string(graph->arena, callee->name), "from",
+                    callee->provider == TG_FROM_HOST ? "host" : "source", "origin",
+                    tg_json_string(graph->arena, tg_origin_text(graph->arena, (*node)->origin))));
+    }
+    return list;
+}
+
+static json_t *describe_files(const tg_graph *graph)
+{
+    json_t *list = json_array();
+    TG_EACH(node, graph->nodes) {
+        const tg_callee *callee = (*node)->primitive == TG_INVOKE ? (*node)->as.callee : NULL;
+        if (callee && callee->uses & (TG_READS_FILE | TG_WRITES_FILE))
+            json_array_append_new(
+                list, json_pack("{so ss so}", "path",
+                                tg_json_string(graph->arena, callee->arguments->items[0].string),
+                                "access", callee->uses & TG_READS_FILE ? "read" : "write", "origin",
+                                tg_json_string(graph->arena,
+                                               tg_origin_text(graph->arena, (*node)->origin))));
     }
     return list;
 }
@@ -78,10 +114,11 @@ static json_t *describe_strings(tg_arena *arena, const char *const *strings, siz
 json_t *tg_describe(const tg_graph *graph)
 {
     return json_pack(
-        "{so so so so so so so so}", "inputs", describe_terminals(graph, &graph->inputs), "outputs",
-        describe_terminals(graph, &graph->outputs), "states",
+        "{so so so so so so so so so so}", "inputs", describe_terminals(graph, &graph->inputs),
+        "outputs", describe_terminals(graph, &graph->outputs), "states",
         describe_terminals(graph, &graph->states), "dims", describe_dims(graph), "guards",
-        describe_guards(graph), "signature", json_loads(graph->signature, JSON_DECODE_ANY, NULL),
+        describe_guards(graph), "custom_ops", describe_custom_ops(graph), "files",
+        describe_files(graph), "signature", json_loads(graph->signature, JSON_DECODE_ANY, NULL),
         "traced_static", describe_strings(graph->arena, graph->thawed.items, graph->thawed.count),
         "warnings", describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
 }

@@ -60,7 +60,7 @@ static bool add(tg_builder *b, tg_value *operands, tg_value term)
 static tg_value fuse_operand(tg_builder *b, tg_value node, size_t which)
 {
     tg_value x = node->operands[which], layer = open_layer(b, x);
-    if (!layer)
+    if (!layer || layer->stretch != node->stretch)
         return NULL;
     tg_attributes attributes = layer->as;
     tg_value *operands =

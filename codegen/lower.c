@@ -29,6 +29,15 @@ static tg_place *lower_random(tg_lowering *l, tg_value node)
     return y;
 }
 
+static void lower_item(tg_lowering *l, tg_value node)
+{
+    const tg_place *x = tg_place_of(l, node->operands[0]);
+    tg_expr value = node->as.scalar;
+    tg_begin_step(l, tg_format(l->arena, "item -> %s", value->symbol->name));
+    tg_line(l, "run->%s[%zu] = (%s)[0]%s;", tg_expr_is_real(value) ? "real" : "dim",
+            value->symbol->index, tg_address_c(l, x), x->buffer->dtype == TG_BOOL ? " != 0" : "");
+}
+
 static tg_place *lower_cat(tg_lowering *l, tg_value node)
 {
     tg_place **parts = TG_NEW(l->arena, tg_place *, node->operand_count);
@@ -81,6 +90,16 @@ static tg_place *lower_node(tg_lowering *l, tg_value node)
     case TG_SCALAR:
     case TG_VIEW:
     case TG_RESHAPE:
+    case TG_RESULT:
+        return NULL;
+    case TG_REQUIRE:
+        tg_lower_requirement(l, node);
+        return NULL;
+    case TG_ITEM:
+        lower_item(l, node);
+        return NULL;
+    case TG_INVOKE:
+        tg_lower_invocation(l, node);
         return NULL;
     case TG_CHECK:
         tg_lower_check(l, node);
@@ -113,6 +132,7 @@ static void lower_output(tg_lowering *l, size_t index)
         place = tg_copy_in_order(l, place, tg_row_major());
     place->buffer->home = TG_IN_OUTPUT;
     place->buffer->index = (int64_t)index;
+    TG_PUSH(l->arena, l->outputs, place->buffer);
 }
 
 static void lower_updates(tg_lowering *l)
@@ -142,13 +162,20 @@ static void lower_updates(tg_lowering *l)
 void tg_lower(tg_lowering *l)
 {
     l->places = TG_NEW(l->arena, tg_place *, l->graph->nodes.count);
+    l->results = TG_NEW(l->arena, tg_place **, l->graph->nodes.count);
     tg_group_pointwise(l);
+    tg_moment start = tg_now(l->s);
     TG_EACH(node, l->graph->nodes) {
         l->b->origin = (*node)->origin;
-        l->places[(*node)->id] = lower_node(l, *node);
+        if (tg_marks_region(*node))
+            tg_lower_mark(l, *node);
+        else
+            l->places[(*node)->id] = lower_node(l, *node);
+        tg_graph_pass(l->graph, *node);
     }
     l->b->origin = NULL;
     for (size_t i = 0; i < l->graph->outputs.count; i++)
         lower_output(l, i);
     lower_updates(l);
+    tg_forget_since(l->s, start);
 }

@@ -20,7 +20,15 @@ typedef struct {
     tg_home home;
     int64_t index;                /* in its home; for weights, the offset in bytes */
     size_t first_step, last_step; /* counted from 1 */
+    bool grows;      /* it is sized by the step that writes it, and not before the first step */
+    bool needs_room; /* the next step to use it is that step */
 } tg_buffer;
+
+typedef struct {
+    tg_buffer *buffer;
+    const char *bytes; /* if the step makes room for it */
+    bool is_by_home;   /* the step has the address of its home, for a custom op to fill */
+} tg_use;
 
 typedef struct {
     tg_buffer *buffer;
@@ -30,9 +38,9 @@ typedef struct {
 /* The body of one generated function. */
 typedef struct {
     const char *comment;
-    tg_text code;
+    tg_text checks, code; /* the first come before its buffers are declared */
     bool *uses_dim;
-    TG_LIST(tg_buffer *) buffers;
+    TG_LIST(tg_use) uses;
 } tg_function_body;
 
 /* A term of a size that might not fit, by itself, in TG_SIZE_LIMIT. */
@@ -47,6 +55,13 @@ typedef struct {
 } tg_slot;
 
 typedef struct {
+    size_t first_step;      /* counted from 0 */
+    tg_function_body *jump; /* the step that must be told where the part that follows it ends */
+    size_t changed_count;   /* at its start */
+    tg_place **results;
+} tg_open_region;
+
+typedef struct {
     tg_builder *b;
     tg_graph *graph;
     tg_shapes *s;
@@ -55,15 +70,27 @@ typedef struct {
     const char *weights_base; /* if not NULL, constants stay where they are, at offsets from this */
 
     const char **dim_names;
-    tg_place **places;      /* by node id */
+    tg_place **places;   /* by node id */
+    tg_place ***results; /* by node id */
+    TG_LIST(tg_open_region) regions;
+    TG_LIST(struct tg_change {
+        size_t id;
+        tg_place *before;
+    })
+    changed;                /* the places that were set in the open regions */
     tg_value *loop_leaders; /* by node id: the pointwise node in whose loop it is computed */
     TG_LIST(tg_function_body *) steps;
     tg_function_body *current;
     size_t buffer_count;
     tg_map weight_offsets, body_names, risky_terms_by_monomial;
+    tg_map checked_terms; /* as the last, for terms from data that an earlier step is sure to have
+                             checked */
+    tg_map declared;      /* the functions of custom ops */
+    TG_LIST(const char *) host_ops;
     tg_text bodies;
     TG_LIST(tg_risky_term *) risky_terms;
     TG_LIST(tg_slot) slots;
+    TG_LIST(tg_buffer *) outputs;
 } tg_lowering;
 
 /* program.c. As tg_emit, but for folding: there are no guards, and constants are not copied. */
@@ -80,11 +107,18 @@ const char *tg_size_c(tg_lowering *l, tg_expr e);
 const char *tg_sizes_c(tg_lowering *l, const tg_expr *sizes, int64_t count);
 const char *tg_scalar_c(tg_lowering *l, tg_dtype dtype, tg_expr value);
 const char *tg_float_c(tg_lowering *l, double value);
+/* The C condition that a term fits. */
+const char *tg_fits_c(tg_lowering *l, const tg_risky_term *term);
+/* Where the address of the buffer is kept. */
+const char *tg_home_c(tg_lowering *l, tg_buffer *buffer);
+/* Keeps `buffer` alive to the end of the current step. */
+void tg_use_buffer(tg_lowering *l, tg_use use);
 /* The address of the first element. "0" for no place. */
 const char *tg_address_c(tg_lowering *l, const tg_place *place);
 
 /* places.c */
 tg_place *tg_place_new(tg_lowering *l, tg_dtype dtype, const tg_shape *shape, tg_order order);
+tg_expr tg_buffer_bytes(tg_lowering *l, const tg_buffer *buffer);
 /* NULL for NULL, as are the next. */
 tg_place *tg_place_of(tg_lowering *l, tg_value x);
 tg_place *tg_dense_place(tg_lowering *l, tg_value x);
@@ -111,14 +145,25 @@ tg_place *tg_lower_pointwise(tg_lowering *l, tg_value leader);
 /* calls.c: the primitives that are one call of a kernel. */
 tg_place *tg_lower_call(tg_lowering *l, tg_value node);
 
+/* invoke.c */
+void tg_lower_invocation(tg_lowering *l, tg_value node);
+/* regions.c: the nodes that mark them. */
+void tg_lower_mark(tg_lowering *l, tg_value node);
+
 /* lower.c */
 void tg_lower(tg_lowering *l);
 
 /* plan.c: gives each buffer of the workspace a slot, and writes the body of `plan`. */
 tg_function_body *tg_plan_memory(tg_lowering *l);
 
+/* The body of `describe`. */
+tg_function_body *tg_write_output_shapes(tg_lowering *l);
+
 /* checks.c */
+/* How a message ends: `before`, the line and its code. Empty if no line is known. */
+const char *tg_place_in_model(tg_arena *arena, const char *before, const tg_origin *origin);
 void tg_lower_check(tg_lowering *l, tg_value node);
+void tg_lower_requirement(tg_lowering *l, tg_value node);
 /* The body of `check`. It comes last, when all sizes that must fit are known. */
 tg_function_body *tg_write_guards(tg_lowering *l);
 

@@ -18,6 +18,9 @@ static bool has_static_attributes(tg_value node)
     if (node->primitive == TG_SCALAR || node->primitive == TG_ATTENTION)
         return tg_expr_is_number(node->primitive == TG_SCALAR ? node->as.scalar
                                                               : node->as.attention.scale);
+    if (node->primitive == TG_RESIZE)
+        return tg_expr_is_number(node->as.resize.factors[0]) &&
+               tg_expr_is_number(node->as.resize.factors[1]);
     bool is_static = true;
     if (node->primitive == TG_VIEW || node->primitive == TG_PASTE) {
         const tg_view *view = &node->as.view;
@@ -57,6 +60,7 @@ bool tg_rewrite(tg_builder *b, tg_rule *rule, void *context)
     tg_values old = b->graph->nodes, *nodes = &b->graph->nodes;
     *nodes = (tg_values){0};
     bool changed = false;
+    tg_moment start = tg_now(b->s);
     TG_EACH(at, old) {
         tg_value node = *at;
         for (size_t i = 0; i < node->operand_count; i++)
@@ -66,8 +70,11 @@ bool tg_rewrite(tg_builder *b, tg_rule *rule, void *context)
         size_t first_new = nodes->count;
         b->origin = node->origin;
         node->replacement = rule(b, node, context);
-        for (size_t i = first_new; i < nodes->count; i++)
+        for (size_t i = first_new; i < nodes->count; i++) {
             nodes->items[i]->is_constant = is_constant(b->s, nodes->items[i]);
+            nodes->items[i]->stretch = node->stretch;
+        }
+        tg_graph_pass(b->graph, node);
         if (node->replacement)
             node->replacement->uses += node->uses;
         else
@@ -75,6 +82,7 @@ bool tg_rewrite(tg_builder *b, tg_rule *rule, void *context)
         changed |= node->replacement != NULL;
     }
     b->origin = NULL;
+    tg_forget_since(b->s, start);
     tg_graph_prune(b->graph);
     return changed;
 }
@@ -122,6 +130,17 @@ static void optimise(tg_builder *b, void *evaluator)
     tg_fold_constants(b, evaluator);
     tg_log_phase("fold-constants", &start);
     tg_log("graph", "after fold-constants\n%s", tg_graph_text(b->graph));
+}
+
+static void prepare(tg_builder *b, void *context)
+{
+    reject_missing(b, context);
+    tg_prepare_layers(b);
+}
+
+bool tg_prepare_plainly(tg_graph *graph, tg_error *error)
+{
+    return tg_build(graph, prepare, NULL, error);
 }
 
 bool tg_optimise(tg_graph *graph, const tg_evaluator *evaluator, tg_error *error)

@@ -21,7 +21,16 @@ static tg_place *place_in(tg_lowering *l, tg_home home, int64_t index, tg_dtype 
 
 tg_place *tg_place_new(tg_lowering *l, tg_dtype dtype, const tg_shape *shape, tg_order order)
 {
-    return place_in(l, TG_IN_SLOT, 0, dtype, shape, order);
+    tg_place *place = place_in(l, TG_IN_SLOT, 0, dtype, shape, order);
+    tg_buffer *buffer = place->buffer; /* a region that is not entered takes no memory */
+    buffer->grows = buffer->needs_room =
+        buffer->count->is_from_data || (l->regions.count && !tg_expr_is_int(buffer->count));
+    return place;
+}
+
+tg_expr tg_buffer_bytes(tg_lowering *l, const tg_buffer *buffer)
+{
+    return tg_expr_linear(l->s, tg_dtypes[buffer->dtype].bytes, buffer->count, 0);
 }
 
 int64_t tg_weight_offset(tg_lowering *l, const void *data, size_t bytes)
@@ -78,15 +87,25 @@ static tg_place *first_place(tg_lowering *l, tg_value x)
         return place_constant(l, x);
     case TG_SCALAR:
         return place_scalar(l, x);
+    case TG_RESULT:
+        return l->results[x->operands[0]->id][x->as.result.index];
     default: /* any other primitive has been lowered before its users */
         return place_view(l, x);
     }
 }
 
+/* What a region has filled is of no use after it, since it may not have run. */
+static tg_place *remember(tg_lowering *l, tg_value x, tg_place *place)
+{
+    if (l->regions.count)
+        TG_PUSH(l->arena, l->changed, {x->id, l->places[x->id]});
+    return l->places[x->id] = place;
+}
+
 tg_place *tg_place_of(tg_lowering *l, tg_value x)
 {
     if (x && !l->places[x->id])
-        l->places[x->id] = first_place(l, x);
+        remember(l, x, first_place(l, x));
     return x ? l->places[x->id] : NULL;
 }
 
@@ -101,7 +120,7 @@ tg_place *tg_dense_place(tg_lowering *l, tg_value x)
 {
     tg_place *place = tg_place_of(l, x);
     if (place && !tg_layout_is_dense(l->s, &place->layout, tg_row_major()))
-        place = l->places[x->id] = tg_copy_in_order(l, place, tg_row_major());
+        place = remember(l, x, tg_copy_in_order(l, place, tg_row_major()));
     return place;
 }
 

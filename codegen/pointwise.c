@@ -16,8 +16,8 @@ enum {
 
 bool tg_has_unary_routine(tg_pointwise op)
 {
-    return op == TG_NEG || op == TG_ABS || op == TG_SQRT || op == TG_EXP || op == TG_ERF ||
-           op == TG_TANH || op >= TG_SIGMOID;
+    return op == TG_NEG || op == TG_ABS || op == TG_ROUND || op == TG_SQRT || op == TG_EXP ||
+           op == TG_ERF || op == TG_TANH || op >= TG_SIGMOID;
 }
 
 static bool is_literal(tg_value x)
@@ -40,7 +40,8 @@ static void note_user(tg_value *leaders, tg_value x, tg_value leader)
         leaders[x->id] = leader && (!leaders[x->id] || leaders[x->id] == leader) ? leader : x;
 }
 
-/* A node joins the loop of its users if they are all in one, and there is room in it. */
+/* A node joins the loop of its users if they are all in one, there is room in it, and no region
+ * begins or ends between them. */
 void tg_group_pointwise(tg_lowering *l)
 {
     const tg_graph *graph = l->graph;
@@ -57,7 +58,7 @@ void tg_group_pointwise(tg_lowering *l)
             size_t host = leaders[id]->id;
             bool has_room = loads[host].ops < MOST_OPS &&
                             loads[host].arrays + array_operands(node) <= TG_LOOP_OPERANDS;
-            leader = has_room ? leaders[id] : node;
+            leader = has_room && leaders[id]->stretch == node->stretch ? leaders[id] : node;
             loads[leader->id].ops++;
             loads[leader->id].arrays += array_operands(node) - (leader != node);
         }
@@ -139,7 +140,9 @@ static const char *formula(tg_value node)
         [TG_HARDSWISH] = "$0 * fmin(fmax($0 + 3, 0), 6) / 6",
     };
     tg_pointwise op = node->as.pointwise.op;
-    if (op == TG_CAST && node->dtype == TG_UINT8) /* as PyTorch does, so that -1.0 wraps around */
+    if (op == TG_CAST &&
+        (node->dtype == TG_UINT8 ||
+         node->dtype == TG_UINT16)) /* as PyTorch does, so that -1.0 wraps around */
         return "(int64_t)$0";
     return always[op] ? always[op] : (tg_dtype_is_float(node->dtype) ? of_reals : of_integers)[op];
 }

@@ -72,6 +72,51 @@ static tg_value hoist_broadcast(tg_builder *b, tg_value node)
     return tg_expand(b, y, &node->shape);
 }
 
+/* The c for which `x` is c, c + 1, c + 2, ..., or NULL. */
+static tg_expr first_of_run(tg_builder *b, tg_value x)
+{
+    if (x->primitive == TG_IOTA)
+        return tg_fixed(b, 0);
+    return tg_is_op(x, TG_ADD) && x->operands[0]->primitive == TG_IOTA
+               ? tg_uniform_value(x->operands[1])
+               : NULL;
+}
+
+/* gather(x, c + iota)  ->  a slice of x. The check of the index stays, and comes first; so this is
+ * not for a constant, which is computed before any check. */
+static tg_value gather_as_view(tg_builder *b, tg_value node)
+{
+    tg_value x = node->operands[0], index = node->operands[1],
+             run = index->primitive == TG_VIEW ? index->operands[0] : index;
+    tg_expr first = first_of_run(b, run);
+    if (!first || node->is_constant || x->primitive != TG_VIEW)
+        return NULL;
+    tg_view along = index == run ? tg_view_whole(b, run) : index->as.view,
+            view = tg_view_begin(b, x);
+    view.start[0] = tg_expr_add(b->s, first, along.start[0]);
+    tg_view_push_axes(b, &view, x, 1, tg_rank(x));
+    for (int axis = 0; axis < tg_rank(node); axis++) {
+        if (along.source[axis] == TG_NO_AXIS)
+            continue;
+        if (x->as.view.source[axis + 1] != TG_NO_AXIS)
+            return NULL;
+        view.source[axis] = 0;
+        view.step[axis] = along.step[axis];
+    }
+    return viewed(b, x, &view);
+}
+
+/* resize(float(x))  ->  a resize that reads the bytes of x */
+static tg_value resize_bytes(tg_builder *b, tg_value node)
+{
+    tg_value x = node->operands[0];
+    if (node->dtype != TG_FLOAT32 || !tg_is_op(x, TG_CAST) || x->operands[0]->dtype != TG_UINT8)
+        return NULL;
+    tg_value y = tg_node_new(b, TG_RESIZE, node->dtype, &node->shape, x->operands, 1);
+    y->as = node->as;
+    return y;
+}
+
 static tg_value simplify(tg_builder *b, tg_value node, void *context)
 {
     (void)context;
@@ -79,6 +124,10 @@ static tg_value simplify(tg_builder *b, tg_value node, void *context)
         return viewed(b, node->operands[0], &node->as.view);
     if (node->primitive == TG_RESHAPE)
         return simplify_reshape(b, node);
+    if (node->primitive == TG_GATHER)
+        return gather_as_view(b, node);
+    if (node->primitive == TG_RESIZE)
+        return resize_bytes(b, node);
     return node->primitive == TG_POINTWISE ? hoist_broadcast(b, node) : NULL;
 }
 
@@ -100,6 +149,11 @@ static tg_value earlier_twin(tg_builder *b, tg_value node, void *context)
         return NULL;
     d->key.length = 0;
     tg_text_append(&d->key, (char[]){(char)node->primitive, (char)node->dtype}, 2);
+    /* A twin in a region may not have run, which does not matter if it never takes a step. */
+    bool takes_step = !node->is_constant || !(tg_is_view(node) || node->primitive <= TG_SCALAR ||
+                                              node->primitive == TG_PACK);
+    size_t stretch = takes_step ? node->stretch : 0;
+    tg_text_append(&d->key, (const char *)&stretch, sizeof stretch);
     tg_text_append(&d->key, (const char *)&node->shape, sizeof node->shape);
     tg_text_append(&d->key, (const char *)&node->as, sizeof node->as);
     tg_text_append(&d->key, (const char *)node->operands, node->operand_count * sizeof(tg_value));

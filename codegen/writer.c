@@ -23,7 +23,7 @@ void tg_name_dims(tg_lowering *l)
 tg_function_body *tg_begin_function(tg_lowering *l)
 {
     l->current = TG_NEW(l->arena, tg_function_body, 1);
-    l->current->code.arena = l->arena;
+    l->current->checks.arena = l->current->code.arena = l->arena;
     l->current->uses_dim = TG_NEW(l->arena, bool, l->s->symbols.count);
     return l->current;
 }
@@ -68,28 +68,61 @@ static double magnitude(tg_shapes *s, tg_expr e)
     return result;
 }
 
+/* Inner terms were noted first, so each atom here is computed from terms that are known to fit. */
+const char *tg_fits_c(tg_lowering *l, const tg_risky_term *term)
+{
+    tg_expr e = term->monomial;
+    tg_text product = {.arena = l->arena};
+    for (size_t i = 0; i < (e->kind == TG_EXPR_PRODUCT ? e->count : 1); i++) {
+        tg_expr atom = e->kind == TG_EXPR_PRODUCT ? e->args[i] : e;
+        tg_text_printf(&product, tg_expr_is_condition(atom) ? " * (%s)" : " * %s",
+                       tg_expr_c(l->arena, atom, l->dim_names));
+    }
+    return tg_format(l->arena, "run->fits(run, %s%s)",
+                     tg_format_real(l->arena, term->coefficient, false), product.data);
+}
+
+/* A term from data is checked by the first step that needs it, and any other before all steps. */
+static void note_risk(tg_lowering *l, tg_expr e, double coefficient)
+{
+    tg_map *known = e->is_from_data ? &l->checked_terms : &l->risky_terms_by_monomial;
+    tg_risky_term **term = (tg_risky_term **)tg_map_slot(known, &e->id, sizeof e->id);
+    if (!*term) {
+        *term = tg_duplicate(l->arena, &(tg_risky_term){e}, 1, sizeof **term);
+        if (!e->is_from_data)
+            TG_PUSH(l->arena, l->risky_terms, *term);
+    }
+    if (coefficient <= (*term)->coefficient)
+        return;
+    (*term)->coefficient = coefficient;
+    if (e->is_from_data)
+        tg_text_printf(&l->current->checks, "    if (!%s)\n        return;\n", tg_fits_c(l, *term));
+}
+
+/* Such as k >= 1, which takes no arithmetic. */
+static bool compares_a_symbol(tg_expr e)
+{
+    int64_t factor, offset;
+    return e->kind >= TG_EXPR_NONNEGATIVE && e->kind <= TG_EXPR_NONZERO &&
+           tg_expr_as_linear(e->args[0], &factor, &offset) && (factor == 1 || factor == -1);
+}
+
 /* Sums are short, so if each term is within TG_SIZE_LIMIT, no arithmetic on sizes overflows. */
 static void note_terms(tg_lowering *l, tg_expr e, double coefficient)
 {
-    for (size_t i = 0; i < e->count; i++)
+    for (size_t i = 0; i < e->count && !compares_a_symbol(e); i++)
         note_terms(l, e->args[i], e->kind == TG_EXPR_SUM ? fabs((double)e->coefficients[i]) : 1);
     bool may_grow = e->symbol || e->kind == TG_EXPR_PRODUCT || coefficient > 1 ||
                     (e->count && tg_expr_is_real(e->args[0]));
-    if (!may_grow || tg_expr_is_real(e) || coefficient * magnitude(l->s, e) <= TG_SIZE_LIMIT)
-        return;
-    tg_risky_term **term =
-        (tg_risky_term **)tg_map_slot(&l->risky_terms_by_monomial, &e->id, sizeof e->id);
-    if (!*term) {
-        *term = tg_duplicate(l->arena, &(tg_risky_term){e}, 1, sizeof **term);
-        TG_PUSH(l->arena, l->risky_terms, *term);
-    }
-    (*term)->coefficient = fmax((*term)->coefficient, coefficient);
+    if (may_grow && !tg_expr_is_real(e) && coefficient * magnitude(l->s, e) > TG_SIZE_LIMIT)
+        note_risk(l, e, coefficient);
 }
 
 const char *tg_size_c(tg_lowering *l, tg_expr e)
 {
     tg_expr_mark_symbols(e, l->current->uses_dim);
-    note_terms(l, e, 1);
+    if (!e->symbol || !e->is_from_data) /* item() may give any integer */
+        note_terms(l, e, 1);
     return tg_expr_c(l->arena, e, l->dim_names);
 }
 
@@ -120,15 +153,30 @@ const char *tg_scalar_c(tg_lowering *l, tg_dtype dtype, tg_expr value)
     return tg_format(l->arena, "(%s)(%s)", tg_dtypes[dtype].c_type, tg_size_c(l, value));
 }
 
+void tg_use_buffer(tg_lowering *l, tg_use use)
+{
+    tg_buffer *buffer = use.buffer;
+    if (buffer->last_step != l->steps.count)
+        TG_PUSH(l->arena, l->current->uses, use);
+    buffer->first_step = buffer->first_step ? buffer->first_step : l->steps.count;
+    buffer->last_step = l->steps.count;
+    buffer->needs_room = false;
+}
+
+const char *tg_home_c(tg_lowering *l, tg_buffer *buffer)
+{
+    buffer->grows = true;
+    tg_use_buffer(l, (tg_use){buffer, .is_by_home = true});
+    return buffer->name;
+}
+
 const char *tg_address_c(tg_lowering *l, const tg_place *place)
 {
     if (!place)
         return "0";
     tg_buffer *buffer = place->buffer;
-    if (buffer->last_step != l->steps.count)
-        TG_PUSH(l->arena, l->current->buffers, buffer);
-    buffer->first_step = buffer->first_step ? buffer->first_step : l->steps.count;
-    buffer->last_step = l->steps.count;
+    tg_use_buffer(
+        l, (tg_use){buffer, buffer->needs_room ? tg_size_c(l, tg_buffer_bytes(l, buffer)) : NULL});
     tg_expr offset = place->layout.offset;
     if (tg_expr_is(offset, 0))
         return buffer->name;

@@ -135,6 +135,14 @@ int tg_arg_axis(tg_builder *b, const tg_call *call, const char *name, int rank)
     return tg_axis(b, tg_arg_int(b, call, name), rank);
 }
 
+tg_value tg_arg_along_axis(tg_builder *b, const tg_call *call, int *out_axis)
+{
+    tg_value x = tg_arg_self(b, call);
+    bool has_axis = tg_arg_is_given(call, "dim");
+    *out_axis = has_axis ? tg_arg_axis(b, call, "dim", tg_rank(x)) : 0;
+    return has_axis ? x : tg_flatten(b, x, 0, tg_rank(x));
+}
+
 unsigned tg_arg_axes(tg_builder *b, const tg_call *call, const char *name, int rank)
 {
     tg_exprs listed = tg_arg_sizes(b, call, name);

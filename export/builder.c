@@ -4,6 +4,7 @@
 
 #include "symshape/evaluate.h"
 #include "symshape/print.h"
+#include "symshape/prover.h"
 
 static void reject_overflow(tg_builder *b)
 {
@@ -45,18 +46,61 @@ void tg_abandon(tg_builder *b)
     longjmp(b->escape, 1);
 }
 
-void tg_require_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site)
+/* What holds if `condition` does wherever the open branches on sizes are taken. */
+static tg_expr where_taken(tg_builder *b, tg_expr condition)
+{
+    TG_EACH(region, b->graph->regions) {
+        tg_expr test = region->opening->primitive == TG_IF ? region->opening->as.scalar : NULL;
+        if (test && !test->is_from_data)
+            condition =
+                tg_expr_or(b->s, region->middle ? test : tg_expr_not(b->s, test), condition);
+    }
+    return condition;
+}
+
+/* As tg_assume, for a guard that is checked at this point of a call. */
+static bool assume_from_here(tg_builder *b, tg_guard guard)
+{
+    guard.condition = tg_expr_and(b->s, guard.condition, tg_fixed(b, 1));
+    tg_truth truth = tg_decide(b->s, guard.condition);
+    if (truth != TG_OPEN)
+        return truth == TG_PROVED;
+    guard.steps = tg_stack_capture(b->arena);
+    if (!guard.condition->is_from_data) {
+        tg_guard *deferred = tg_duplicate(b->arena, &guard, 1, sizeof guard);
+        deferred->condition = where_taken(b, guard.condition);
+        deferred->is_deferred = true;
+        if (tg_hint(deferred->condition) != 1)
+            return false;
+        TG_PUSH(b->arena, b->s->guards, deferred);
+    }
+    tg_value node = tg_effect_new(b, TG_REQUIRE, NULL, 0);
+    node->as.guard = tg_duplicate(b->arena, &guard, 1, sizeof guard);
+    tg_graph_pass(b->graph, node);
+    return true;
+}
+
+bool tg_impose(tg_builder *b, tg_guard guard)
 {
     reject_overflow(b);
-    if (!tg_assume(b->s, (tg_guard){TG_GUARD_NEEDED, condition, reason, b->origin, .site = site}))
-        tg_reject(b, TG_MALFORMED, "the sizes it was traced with do not allow it %s%s%s", reason,
-                  tg_expr_is_int(condition) ? "" : ": that needs ",
+    return guard.condition->is_from_data || b->graph->regions.count ? assume_from_here(b, guard)
+                                                                    : tg_assume(b->s, guard);
+}
+
+void tg_require_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site)
+{
+    if (!tg_impose(b, (tg_guard){TG_GUARD_NEEDED, condition, reason, b->origin, .site = site}))
+        tg_reject(b, TG_MALFORMED, "%s not allow it %s%s%s",
+                  condition->is_from_data ? "its other checks do"
+                                          : "the sizes it was traced with do",
+                  reason, tg_expr_is_int(condition) ? "" : ": that needs ",
                   tg_expr_is_int(condition) ? "" : tg_expr_text(b->arena, condition));
 }
 
 bool tg_branch_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site)
 {
-    bool holds = tg_hint(condition) != 0;
+    tg_truth truth = condition->is_from_data ? tg_decide(b->s, condition) : TG_OPEN;
+    bool holds = truth == TG_OPEN ? tg_hint(condition) != 0 : truth == TG_PROVED;
     tg_require_at(b, holds ? condition : tg_expr_not(b->s, condition), reason, site);
     return holds;
 }
@@ -84,6 +128,52 @@ tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, cons
             note_use(b, operands[i]);
     TG_PUSH(b->arena, b->graph->nodes, node);
     return node;
+}
+
+tg_value tg_effect_new(tg_builder *b, tg_primitive primitive, const tg_value *operands,
+                       size_t operand_count)
+{
+    return tg_node_new(b, primitive, TG_BOOL, &(tg_shape){0}, operands, operand_count);
+}
+
+static tg_expr data_symbol(tg_builder *b, tg_expr_kind kind, const char *what, tg_range range)
+{
+    const char *place = tg_origin_text(b->arena, b->origin);
+    const char *op = b->origin && b->origin->op ? b->origin->op : "a branch or a loop";
+    const char *source = tg_format(b->arena, "%s of %s%s%s", what, op, *place ? " at " : "", place);
+    return tg_expr_data_symbol(b->s, kind, "?", source, range) /* derive.c names it */;
+}
+
+tg_value tg_result_new(tg_builder *b, tg_value node, tg_dtype dtype, tg_shape shape)
+{
+    int64_t new_axes = 0;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (!shape.sizes[axis]) {
+            shape.sizes[axis] =
+                data_symbol(b, TG_EXPR_SYMBOL, "a size of the result", (tg_range){0, TG_UNBOUNDED});
+            new_axes |= 1 << axis;
+        }
+    }
+    tg_value result = tg_node_new(b, TG_RESULT, dtype, &shape, &node, 1);
+    result->as.result.index = (int64_t)node->results.count;
+    result->as.result.new_axes = new_axes;
+    TG_PUSH(b->arena, node->results, result);
+    return result;
+}
+
+tg_value tg_item(tg_builder *b, tg_value x)
+{
+    if (x->is_weak)
+        return x;
+    tg_require_equal(b, tg_shape_count(b->s, &x->shape), tg_fixed(b, 1),
+                     "to take a tensor as one number");
+    bool is_truth = x->dtype == TG_BOOL;
+    tg_expr value = data_symbol(
+        b, tg_dtype_is_float(x->dtype) ? TG_EXPR_REAL_SYMBOL : TG_EXPR_SYMBOL, "the value",
+        is_truth ? (tg_range){0, 1} : (tg_range){-TG_UNBOUNDED, TG_UNBOUNDED});
+    tg_effect_new(b, TG_ITEM, &x, 1)->as.scalar = value;
+    return is_truth ? tg_truth_value(b, tg_expr_ne(b->s, value, tg_fixed(b, 0)))
+                    : tg_weak(b, value);
 }
 
 tg_value tg_constant(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const void *data)

@@ -28,11 +28,15 @@ _Noreturn void tg_reject(tg_builder *b, tg_status status, const char *format, ..
 /* Ends the build after a failure that is in b->error already. */
 _Noreturn void tg_abandon(tg_builder *b);
 
-/* Proves `condition`, or guards it. `reason` says who needs it, as in "to reshape it". */
+/* Proves `condition`, or guards it: before a call starts or, if it depends on data or stands in a
+ * region, at this point. `reason` says who needs it, as in "to reshape it". */
 #define tg_require(b, condition, reason) tg_require_at(b, condition, reason, TG_HERE)
 #define tg_require_equal(b, x, y, reason) tg_require(b, tg_expr_eq((b)->s, x, y), reason)
 void tg_require_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site);
-/* Answers as at the traced sizes, and requires that answer of all others. */
+/* The same for any kind of guard. False if it cannot hold. */
+bool tg_impose(tg_builder *b, tg_guard guard);
+/* Answers as at the traced sizes, or as is likely of data, and requires that answer of all others.
+ */
 #define tg_branch(b, condition, reason) tg_branch_at(b, condition, reason, TG_HERE)
 bool tg_branch_at(tg_builder *b, tg_expr condition, const char *reason, tg_frame site);
 /* Requires what does not depend on any size. */
@@ -46,6 +50,13 @@ static inline void tg_expect(tg_builder *b, bool holds, const char *what)
 tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, const tg_shape *shape,
                      const tg_value *operands, size_t operand_count);
 
+/* A node that has no value of its own. */
+tg_value tg_effect_new(tg_builder *b, tg_primitive primitive, const tg_value *operands,
+                       size_t operand_count);
+/* The next result of `node`. Each size that is NULL becomes a new symbol. */
+tg_value tg_result_new(tg_builder *b, tg_value node, tg_dtype dtype, tg_shape shape);
+/* The one element of `x`, as a Python number. */
+tg_value tg_item(tg_builder *b, tg_value x);
 /* `data` must live as long as the graph. */
 tg_value tg_constant(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const void *data);
 tg_value tg_scalar(tg_builder *b, tg_dtype dtype, tg_expr value);

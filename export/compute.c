@@ -223,7 +223,7 @@ void tg_check(tg_builder *b, tg_value x, tg_expr min, tg_expr max, const char *s
               const char *rule)
 {
     x = tg_cast(b, x, TG_INT64);
-    tg_value node = tg_node_new(b, TG_CHECK, TG_BOOL, &(tg_shape){0}, &x, 1);
+    tg_value node = tg_effect_new(b, TG_CHECK, &x, 1);
     node->as.check.min = min;
     node->as.check.max = max;
     node->as.check.subject = subject;

@@ -18,12 +18,25 @@ typedef struct {
     TG_LIST(tg_expr) forms; /* of each declared axis, in `own` */
 } declaring;
 
-tg_expr tg_new_dim(tg_builder *b, tg_derivation *d, const char *name, int64_t traced,
-                   bool may_be_negative)
+static const char *take_name(tg_builder *b, tg_derivation *d, const char *name)
 {
     while (tg_map_get(&d->symbol_names, name))
         name = tg_format(b->arena, "%s_", name);
     tg_map_put(&d->symbol_names, name, d);
+    return name;
+}
+
+void tg_name_symbol(tg_builder *b, tg_derivation *d, tg_expr e, const char *name)
+{
+    e = e->kind == TG_EXPR_NONZERO ? e->args[0] : e; /* a truth value */
+    if (e->symbol && *e->symbol->name == '?')
+        e->symbol->name = take_name(b, d, name);
+}
+
+tg_expr tg_new_dim(tg_builder *b, tg_derivation *d, const char *name, int64_t traced,
+                   bool may_be_negative)
+{
+    name = take_name(b, d, name);
     if (b->s->is_logged)
         tg_log("dynamic", "%s is made, traced at %" PRId64, name, traced);
     return tg_expr_symbol(b->s, name, NULL, traced,

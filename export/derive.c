@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "export/custom.h"
 #include "symshape/evaluate.h"
 #include "symshape/parse.h"
 #include "symshape/prover.h"
@@ -21,12 +22,20 @@ tg_derivation *tg_derivation_new(tg_arena *arena, const tg_trace *trace,
     return d;
 }
 
-static void define(tg_builder *b, tg_derivation *d, const tg_variable *variable, tg_named named)
+const tg_named *tg_define(tg_builder *b, tg_derivation *d, const char *name, tg_named named)
 {
-    if (variable->name && tg_map_get(&d->names, variable->name))
+    tg_named *own = tg_duplicate(b->arena, &named, 1, sizeof named);
+    if (!name)
+        return own;
+    tg_named *before = tg_map_get(&d->names, name);
+    if (before)
         d->recorded = (tg_map){.arena = b->arena}; /* the same text may now be another size */
-    if (variable->name)
-        tg_map_put(&d->names, variable->name, tg_duplicate(b->arena, &named, 1, sizeof named));
+    if (d->blocks.count)
+        TG_PUSH(b->arena, d->hidden, {name, before});
+    if (named.number)
+        tg_name_symbol(b, d, named.number->as.scalar, name);
+    tg_map_put(&d->names, name, own);
+    return own;
 }
 
 static bool is_integer_input(const tg_trace *trace, const char *dim)
@@ -44,22 +53,15 @@ static void declare_dim(tg_builder *b, tg_derivation *d, const tg_statement *sta
     bool is_size = !is_integer_input(d->trace, name);
     tg_expr dim = tg_map_get(&d->dims, name);
     dim = dim ? dim : tg_new_dim(b, d, name, statement->traced, !is_size);
-    define(b, d, statement->results.items, (tg_named){.number = tg_weak(b, dim)});
+    tg_define(b, d, statement->results.items[0].name, (tg_named){.number = tg_weak(b, dim)});
     /* The tracer takes sizes to be at least 2, yet PyTorch runs the program at 0 and 1. So do we,
-     * as far as the graph allows: cross_check guards whatever leaned on the assumption. */
+     * as far as the graph allows: tg_cross_check guards whatever leaned on the assumption. */
     tg_range range = d->doubts_tracer ? TG_NO_BOUNDS : statement->range;
     if (is_size && range.min <= (d->trace->traced_by && !d->is_strict ? 2 : 0))
         range.min = tg_bounds(b->s, dim).min < 0 ? 0 : -TG_UNBOUNDED;
     if ((is_size && statement->traced < 0) || !tg_assume_range(b->s, dim, range, b->origin))
         tg_reject(b, TG_MALFORMED, "%s was traced at %" PRId64 ", outside its range", name,
                   statement->traced);
-}
-
-static tg_expr integer_of(tg_builder *b, tg_derivation *d, const tg_phrase *formula)
-{
-    tg_expr e = tg_formula_value(b, d, formula, NULL);
-    tg_expect(b, !tg_expr_is_real(e), "an integer");
-    return e;
 }
 
 /* Where a SPEC gives the axis a size of its own, the trace's form for it becomes a guard. */
@@ -83,14 +85,14 @@ static void declare_input(tg_builder *b, tg_derivation *d, const tg_statement *s
     tg_graph *graph = b->graph;
     const tg_variable *variable = statement->results.items;
     size_t index = graph->inputs.count;
-    tg_expr integer = variable->is_tensor ? NULL : integer_of(b, d, &statement->value);
+    tg_expr integer = variable->is_tensor ? NULL : tg_formula_integer(b, d, &statement->value);
     if (integer)
         TG_PUSH(b->arena, graph->bindings, {index, TG_NO_AXIS, integer});
     tg_shape shape = {0};
     TG_EACH(size, variable->sizes.items) {
         int axis = (int)shape.rank;
         tg_shape_push(b, &shape,
-                      size_of_axis(b, d, statement->label, axis, integer_of(b, d, size)));
+                      size_of_axis(b, d, statement->label, axis, tg_formula_integer(b, d, size)));
         TG_PUSH(b->arena, graph->bindings, {index, axis, shape.sizes[axis]});
     }
     tg_value value =
@@ -98,62 +100,9 @@ static void declare_input(tg_builder *b, tg_derivation *d, const tg_statement *s
     value->as.index = (int64_t)index;
     TG_PUSH(b->arena, graph->inputs, {statement->label, value});
     TG_PUSH(b->arena, d->inputs, tg_tensor_new(b, value));
-    define(b, d, variable,
-           integer ? (tg_named){.number = tg_weak(b, integer)}
-                   : (tg_named){d->inputs.items[index]});
-}
-
-/* `size` with the thawed dimensions at their traced values, which is all that the trace knows. */
-static tg_expr as_traced(tg_builder *b, const tg_derivation *d, tg_expr size)
-{
-    tg_expr *values = NULL;
-    TG_EACH(axis, d->declared) {
-        int64_t factor, offset;
-        const tg_symbol *symbol =
-            axis->is_thawed ? tg_expr_as_linear(axis->size, &factor, &offset) : NULL;
-        if (symbol) {
-            values = values ? values : TG_NEW(b->arena, tg_expr, b->s->symbols.count);
-            values[symbol->index] = tg_fixed(b, symbol->hint);
-        }
-    }
-    return values ? tg_expr_substitute(b->s, size, values) : size;
-}
-
-static tg_shape recorded_shape(tg_builder *b, tg_derivation *d, const tg_variable *variable)
-{
-    tg_shape shape = {0};
-    TG_EACH(size, variable->sizes.items) {
-        if (size->kind != TG_FORMULA || !tg_map_get(&d->recorded, size->text))
-            tg_map_put(&d->recorded, size->text, (void *)integer_of(b, d, size));
-        tg_shape_push(b, &shape, tg_map_get(&d->recorded, size->text));
-    }
-    return shape;
-}
-
-/* A tracer froze the recorded sizes into later statements, which are only good where those are
- * right. */
-static tg_value cross_check(tg_builder *b, tg_derivation *d, tg_value x,
-                            const tg_variable *variable)
-{
-    if (!variable->is_tensor || x->primitive == TG_MISSING || d->doubts_tracer)
-        return x;
-    tg_shape recorded = recorded_shape(b, d, variable);
-    bool agrees = variable->dtype == x->dtype && recorded.rank == x->shape.rank;
-    tg_view view = tg_view_whole(b, x);
-    for (int axis = 0; axis < recorded.rank && agrees; axis++) {
-        tg_expr own = x->shape.sizes[axis], other = recorded.sizes[axis];
-        if (tg_proves_equal(b->s, own, other) || !(agrees = tg_hint(own) == tg_hint(other)))
-            continue;
-        tg_expr known = d->trace->traced_by ? as_traced(b, d, own) : own;
-        tg_require_equal(b, known, known == own ? other : as_traced(b, d, other),
-                         "to give the shape that it was traced with");
-        view.shape.sizes[axis] = known == own ? other : own; /* the recorded form is the simpler */
-    }
-    if (!agrees)
-        tg_reject(b, TG_MALFORMED, "its result is %s, but %s records %s%s",
-                  tg_type_text(b->arena, x), d->trace->name, tg_dtypes[variable->dtype].name,
-                  tg_shape_text(b->arena, &recorded));
-    return tg_view_of(b, x, &view);
+    tg_define(b, d, variable->name,
+              integer ? (tg_named){.number = tg_weak(b, integer)}
+                      : (tg_named){d->inputs.items[index]});
 }
 
 static void declare_weight(tg_builder *b, tg_derivation *d, const tg_statement *statement)
@@ -167,19 +116,19 @@ static void declare_weight(tg_builder *b, tg_derivation *d, const tg_statement *
     for (int axis = 0; axis < array->rank; axis++)
         tg_shape_push(b, &shape, tg_fixed(b, array->shape[axis]));
     tg_tensor *tensor = tg_tensor_new(b, tg_constant(b, dtype, &shape, array->data));
-    cross_check(b, d, tensor->value, statement->results.items);
+    tg_cross_check(b, d, tensor->value, statement->results.items);
     TG_PUSH(b->arena, d->weights, {array->name, tensor->storage});
-    define(b, d, statement->results.items, (tg_named){tensor});
+    tg_define(b, d, statement->results.items[0].name, (tg_named){tensor});
 }
 
-static tg_tensor *tensor_named(const tg_derivation *d, const tg_phrase *phrase)
+tg_tensor *tg_tensor_named(const tg_derivation *d, const tg_phrase *phrase)
 {
     const tg_named *named =
         phrase && phrase->kind == TG_FORMULA ? tg_map_get(&d->names, phrase->text) : NULL;
     return named ? named->tensor : NULL;
 }
 
-static tg_value value_of(tg_builder *b, tg_derivation *d, const tg_phrase *phrase)
+tg_value tg_operand_of(tg_builder *b, tg_derivation *d, const tg_phrase *phrase)
 {
     tg_value value = tg_phrase_value(b, d, phrase).value;
     tg_expect(b, value != NULL, "a tensor or a number");
@@ -188,9 +137,9 @@ static tg_value value_of(tg_builder *b, tg_derivation *d, const tg_phrase *phras
 
 static void assign(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 {
-    tg_tensor *tensor = tensor_named(d, &statement->value);
-    define(b, d, statement->results.items,
-           (tg_named){tensor, tensor ? NULL : value_of(b, d, &statement->value)});
+    tg_tensor *tensor = tg_tensor_named(d, &statement->value);
+    tg_define(b, d, statement->results.items[0].name,
+              (tg_named){tensor, tensor ? NULL : tg_operand_of(b, d, &statement->value)});
 }
 
 static bool is_size_function(const char *name)
@@ -239,19 +188,24 @@ static void note_literals(tg_builder *b, tg_derivation *d, const tg_call *call)
     }
 }
 
-static tg_named named_result(tg_builder *b, tg_derivation *d, const tg_statement *statement,
-                             const tg_call *call, size_t index)
+const tg_named *tg_define_result(tg_builder *b, tg_derivation *d, const tg_variable *variable,
+                                 tg_value result, const tg_tensor *base)
 {
-    const tg_variable *variable = &statement->results.items[index];
-    tg_value result = call->results.items[index];
     if (result->is_weak && !variable->is_tensor)
-        return (tg_named){.number = result};
-    result = cross_check(b, d, tg_cast(b, result, result->dtype), variable);
-    TG_PUSH(b->arena, d->results, {variable->name, result, b->origin});
-    const tg_tensor *self = tensor_named(d, statement->value.items.items);
-    bool aliases =
-        self && (call->aliasing == TG_MAY_ALIAS ? statement->shares : call->aliasing != TG_COPIES);
-    return (tg_named){aliases ? tg_tensor_viewing(b, self, result) : tg_tensor_new(b, result)};
+        return tg_define(b, d, variable->name, (tg_named){.number = result});
+    result = tg_cross_check(b, d, tg_cast(b, result, result->dtype), variable);
+    if (variable->name)
+        TG_PUSH(b->arena, d->results, {variable->name, result, b->origin});
+    return tg_define(
+        b, d, variable->name,
+        (tg_named){base ? tg_tensor_viewing(b, base, result) : tg_tensor_new(b, result)});
+}
+
+void tg_expect_results(tg_builder *b, const tg_statement *statement, size_t count)
+{
+    if (statement->results.count && statement->results.count != count)
+        tg_reject(b, TG_MALFORMED, "it has %zu result%s, not %zu", count, count == 1 ? "" : "s",
+                  statement->results.count);
 }
 
 static const char *shapes_in(tg_arena *arena, const tg_arg *arg)
@@ -266,27 +220,56 @@ static const char *shapes_in(tg_arena *arena, const tg_arg *arg)
     return tg_text_string(&text);
 }
 
-static void call_op(tg_builder *b, tg_derivation *d, const tg_statement *statement, tg_arg args)
+static void begin_call(tg_builder *b, const char *op, const tg_arg *args)
 {
     tg_origin *origin = TG_NEW(b->arena, tg_origin, 1);
     *origin = b->origin ? *b->origin : (tg_origin){.module = ""};
-    origin->op = tg_registry_choose(b, d->registry, statement->label, args.items, args.count);
-    origin->operands = shapes_in(b->arena, &args);
+    origin->op = op;
+    origin->operands = shapes_in(b->arena, args);
     b->origin = origin;
-    tg_call call = tg_call_op(b, d->registry, origin->op, args.items, args.count);
+}
+
+/* As in PyTorch, an `out` that is empty takes the result's shape. */
+static void fit_out(tg_builder *b, tg_tensor *out, tg_value result)
+{
+    if (result->dtype != out->value->dtype)
+        tg_reject(b, TG_UNSUPPORTED,
+                  "an `out` of another dtype than the result's is not supported");
+    if (tg_expr_is(tg_shape_count(b->s, &out->value->shape), 0) &&
+        out->storage->depth == b->graph->regions.count)
+        *out = *tg_tensor_new(b, result);
+    if (result->shape.rank != out->value->shape.rank)
+        tg_reject(b, TG_UNSUPPORTED, "an `out` of another rank than the result's is not supported");
+    for (int axis = 0; axis < tg_rank(result); axis++)
+        tg_require_equal(b, result->shape.sizes[axis], out->value->shape.sizes[axis],
+                         "to write to `out`");
+}
+
+static void call_op(tg_builder *b, tg_derivation *d, const tg_statement *statement, tg_arg args)
+{
+    const char *last = args.count ? args.items[args.count - 1].name : NULL;
+    bool has_out = last && strcmp(last, "out") == 0;
+    args.count -= has_out;
+    tg_tensor *self = tg_tensor_named(d, has_out ? &statement->value.items.items[args.count]
+                                                 : statement->value.items.items);
+    begin_call(b, tg_registry_choose(b, d->registry, statement->label, args.items, args.count),
+               &args);
+    tg_call call =
+        tg_call_op(b, d->registry, b->origin->op, args.items, args.count, statement->results.items);
     note_literals(b, d, &call);
-    if (call.aliasing == TG_WRITES) {
-        tg_tensor *self = tensor_named(d, statement->value.items.items);
+    if (call.aliasing == TG_WRITES || has_out) {
         tg_expect(b, self && call.results.count == 1, "a tensor to write to");
+        if (has_out)
+            fit_out(b, self, call.results.items[0]);
         tg_tensor_write(b, self, call.results.items[0]);
         call.results.items[0] = tg_tensor_read(b, self);
     }
-    if (statement->results.count && statement->results.count != call.results.count)
-        tg_reject(b, TG_MALFORMED, "it has %zu result%s, not %zu", call.results.count,
-                  call.results.count == 1 ? "" : "s", statement->results.count);
+    bool aliases =
+        has_out || (call.aliasing == TG_MAY_ALIAS ? statement->shares : call.aliasing != TG_COPIES);
+    tg_expect_results(b, statement, call.results.count);
     for (size_t i = 0; i < statement->results.count; i++)
-        if (statement->results.items[i].name)
-            define(b, d, &statement->results.items[i], named_result(b, d, statement, &call, i));
+        tg_define_result(b, d, &statement->results.items[i], call.results.items[i],
+                         aliases ? self : NULL);
 }
 
 static void call(tg_builder *b, tg_derivation *d, const tg_statement *statement)
@@ -295,10 +278,14 @@ static void call(tg_builder *b, tg_derivation *d, const tg_statement *statement)
     tg_value number = statement->results.count == 1
                           ? call_on_numbers(b, statement->label, args.items, args.count)
                           : NULL;
-    if (number)
-        define(b, d, statement->results.items, (tg_named){.number = number});
-    else
+    if (number) {
+        tg_define(b, d, statement->results.items[0].name, (tg_named){.number = number});
+    } else if (tg_is_custom(b->arena, &d->trace->customs, d->registry, statement->label)) {
+        begin_call(b, statement->label, &args);
+        tg_derive_custom(b, d, statement, args);
+    } else {
         call_op(b, d, statement, args);
+    }
 }
 
 static void assume(tg_builder *b, tg_derivation *d, const tg_statement *statement)
@@ -307,10 +294,11 @@ static void assume(tg_builder *b, tg_derivation *d, const tg_statement *statemen
         return;
     tg_note tensor;
     tg_expr condition = tg_formula_value(b, d, &statement->value, &tensor);
-    if (!condition)
-        TG_PUSH(b->arena, d->data_branches, tensor);
-    else if (!tg_assume(b->s, (tg_guard){TG_GUARD_RECORDED, condition, .origin = b->origin,
-                                         .site = TG_HERE}))
+    if (!condition || condition->is_from_data)
+        TG_PUSH(b->arena, d->data_branches,
+                condition ? (tg_note){statement->value.text, .origin = b->origin} : tensor);
+    else if (!tg_impose(
+                 b, (tg_guard){TG_GUARD_RECORDED, condition, .origin = b->origin, .site = TG_HERE}))
         tg_reject(b, TG_MALFORMED, "the guard `%s` is false at the traced sizes",
                   statement->value.text);
 }
@@ -318,7 +306,7 @@ static void assume(tg_builder *b, tg_derivation *d, const tg_statement *statemen
 static void assert_that(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 {
     const char *message = statement->label ? statement->label : statement->value.text;
-    tg_value x = value_of(b, d, &statement->value);
+    tg_value x = tg_operand_of(b, d, &statement->value);
     if (x->is_weak)
         tg_require(b, x->as.scalar, tg_format(b->arena, "to pass a check (%s)", message));
     else
@@ -328,7 +316,7 @@ static void assert_that(tg_builder *b, tg_derivation *d, const tg_statement *sta
 
 static void add_output(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 {
-    tg_value x = value_of(b, d, &statement->value);
+    tg_value x = tg_operand_of(b, d, &statement->value);
     TG_PUSH(b->arena, d->literals, {statement->label, x, b->origin});
     TG_PUSH(b->arena, b->graph->outputs, {statement->label, tg_cast(b, x, x->dtype)});
 }
@@ -346,7 +334,12 @@ void tg_derive_statement(tg_builder *b, tg_derivation *d, const tg_statement *st
         [TG_RETURN] = add_output,
     };
     b->origin = statement->origin;
-    runners[statement->kind](b, d, statement);
+    if (d->blocks.count && (statement->kind <= TG_DECLARE_WEIGHT || statement->kind == TG_RETURN))
+        tg_reject(b, TG_MALFORMED, "this line must stand outside branches and loops");
+    (statement->kind >= TG_BEGIN_IF ? tg_derive_region : runners[statement->kind])(b, d, statement);
+    for (; d->named_symbols < b->s->symbols.count; d->named_symbols++)
+        tg_name_symbol(b, d, b->s->symbols.items[d->named_symbols]->expr,
+                       tg_format(b->arena, "size%zu", d->named_symbols));
     b->origin = NULL;
 }
 
@@ -374,12 +367,19 @@ static void derive(tg_builder *b, void *derivation)
     tg_origins unsupported = {0};
     TG_EACH(statement, d->trace->statements)
         if (statement->kind == TG_CALL && !tg_registry_knows(d->registry, statement->label) &&
-            !is_size_function(statement->label))
+            !is_size_function(statement->label) &&
+            !tg_is_custom(b->arena, &d->trace->customs, d->registry, statement->label))
             TG_PUSH(b->arena, unsupported, statement->origin);
     tg_reject_unsupported(b, d->trace->name, unsupported);
+    tg_moment start = tg_now(b->s);
     tg_declare_axes(b, d);
     TG_EACH(statement, d->trace->statements)
         tg_derive_statement(b, d, statement);
+    if (d->blocks.count) {
+        b->origin = b->graph->regions.items[d->blocks.count - 1].opening->origin;
+        tg_reject(b, TG_MALFORMED, "this has no end");
+    }
+    tg_forget_since(b->s, start);
     tg_define_symbols(b);
     list_writes(b->graph, d);
     b->graph->signature = d->trace->signature ? d->trace->signature : "null";

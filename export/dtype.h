@@ -11,6 +11,7 @@ typedef enum {
     TG_UINT8,
     TG_INT8,
     TG_INT16,
+    TG_UINT16,
     TG_INT32,
     TG_INT64,
     TG_FLOAT32,

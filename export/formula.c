@@ -78,6 +78,21 @@ tg_expr tg_formula_value(tg_builder *b, tg_derivation *d, const tg_phrase *formu
     return e;
 }
 
+tg_expr tg_formula_integer(tg_builder *b, tg_derivation *d, const tg_phrase *formula)
+{
+    tg_expr e = tg_formula_value(b, d, formula, NULL);
+    tg_expect(b, !tg_expr_is_real(e), "an integer");
+    return e;
+}
+
+tg_expr tg_size_if_known(tg_builder *b, tg_derivation *d, const tg_phrase *formula)
+{
+    bool is_known =
+        formula->kind == TG_FORMULA &&
+        tg_expr_parse(b->s, formula->text, size_named, &(reading){b, d}, &(tg_problem){0});
+    return is_known ? tg_formula_integer(b, d, formula) : NULL;
+}
+
 /* NULL if `text` is anything more than a number. Unlike a formula, this reads all 64 bits. */
 static tg_value literal(tg_builder *b, const char *text)
 {

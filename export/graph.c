@@ -34,14 +34,31 @@ void tg_graph_prune(tg_graph *graph)
         for (size_t j = 0; j < node->operand_count && (node->uses || tg_has_effect(node)); j++)
             use(&node->operands[j]);
     }
-    size_t kept = 0;
+    size_t kept = 0, stretch = 0;
     TG_EACH(node, graph->nodes) {
         if ((*node)->uses || tg_has_effect(*node)) {
             (*node)->id = kept;
+            (*node)->stretch = stretch += tg_marks_region(*node);
             graph->nodes.items[kept++] = *node;
         }
     }
     graph->nodes.count = kept;
+}
+
+void tg_graph_pass(tg_graph *graph, tg_value node)
+{
+    tg_shapes *s = graph->shapes;
+    if (node->primitive == TG_REQUIRE) {
+        tg_learn(s, node->as.guard->condition);
+    } else if (node->primitive == TG_IF || node->primitive == TG_LOOP) {
+        TG_PUSH(graph->arena, graph->regions, {node, NULL, tg_now(s), s->symbols.count});
+    } else if (tg_marks_region(node)) {
+        tg_region *region = &graph->regions.items[graph->regions.count - 1];
+        region->middle = node;
+        if (node->primitive != TG_WHILE)
+            tg_forget_since(s, region->start);
+        graph->regions.count -= node->primitive == TG_END;
+    }
 }
 
 tg_values tg_graph_ends(const tg_graph *graph)
@@ -56,6 +73,18 @@ tg_values tg_graph_ends(const tg_graph *graph)
         }
     }
     return ends;
+}
+
+tg_guards tg_graph_guards(const tg_graph *graph)
+{
+    tg_guards guards = {0};
+    TG_EACH(guard, graph->shapes->guards)
+        if (!(*guard)->is_deferred)
+            TG_PUSH(graph->arena, guards, *guard);
+    TG_EACH(node, graph->nodes)
+        if ((*node)->primitive == TG_REQUIRE)
+            TG_PUSH(graph->arena, guards, (*node)->as.guard);
+    return guards;
 }
 
 tg_expr tg_uniform_value(tg_value x)

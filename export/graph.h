@@ -1,7 +1,14 @@
 /* The graph: pure SSA over a few primitives, in an order in which it can run.
  *
  * A node is its own result. Nothing is mutated and nothing has a layout: a view is a value like any
- * other, and what a model writes to its inputs and its state is listed at the end. */
+ * other, and what a model writes to its inputs and its state is listed at the end.
+ *
+ * Branches and loops are regions of the one list of nodes, and nest:
+ *
+ *     IF ... ELSE(results) ... END(results)
+ *     LOOP(first values) ... WHILE ... END(next values)
+ *
+ * What is computed in a region leaves it only as a result of its END. */
 #ifndef TG_EXPORT_GRAPH_H
 #define TG_EXPORT_GRAPH_H
 
@@ -36,9 +43,23 @@ typedef enum {
     TG_POOL,      /* x[batch, 3 axes, channels] */
     TG_ATTENTION, /* q, k, v, [mask], each [batch, heads, positions, _] -> heads after positions */
     TG_PACK,      /* w[count, depth, columns], laid out for the kernels; made by a pass */
-    TG_CHECK,     /* x, of int64: an effect, which refuses the call if an element is out of range */
-    TG_RANDOM,    /* an effect: float64 values from 0 up to 1, new on each call */
-    TG_MISSING,   /* a result that cannot be computed: an error only if it is used */
+    TG_RESIZE,    /* x[batch, channels, height, width]; a pass may let it read uint8 as float32 */
+    TG_SORT, /* x[count, rows, keys] -> [count, the first rows]: their positions, in stable order */
+    TG_RESULT,  /* one of the `results` of its operand */
+    TG_MISSING, /* a result that cannot be computed: an error only if it is used */
+    /* Effects. */
+    TG_CHECK,   /* x, of int64: refuses the call if an element is out of range */
+    TG_REQUIRE, /* refuses the call unless `guard` holds, which cannot be checked before it starts
+                 */
+    TG_RANDOM,  /* float64 values from 0 up to 1, new each time */
+    TG_ITEM,    /* x: its one element becomes the value of the symbol `scalar` */
+    TG_INVOKE,  /* the tensors among the arguments of `callee` */
+    /* Effects that mark regions. */
+    TG_IF, /* the condition is `scalar` */
+    TG_ELSE,
+    TG_LOOP,  /* its results are what it carries, as each round finds it */
+    TG_WHILE, /* leaves the loop unless `scalar` holds */
+    TG_END,
 } tg_primitive;
 
 /* The operands of TG_MATMUL and TG_CONV. */
@@ -66,6 +87,31 @@ typedef enum { TG_POINTWISE_OPS(TG_AS_ENUMERATOR) TG_POINTWISE_COUNT } tg_pointw
 typedef enum { TG_SUM, TG_PRODUCT, TG_LARGEST, TG_SMALLEST, TG_ARGMAX, TG_ARGMIN } tg_reduction;
 typedef enum { TG_LAYER_NORM, TG_RMS_NORM, TG_SOFTMAX, TG_LOG_SOFTMAX } tg_normalisation;
 typedef enum { TG_MAX_POOL, TG_MEAN_POOL, TG_MEAN_POOL_WITH_PADDING, TG_SUM_POOL } tg_pooling;
+
+typedef enum {
+    TG_NEAREST,
+    TG_NEAREST_EXACT,
+    TG_LINEAR,
+    TG_CUBIC,
+    TG_LANCZOS,
+    TG_AREA
+} tg_interpolation;
+
+typedef struct tg_node *tg_value;
+typedef TG_LIST(tg_value) tg_values;
+
+/* Where a tg_custom_function comes from. */
+typedef enum { TG_FROM_KERNELS, TG_FROM_CODECS, TG_FROM_SOURCE, TG_FROM_HOST } tg_provider;
+enum { TG_USES_PNG = 1, TG_USES_JPEG = 2, TG_READS_FILE = 4, TG_WRITES_FILE = 8 };
+
+typedef struct {
+    tg_provider provider;
+    const char *name;     /* for messages, and for the host */
+    const char *function; /* in C */
+    unsigned uses;        /* a file is named by the first argument */
+    const struct tg_arg
+        *arguments; /* a list; those that it writes to are the node's last results */
+} tg_callee;
 
 /* The structures below have no padding, so that nodes can be compared as bytes. */
 
@@ -119,10 +165,22 @@ typedef union {
         const char *subject; /* what the values are, or NULL if `rule` says it all */
         const char *rule;
     } check;
+    struct {
+        tg_interpolation mode;
+        bool aligns_corners, antialiases;
+        int16_t axes;       /* of the op that it is a part of */
+        tg_expr factors[2]; /* reals, as the user gave them; 0 where only the size was given */
+    } resize;
+    int64_t descends;
+    struct {
+        int64_t index;
+        int64_t new_axes; /* a bit for each axis whose size is a symbol that is defined here */
+    } result;
+    const tg_guard *guard;
+    const tg_callee *callee;
+    tg_value partner; /* the END of an ELSE, and the ELSE of an END */
     const char *missing;
 } tg_attributes;
-
-typedef struct tg_node *tg_value;
 
 struct tg_node {
     tg_primitive primitive;
@@ -131,11 +189,13 @@ struct tg_node {
     size_t operand_count;
     tg_value *operands;
     tg_attributes as;
+    tg_values results; /* of TG_INVOKE, TG_LOOP and TG_END, used or not */
     const tg_origin *origin;
     bool is_weak; /* a Python number, whose type gives way to a tensor's */
 
     size_t id;            /* its position, as of the last tg_graph_prune */
     size_t uses;          /* likewise; passes keep it from being too low */
+    size_t stretch;       /* likewise: nodes with no mark of a region between them have the same */
     bool is_constant;     /* can be computed at export; kept up by tg_rewrite */
     tg_value replacement; /* set by a pass */
 };
@@ -150,7 +210,6 @@ typedef struct {
 } tg_terminal;
 
 typedef TG_LIST(tg_terminal) tg_terminals;
-typedef TG_LIST(tg_value) tg_values;
 
 /* A size, or a symbolic integer, that each call supplies. */
 typedef struct {
@@ -161,9 +220,16 @@ typedef struct {
 } tg_binding;
 
 typedef struct {
+    tg_value opening, middle; /* the second is its ELSE or WHILE, once that is passed */
+    tg_moment start;
+    size_t symbol_count; /* at the start */
+} tg_region;
+
+typedef struct {
     tg_arena *arena;
     tg_shapes *shapes;
     tg_values nodes;
+    TG_LIST(tg_region) regions; /* that are open, as of tg_graph_pass */
     tg_terminals inputs, outputs, states;
     TG_LIST(tg_binding) bindings;
     const char *signature; /* JSON: the nesting of the call, and the inputs that are constants */
@@ -178,16 +244,27 @@ tg_graph *tg_graph_new(tg_arena *arena, tg_shapes *shapes);
  */
 void tg_graph_prune(tg_graph *graph);
 
+/* Whoever builds or walks the nodes passes each, so that the prover knows just what holds after it.
+ * At the end, it forgets all since the start. */
+void tg_graph_pass(tg_graph *graph, tg_value node);
 /* The values that the inputs, states and outputs have or get. */
 tg_values tg_graph_ends(const tg_graph *graph);
 
+/* The guards that a call checks, in order. */
+typedef TG_LIST(const tg_guard *) tg_guards;
+tg_guards tg_graph_guards(const tg_graph *graph);
 /* The graph as text, one node to a line. */
 const char *tg_graph_text(const tg_graph *graph);
 
 /* An effect keeps its place in the order, and is never folded, merged or dropped. */
 static inline bool tg_has_effect(tg_value node)
 {
-    return node->primitive == TG_CHECK || node->primitive == TG_RANDOM;
+    return node->primitive >= TG_CHECK;
+}
+
+static inline bool tg_marks_region(tg_value node)
+{
+    return node->primitive >= TG_IF;
 }
 
 static inline bool tg_is_view(tg_value node)

@@ -7,13 +7,38 @@
 const char *tg_primitive_name(tg_primitive primitive)
 {
     static const char *const names[] = {
-        [TG_INPUT] = "input",         [TG_STATE] = "state",     [TG_CONSTANT] = "constant",
-        [TG_SCALAR] = "scalar",       [TG_IOTA] = "iota",       [TG_POINTWISE] = "pointwise",
-        [TG_VIEW] = "view",           [TG_RESHAPE] = "reshape", [TG_CAT] = "cat",
-        [TG_GATHER] = "gather",       [TG_PASTE] = "paste",     [TG_REDUCE] = "reduce",
-        [TG_NORM] = "norm",           [TG_MATMUL] = "matmul",   [TG_CONV] = "conv",
-        [TG_POOL] = "pool",           [TG_PACK] = "pack",       [TG_CHECK] = "check",
-        [TG_ATTENTION] = "attention", [TG_MISSING] = "missing", [TG_RANDOM] = "random",
+        [TG_INPUT] = "input",
+        [TG_STATE] = "state",
+        [TG_CONSTANT] = "constant",
+        [TG_SCALAR] = "scalar",
+        [TG_IOTA] = "iota",
+        [TG_POINTWISE] = "pointwise",
+        [TG_VIEW] = "view",
+        [TG_RESHAPE] = "reshape",
+        [TG_CAT] = "cat",
+        [TG_GATHER] = "gather",
+        [TG_PASTE] = "paste",
+        [TG_REDUCE] = "reduce",
+        [TG_NORM] = "norm",
+        [TG_MATMUL] = "matmul",
+        [TG_CONV] = "conv",
+        [TG_POOL] = "pool",
+        [TG_PACK] = "pack",
+        [TG_CHECK] = "check",
+        [TG_ATTENTION] = "attention",
+        [TG_MISSING] = "missing",
+        [TG_RANDOM] = "random",
+        [TG_RESIZE] = "resize",
+        [TG_SORT] = "sort",
+        [TG_RESULT] = "result",
+        [TG_REQUIRE] = "require",
+        [TG_ITEM] = "item",
+        [TG_INVOKE] = "invoke",
+        [TG_IF] = "if",
+        [TG_ELSE] = "else",
+        [TG_LOOP] = "loop",
+        [TG_WHILE] = "while",
+        [TG_END] = "end",
     };
     return names[primitive];
 }
@@ -102,16 +127,22 @@ static void print_attributes(tg_text *text, tg_value node)
 {
     static const char *const reductions[] = {"sum", "product", "max", "min", "argmax", "argmin"};
     static const char *const norms[] = {"layer", "rms", "softmax", "log_softmax"};
+    static const char *const modes[] = {"nearest", "nearest_exact", "linear",
+                                        "cubic",   "lanczos",       "area"};
     const tg_attributes *as = &node->as;
     tg_arena *arena = text->arena;
     switch (node->primitive) {
     case TG_INPUT:
     case TG_STATE:
+    case TG_RESULT:
     case TG_CAT:
         tg_text_printf(text, " %s=%" PRId64, node->primitive == TG_CAT ? "axis" : "index",
                        as->index);
         break;
     case TG_SCALAR:
+    case TG_ITEM:
+    case TG_IF:
+    case TG_WHILE:
         tg_text_printf(text, " value=%s", tg_expr_text(arena, as->scalar));
         break;
     case TG_POINTWISE:
@@ -139,6 +170,20 @@ static void print_attributes(tg_text *text, tg_value node)
     case TG_ATTENTION:
         tg_text_printf(text, " scale=%s%s", tg_expr_text(arena, as->attention.scale),
                        as->attention.causal ? " causal" : "");
+        break;
+    case TG_RESIZE:
+        tg_text_printf(text, " mode=%s%s%s", modes[as->resize.mode],
+                       as->resize.aligns_corners ? " align_corners" : "",
+                       as->resize.antialiases ? " antialias" : "");
+        break;
+    case TG_SORT:
+        tg_text_printf(text, " %s", as->descends ? "descending" : "ascending");
+        break;
+    case TG_REQUIRE:
+        tg_text_printf(text, " %s", tg_expr_text(arena, as->guard->condition));
+        break;
+    case TG_INVOKE:
+        tg_text_printf(text, " %s", tg_quote_c(arena, as->callee->name));
         break;
     case TG_CHECK:
         tg_text_printf(text, " range=%s",

@@ -210,14 +210,18 @@ tg_value tg_flip(tg_builder *b, tg_value x, int axis)
 
 static const char broadcasting[] = "to broadcast one tensor to another";
 
+static bool was_one(tg_expr size)
+{
+    return !size->is_from_data && tg_hint(size) == 1;
+}
+
 /* Whether an axis of size `own` is repeated to reach `wanted`. Where the prover cannot tell, it
  * stays as it was traced. */
 static bool broadcast_repeats(tg_builder *b, tg_expr own, tg_expr wanted)
 {
     if (tg_proves_equal(b->s, own, wanted))
         return false;
-    bool repeats =
-        tg_hint(own) == 1 && (tg_hint(wanted) != 1 || tg_proves_equal(b->s, own, tg_fixed(b, 1)));
+    bool repeats = tg_proves_equal(b->s, own, tg_fixed(b, 1)) || (was_one(own) && !was_one(wanted));
     tg_require_equal(b, own, repeats ? tg_fixed(b, 1) : wanted, broadcasting);
     return repeats;
 }
@@ -241,8 +245,8 @@ void tg_broadcast_shape(tg_builder *b, tg_shape *shape, const tg_shape *other)
     for (int64_t back = 1; back <= wide.rank; back++) {
         tg_expr x = back <= shape->rank ? shape->sizes[shape->rank - back] : tg_fixed(b, 1);
         tg_expr y = back <= other->rank ? other->sizes[other->rank - back] : tg_fixed(b, 1);
-        bool takes_y =
-            tg_proves_equal(b->s, x, tg_fixed(b, 1)) || (tg_hint(x) == 1 && tg_hint(y) != 1);
+        bool takes_y = tg_proves_equal(b->s, x, tg_fixed(b, 1)) ||
+                       (was_one(x) && !was_one(y) && !tg_proves_equal(b->s, y, tg_fixed(b, 1)));
         wide.sizes[wide.rank - back] = takes_y ? y : x;
     }
     *shape = wide;

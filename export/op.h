@@ -5,6 +5,7 @@
 #define TG_EXPORT_OP_H
 
 #include "export/compute.h"
+#include "export/trace.h"
 
 typedef enum {
     TG_ARG_NONE,
@@ -24,6 +25,7 @@ typedef struct tg_arg {
     struct tg_arg *items;
     bool is_given;   /* not a default */
     bool is_operand; /* the op has read it as a value to compute with, not as a size or an axis */
+    bool is_written; /* by a custom op */
 } tg_arg;
 
 /* What the results of an op share with its first argument, which matters if either is written to.
@@ -32,14 +34,15 @@ typedef enum {
     TG_COPIES,
     TG_ALIASES,
     TG_MAY_ALIAS, /* where the argument's layout allows */
-    TG_WRITES,    /* of a call: the op's in-place form */
+    TG_WRITES,    /* the op is an in-place form */
 } tg_aliasing;
 
 typedef struct {
     const struct tg_op *op;
     TG_LIST(tg_arg) args; /* in the order of the schema, defaults included */
     tg_aliasing aliasing;
-    bool makes_tensor; /* of sizes that nothing ties to another tensor */
+    bool makes_tensor;           /* of sizes that nothing ties to another tensor */
+    const tg_variable *recorded; /* what the trace has for the first result; may be NULL */
     tg_values results;
 } tg_call;
 
@@ -48,7 +51,8 @@ typedef tg_value tg_op_function(tg_builder *b, tg_call *call);
 
 /* A schema is ATen's, without the types: "add.Tensor|Scalar(self, other, alpha=1)". Overloads that
  * take the same arguments share one. The in-place form, add_, follows from it, and so does the
- * copying form of a view, such as view_copy. A table ends with a row of zeros. */
+ * copying form of a view, such as view_copy. An op of another library has a prefix, as in
+ * "torchvision::nms". A table ends with a row of zeros. */
 typedef struct tg_op {
     const char *schema;
     tg_op_function *build;
@@ -57,8 +61,9 @@ typedef struct tg_op {
 } tg_op;
 
 extern const tg_op tg_activation_ops[], tg_arithmetic_ops[], tg_assertion_ops[], tg_attention_ops[],
-    tg_conv_ops[], tg_create_ops[], tg_index_ops[], tg_join_ops[], tg_logic_ops[], tg_matmul_ops[],
-    tg_norm_ops[], tg_pool_ops[], tg_random_ops[], tg_reduce_ops[], tg_resize_ops[], tg_view_ops[];
+    tg_conv_ops[], tg_count_ops[], tg_create_ops[], tg_image_ops[], tg_index_ops[], tg_join_ops[],
+    tg_logic_ops[], tg_matmul_ops[], tg_norm_ops[], tg_pool_ops[], tg_random_ops[], tg_reduce_ops[],
+    tg_resize_ops[], tg_sort_ops[], tg_view_ops[];
 
 typedef struct tg_registry tg_registry;
 tg_registry *tg_registry_new(tg_arena *arena);
@@ -68,17 +73,21 @@ bool tg_registry_knows(const tg_registry *registry, const char *name);
 const char *tg_registry_choose(tg_builder *b, const tg_registry *registry, const char *name,
                                const tg_arg *args, size_t count);
 tg_aliasing tg_registry_aliasing(const tg_registry *registry, const char *full_name);
-/* Lists each op with its count and its first line, unless there are none. */
-typedef TG_LIST(const tg_origin *) tg_origins;
-void tg_reject_unsupported(tg_builder *b, const char *model, tg_origins calls);
-/* Every schema, one to a line. */
-const char *tg_registry_text(tg_arena *arena);
+
+/* Every schema, sorted, with its library in front. */
+typedef TG_LIST(const char *) tg_schemas;
+tg_schemas tg_registry_schemas(tg_arena *arena);
 
 /* Builds an op that the registry has under this full name. */
 tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
-                   size_t count);
-
+                   size_t count, const tg_variable *recorded);
 void tg_return(tg_builder *b, tg_call *call, tg_value result);
+
+/* A call of a tg_custom_function, to which tg_result_new then adds the results. */
+tg_value tg_invoke(tg_builder *b, tg_callee callee, const tg_arg *args, size_t count);
+/* The same for a function in the table of kernels. A value may be NULL. */
+tg_value tg_invoke_kernel(tg_builder *b, const char *function, const tg_value *values,
+                          size_t count);
 
 /* The arguments of a call, by name. One of another kind is rejected. A name that the schema lacks
  * reads as None, so one function can serve schemas that differ. */
@@ -103,6 +112,8 @@ int64_t tg_arg_int(tg_builder *b, const tg_call *call, const char *name);
 double tg_arg_real(tg_builder *b, const tg_call *call, const char *name);
 bool tg_arg_bool(tg_builder *b, const tg_call *call, const char *name);
 int tg_arg_axis(tg_builder *b, const tg_call *call, const char *name, int rank);
+/* The first argument, flattened if "dim" is None, and that axis of it. */
+tg_value tg_arg_along_axis(tg_builder *b, const tg_call *call, int *out_axis);
 /* A bit for each axis listed. */
 unsigned tg_arg_axes(tg_builder *b, const tg_call *call, const char *name, int rank);
 bool tg_arg_equals(const tg_call *call, const char *name, const char *string);

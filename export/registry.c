@@ -5,10 +5,13 @@
 #include "export/op.h"
 
 static const tg_op *const families[] = {
-    tg_activation_ops, tg_arithmetic_ops, tg_assertion_ops, tg_attention_ops,
-    tg_conv_ops,       tg_create_ops,     tg_index_ops,     tg_join_ops,
-    tg_logic_ops,      tg_matmul_ops,     tg_norm_ops,      tg_pool_ops,
-    tg_random_ops,     tg_reduce_ops,     tg_resize_ops,    tg_view_ops,
+    tg_activation_ops, tg_arithmetic_ops, tg_assertion_ops, tg_attention_ops, tg_conv_ops,
+    tg_create_ops,     tg_image_ops,      tg_index_ops,     tg_join_ops,      tg_logic_ops,
+    tg_matmul_ops,     tg_norm_ops,       tg_pool_ops,      tg_random_ops,    tg_reduce_ops,
+    tg_resize_ops,     tg_sort_ops,       tg_view_ops,      tg_count_ops, /* last, for
+                                                                             repeat_interleave(x, 2)
+                                                                             is not its overload of
+                                                                             one tensor */
 };
 
 struct tg_registry {
@@ -23,13 +26,21 @@ typedef struct {
     tg_aliasing aliasing;
 } entry;
 
+/* "add" as "aten.add", and "image::read_file" as "image.read_file". */
+static const char *qualified(tg_arena *arena, const char *schema)
+{
+    int length = (int)strcspn(schema, ":(");
+    if (schema[length] != ':')
+        return tg_format(arena, "aten.%s", schema);
+    return tg_format(arena, "%.*s.%s", length, schema, schema + length + 2);
+}
+
 /* A row of the tables takes precedence over a form that follows from another. */
 static void enter(tg_registry *registry, const char *name, const char *overload, entry found,
                   bool is_row)
 {
     tg_arena *arena = registry->entries.arena;
-    const char *key = tg_format(arena, "aten.%s.%s", name, overload);
-    const char *family = tg_format(arena, "aten.%s", name);
+    const char *family = qualified(arena, name), *key = tg_format(arena, "%s.%s", family, overload);
     if (!tg_map_get(&registry->overloads, family))
         tg_map_put(&registry->overloads, family, TG_NEW(arena, names, 1));
     names *overloads = tg_map_get(&registry->overloads, family);
@@ -72,16 +83,28 @@ tg_registry *tg_registry_new(tg_arena *arena)
     return registry;
 }
 
-static const char *with_prefix(const tg_registry *registry, const char *name)
+/* The key of an op, or of all its overloads. NULL if there is none. The overloads that write to
+ * `out` are no ops of their own, and the image ops are traced under tgexport's name. */
+static const char *key_of(const tg_registry *registry, const char *name)
 {
-    return tg_starts_with(name, "aten.") ? name
-                                         : tg_format(registry->entries.arena, "aten.%s", name);
+    static const char *const prefixes[] = {"", "aten.", "image.", "torchvision."};
+    tg_arena *arena = registry->entries.arena;
+    const char *overload = strrchr(name, '.');
+    if (tg_ends_with(name, ".out") || (overload != strchr(name, '.') && tg_ends_with(name, "_out")))
+        name = tg_string(arena, name, overload - name);
+    if (tg_starts_with(name, "tgexport."))
+        name = tg_format(arena, "image%s", strchr(name, '.'));
+    for (size_t i = 0; i < TG_COUNT(prefixes); i++) {
+        const char *key = i ? tg_format(arena, "%s%s", prefixes[i], name) : name;
+        if (tg_map_get(&registry->entries, key) || tg_map_get(&registry->overloads, key))
+            return key;
+    }
+    return NULL;
 }
 
 bool tg_registry_knows(const tg_registry *registry, const char *name)
 {
-    return tg_map_get(&registry->entries, with_prefix(registry, name)) ||
-           tg_map_get(&registry->overloads, with_prefix(registry, name));
+    return key_of(registry, name) != NULL;
 }
 
 tg_aliasing tg_registry_aliasing(const tg_registry *registry, const char *full_name)
@@ -90,52 +113,20 @@ tg_aliasing tg_registry_aliasing(const tg_registry *registry, const char *full_n
     return found ? found->aliasing : TG_COPIES;
 }
 
-void tg_reject_unsupported(tg_builder *b, const char *model, tg_origins calls)
-{
-    tg_map counts = {.arena = b->arena};
-    tg_origins firsts = {0};
-    TG_EACH(call, calls) {
-        if (!tg_map_get(&counts, (*call)->op)) {
-            tg_map_put(&counts, (*call)->op, TG_NEW(b->arena, size_t, 1));
-            TG_PUSH(b->arena, firsts, *call);
-        }
-        ++*(size_t *)tg_map_get(&counts, (*call)->op);
-    }
-    tg_text list = {.arena = b->arena};
-    TG_EACH(first, firsts) {
-        size_t count = *(size_t *)tg_map_get(&counts, (*first)->op);
-        const char *place = tg_origin_text(b->arena, *first);
-        const tg_frame *frame = tg_origin_frame(*first);
-        tg_text_printf(&list, "\n  %s, %zu time%s%s%s", (*first)->op, count, count > 1 ? "s" : "",
-                       !*place     ? ""
-                       : count > 1 ? ", first at "
-                                   : ", at ",
-                       place);
-        if (frame && frame->code)
-            tg_text_printf(&list, "\n      %s", frame->code);
-    }
-    if (firsts.count)
-        tg_reject(b, TG_UNSUPPORTED, "%s uses %zu op%s that tgexport does not support:%s", model,
-                  firsts.count, firsts.count > 1 ? "s" : "", list.data);
-}
-
 static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-const char *tg_registry_text(tg_arena *arena)
+tg_schemas tg_registry_schemas(tg_arena *arena)
 {
-    TG_LIST(const char *) schemas = {0};
+    tg_schemas schemas = {0};
     for (size_t i = 0; i < TG_COUNT(families); i++)
         for (const tg_op *op = families[i]; op->schema; op++)
-            TG_PUSH(arena, schemas, op->schema);
+            TG_PUSH(arena, schemas, qualified(arena, op->schema));
     if (schemas.items)
         qsort(schemas.items, schemas.count, sizeof *schemas.items, compare_strings);
-    tg_text text = {.arena = arena};
-    TG_EACH(schema, schemas)
-        tg_text_printf(&text, "aten.%s\n", *schema);
-    return tg_text_string(&text);
+    return schemas;
 }
 
 static tg_arg default_value(tg_builder *b, const char *text)
@@ -193,6 +184,8 @@ static bool has_fitting_kinds(const char *full_name, const tg_call *call)
             continue;
         if ((strcmp(arg->name, "dtype") == 0) != (arg->kind == TG_ARG_DTYPE) ||
             (strcmp(arg->name, "unbiased") == 0 && (!arg->value || arg->value->dtype != TG_BOOL)) ||
+            (strcmp(arg->name, "repeats") == 0 && tg_ends_with(full_name, "Tensor") != is_tensor) ||
+            (strcmp(arg->name, "scale_factors") == 0 && arg->kind != TG_ARG_LIST) ||
             (strcmp(arg->name, "other") == 0 && tg_ends_with(full_name, ".other") && !is_tensor))
             return false;
     }
@@ -202,23 +195,24 @@ static bool has_fitting_kinds(const char *full_name, const tg_call *call)
 const char *tg_registry_choose(tg_builder *b, const tg_registry *registry, const char *name,
                                const tg_arg *args, size_t count)
 {
-    const names *overloads = tg_map_get(&registry->overloads, with_prefix(registry, name));
-    if (!tg_registry_knows(registry, name))
+    const char *key = key_of(registry, name);
+    if (!key)
         tg_reject(b, TG_UNSUPPORTED, "this op is not supported");
+    const names *overloads = tg_map_get(&registry->overloads, key);
     for (size_t i = 0; overloads && i < overloads->count; i++) {
         const entry *found = tg_map_get(&registry->entries, overloads->items[i]);
         tg_call call = {found->op};
         if (!bind(b, args, count, &call) && has_fitting_kinds(overloads->items[i], &call))
             return overloads->items[i];
     }
-    return overloads ? overloads->items[0] : with_prefix(registry, name);
+    return overloads ? overloads->items[0] : key;
 }
 
 tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
-                   size_t count)
+                   size_t count, const tg_variable *recorded)
 {
     const entry *found = tg_map_get(&registry->entries, name);
-    tg_call call = {.op = found->op, .aliasing = found->aliasing};
+    tg_call call = {.op = found->op, .aliasing = found->aliasing, .recorded = recorded};
     const char *problem = bind(b, args, count, &call);
     if (problem)
         tg_reject(b, TG_MALFORMED, "%s; the schema is %s", problem, call.op->schema);

@@ -6,7 +6,7 @@ tg_tensor *tg_tensor_new(tg_builder *b, tg_value value)
 {
     tg_tensor *tensor = TG_NEW(b->arena, tg_tensor, 1);
     *tensor = (tg_tensor){TG_NEW(b->arena, tg_storage, 1), value, value};
-    *tensor->storage = (tg_storage){value, value};
+    *tensor->storage = (tg_storage){value, value, .depth = b->graph->regions.count};
     return tensor;
 }
 
@@ -31,6 +31,14 @@ tg_value tg_tensor_read(tg_builder *b, tg_tensor *tensor)
 
 void tg_tensor_write(tg_builder *b, tg_tensor *tensor, tg_value value)
 {
+    if (tensor->storage->is_shared)
+        tg_reject(b, TG_UNSUPPORTED,
+                  "it writes to a tensor that a custom op has taken a view of: call "
+                  "run_decompositions() before saving the program");
+    if (tensor->storage->depth != b->graph->regions.count)
+        tg_reject(
+            b, TG_UNSUPPORTED,
+            "a branch or a loop cannot write to a tensor from outside it: return the new value");
     tg_value old = tg_tensor_read(b, tensor);
     value = tg_expand(b, tg_cast(b, value, old->dtype), &old->shape);
     tensor->storage->current = tg_write_through(b, old, tensor->root, value);

@@ -9,6 +9,8 @@
 typedef struct {
     tg_value first, current;
     bool is_written;
+    bool is_shared; /* with another, in a way that is not known here */
+    size_t depth;   /* of the region that it was made in */
 } tg_storage;
 
 typedef struct {

@@ -35,7 +35,7 @@ typedef struct {
     const char *name; /* NULL for a result that is dropped */
     bool is_tensor;   /* whether the next two are given */
     tg_dtype dtype;
-    tg_phrase sizes;
+    tg_phrase sizes; /* "?name" takes any size and names it; "?" only takes it */
 } tg_variable;
 
 typedef enum {
@@ -43,10 +43,17 @@ typedef enum {
     TG_DECLARE_INPUT,  /* `label`; for an integer, its dimension in `value` */
     TG_DECLARE_WEIGHT, /* `array` */
     TG_ASSIGN,         /* `value` */
-    TG_CALL,           /* `label` is the op, `value` lists its arguments */
+    TG_CALL,           /* `label` is the op, `value` lists its arguments; `written` */
     TG_ASSUME,         /* `value` held when the model was traced, and its course depended on that */
     TG_ASSERT,         /* `value` must hold; `label` is the message, if any */
     TG_RETURN,         /* `value` is the output `label` */
+    TG_BEGIN_IF,       /* `value` */
+    TG_BEGIN_ELSE,
+    TG_BEGIN_LOOP,  /* `value` lists the first values of its results */
+    TG_GO_ON_WHILE, /* `value` */
+    TG_YIELD,       /* `value` lists what a branch gives, or what the next round of a loop gets */
+    TG_END_IF,
+    TG_END_LOOP,
 } tg_statement_kind;
 
 typedef struct {
@@ -57,9 +64,16 @@ typedef struct {
     int64_t traced;
     tg_range range;
     tg_array array;          /* its data is NULL if only shapes were asked for */
+    tg_phrase written;       /* lists the tensors that a custom op changes */
     bool shares;             /* whether an op that may return a view, such as reshape, does */
     const tg_origin *origin; /* may be NULL */
 } tg_statement;
+
+/* What may stand in for the ops that tgexport does not know. */
+typedef struct {
+    tg_map functions; /* the names that --op-source defines */
+    bool allows_fallback;
+} tg_customs;
 
 typedef struct {
     const char *name; /* for messages */
@@ -70,6 +84,7 @@ typedef struct {
     const char *signature; /* JSON, or NULL */
     tg_dynamics dynamics;  /* for an export that gives none */
     bool is_trusted;       /* as by --trust-trace */
+    tg_customs customs;
 } tg_trace;
 
 /* "file:line:column: message", then the line, and a caret. */

@@ -19,7 +19,7 @@ static double element_count(const DLTensor *tensor)
     return count;
 }
 
-static const char *dtype_name(DLDataType dtype, char name[static 32])
+const char *tg_dtype_name(DLDataType dtype, char name[static 32])
 {
     static const char *const families[] = {"int", "uint", "float", "handle", "bfloat", "complex"};
     if (dtype.code == BOOL_CODE && dtype.bits == 8 && dtype.lanes == 1)
@@ -40,9 +40,10 @@ static bool accept_type(tg_instance *instance, const tg_port *port, const DLTens
                                 "%s is on device type %d, but must be on the CPU (kDLCPU)",
                                 port->name, (int)tensor->device.device_type);
     if (dtype.code != port->code || dtype.bits != port->bits || dtype.lanes != 1)
-        return tg_instance_fail(
-            instance, TG_GUARD_FAILED, "%s has dtype %s, but the model takes %s", port->name,
-            dtype_name(dtype, given), dtype_name((DLDataType){port->code, port->bits, 1}, wanted));
+        return tg_instance_fail(instance, TG_GUARD_FAILED,
+                                "%s has dtype %s, but the model takes %s", port->name,
+                                tg_dtype_name(dtype, given),
+                                tg_dtype_name((DLDataType){port->code, port->bits, 1}, wanted));
     if (tensor->ndim != port->rank)
         return tg_instance_fail(instance, TG_GUARD_FAILED,
                                 "%s has rank %d, but the model takes rank %d", port->name,

@@ -54,9 +54,15 @@ static bool read_options(tg_instance *instance, const tg_options *given)
         return tg_instance_fail(instance, TG_BAD_ARGUMENT,
                                 "options.threads is %d, but must be in 0..%d", options.threads,
                                 MAX_THREADS);
-    instance->seed = options.seed;
-    instance->threads = options.threads ? options.threads : tg_usable_cpus();
-    return true;
+    if (options.max_pixels < 0)
+        return tg_instance_fail(instance, TG_BAD_ARGUMENT,
+                                "options.max_pixels is %ld, but cannot be negative",
+                                options.max_pixels);
+    options.size = sizeof options;
+    options.threads = options.threads ? options.threads : tg_usable_cpus();
+    options.max_pixels = options.max_pixels ? options.max_pixels : TG_DEFAULT_MAX_PIXELS;
+    instance->options = options;
+    return tg_host_ops_take(instance);
 }
 
 static void *zeroed(tg_instance *instance, int64_t count, size_t size)
@@ -67,14 +73,6 @@ static void *zeroed(tg_instance *instance, int64_t count, size_t size)
     return items;
 }
 
-static int64_t output_axis_count(const tg_program *program)
-{
-    int64_t count = 0;
-    for (int64_t i = 0; i < program->output_count; i++)
-        count += program->outputs[i].rank;
-    return count;
-}
-
 static bool allocate(tg_instance *instance)
 {
     const tg_program *program = instance->program;
@@ -82,16 +80,18 @@ static bool allocate(tg_instance *instance)
     run->shape = zeroed(instance, program->input_count, sizeof *run->shape);
     run->dim = zeroed(instance, program->dim_count, sizeof *run->dim);
     run->input = zeroed(instance, program->input_count, sizeof(void *));
-    run->output = zeroed(instance, program->output_count, sizeof(void *));
+    run->real = zeroed(instance, program->dim_count, sizeof *run->real);
+    run->output = zeroed(instance, program->output_count + program->slot_count, sizeof(void *));
     run->state = zeroed(instance, program->state_count, sizeof(void *));
-    run->slot = zeroed(instance, program->slot_count, sizeof(void *));
+    run->slot = run->output ? run->output + program->output_count : NULL;
+    instance->grown = zeroed(instance, program->slot_count, sizeof(tg_block));
     instance->states = zeroed(instance, program->state_count, sizeof(tg_block));
     instance->staged = zeroed(instance, program->input_count, sizeof(tg_block));
     instance->results = zeroed(instance, TG_RESULT_BLOCKS(program), sizeof(tg_block));
     instance->inputs = zeroed(instance, program->input_count, sizeof(DLTensor));
     instance->slot_bytes = zeroed(instance, program->slot_count, sizeof(double));
-    instance->output_shapes = zeroed(instance, output_axis_count(program), sizeof(int64_t));
-    if (!(instance->workers = tg_workers_new(instance->threads)))
+    instance->output_bytes = zeroed(instance, program->output_count, sizeof(double));
+    if (!(instance->workers = tg_workers_new(instance->options.threads)))
         return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate an instance");
     for (int64_t i = 0; i < program->state_count && !instance->status; i++) {
         tg_instance_reserve(instance, &instance->states[i], (double)program->states[i].bytes);
@@ -112,6 +112,7 @@ tg_status tg_instance_open(const tg_program *program, const void *weights,
     instance->program = program;
     instance->run = (tg_run){.kernels = kernels ? kernels : tg_kernels_for_cpu(cap),
                              .weights = weights,
+                             .reserve = tg_run_reserve,
                              .refuse = refuse,
                              .fits = tg_run_fits};
     if (!instance->run.kernels)
@@ -153,91 +154,26 @@ void tg_instance_free(tg_instance *instance)
     tg_workers_free(instance->workers);
     free_blocks(instance->states, instance->program->state_count);
     free_blocks(instance->staged, instance->program->input_count);
+    free_blocks(instance->grown, instance->program->slot_count);
     free_blocks(instance->results, TG_RESULT_BLOCKS(instance->program));
     const tg_run *run = &instance->run;
     void *owned[] = {run->shape,
                      run->dim,
+                     run->real,
                      run->input,
                      run->output,
                      run->state,
-                     run->slot,
+                     (void *)instance->options.ops,
+                     instance->shared.data,
                      instance->scratch.data,
                      instance->zeros.data,
                      instance->workspace.data,
                      instance->inputs,
                      instance->slot_bytes,
-                     instance->output_shapes,
+                     instance->output_bytes,
                      instance};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
-}
-
-/* Rounded up to whole cache lines. What is past the limit stays so. */
-static double padded(double bytes)
-{
-    if (bytes > TG_SIZE_LIMIT)
-        return bytes;
-    return (double)(tg_divide_up((int64_t)bytes, TG_CACHE_LINE) * TG_CACHE_LINE);
-}
-
-static bool place_slots(tg_instance *instance)
-{
-    double total = 0;
-    for (int64_t i = 0; i < instance->program->slot_count; i++)
-        total += padded(instance->slot_bytes[i]);
-    if (!tg_instance_reserve(instance, &instance->workspace, total))
-        return false;
-    char *next = instance->workspace.data;
-    for (int64_t i = 0; i < instance->program->slot_count; i++) {
-        instance->run.slot[i] = next;
-        next += (size_t)padded(instance->slot_bytes[i]);
-    }
-    return true;
-}
-
-static double output_bytes(const tg_port *port, const int64_t *shape)
-{
-    double bytes = port->bits / 8.0;
-    for (int axis = 0; axis < port->rank; axis++)
-        bytes *= (double)shape[axis];
-    return padded(bytes);
-}
-
-/* The outputs and their shapes go in a block that holds no input. Returns the shapes, or NULL. */
-static int64_t *place_outputs(tg_instance *instance)
-{
-    const tg_program *program = instance->program;
-    tg_block *block = instance->results;
-    while (tg_inputs_lie_in(instance, block))
-        block++;
-    size_t shape_bytes = output_axis_count(program) * sizeof(int64_t);
-    double total = padded((double)shape_bytes);
-    const int64_t *shape = instance->output_shapes;
-    for (int64_t i = 0; i < program->output_count; shape += program->outputs[i++].rank)
-        total += output_bytes(&program->outputs[i], shape);
-    if (!tg_instance_reserve(instance, block, total))
-        return NULL;
-
-    char *next = block->data + (size_t)padded((double)shape_bytes);
-    shape = instance->output_shapes;
-    for (int64_t i = 0; i < program->output_count; shape += program->outputs[i++].rank) {
-        instance->run.output[i] = next;
-        next += (size_t)output_bytes(&program->outputs[i], shape);
-    }
-    return memcpy(block->data, instance->output_shapes, shape_bytes);
-}
-
-static void describe_outputs(const tg_instance *instance, int64_t *shape, DLTensor *outputs)
-{
-    for (int64_t i = 0; i < instance->program->output_count; i++) {
-        const tg_port *port = &instance->program->outputs[i];
-        outputs[i] = (DLTensor){.data = instance->run.output[i],
-                                .device = {kDLCPU, 0},
-                                .ndim = port->rank,
-                                .dtype = {port->code, port->bits, 1},
-                                .shape = shape};
-        shape += port->rank;
-    }
 }
 
 static void call(tg_instance *instance, DLTensor *outputs)
@@ -247,19 +183,17 @@ static void call(tg_instance *instance, DLTensor *outputs)
     if (!tg_inputs_accept(instance))
         return;
     program->check(run);
-    if (instance->status || !tg_inputs_stage(instance))
+    if (instance->status || !tg_inputs_stage(instance) || !tg_memory_plan(instance))
         return;
-    program->plan(run, instance->slot_bytes, instance->output_shapes);
-    int64_t *shapes = place_slots(instance) ? place_outputs(instance) : NULL;
     uint64_t drawn = instance->drawn;
-    for (int64_t i = 0; i < program->step_count && !instance->status; i++)
-        program->steps[i](run);
+    for (run->next = 0; run->next < program->step_count && !instance->status;)
+        program->steps[run->next++](run);
     if (instance->status) {
         instance->drawn = drawn;
         return;
     }
     tg_inputs_write_back(instance);
-    describe_outputs(instance, shapes, outputs);
+    tg_outputs_describe(instance, outputs);
 }
 
 static bool has_count(tg_instance *instance, const char *what, const void *array, size_t count,

@@ -7,18 +7,15 @@
 
 #include "runtime/run.h"
 
-#pragma GCC visibility push(default)
-#include "runtime/tgabi.h"
-#pragma GCC visibility pop
-
 /* Memory that only grows. Growing loses the contents. */
 typedef struct {
     char *data;
     size_t bytes;
 } tg_block;
 
-/* An input's data and its shape may each keep a block of earlier results in use. */
-#define TG_RESULT_BLOCKS(program) (2 * (program)->input_count + 1)
+/* A set of results is a block for each output, and one for their shapes. An input's data and its
+ * shape may each keep a set of earlier results in use. */
+#define TG_RESULT_BLOCKS(program) ((2 * (program)->input_count + 1) * ((program)->output_count + 1))
 
 struct tg_instance {
     tg_run run; /* first, so that a run leads to its instance */
@@ -28,18 +25,19 @@ struct tg_instance {
     tg_status status;
     char error[1024];
 
-    uint64_t seed, drawn; /* of the random numbers */
+    tg_options options; /* with the defaults filled in; its ops are the instance's own list */
+    uint64_t drawn;     /* how many random numbers */
 
-    int threads;
     struct tg_workers *workers;
-    tg_block scratch, zeros, workspace;
+    tg_block scratch, shared, zeros, workspace;
+    tg_block *grown; /* for each slot that is sized in the course of a call */
     tg_block *states;
     tg_block *staged;  /* a dense copy of each input that needs one */
     tg_block *results; /* TG_RESULT_BLOCKS of them */
+    tg_block *current_results;
 
     DLTensor *inputs; /* of this call: the caller's array may be that of the outputs too */
-    double *slot_bytes;
-    int64_t *output_shapes;
+    double *output_bytes, *slot_bytes;
 };
 
 /* `kernels` may be NULL, for the best that this CPU and TG_ISA allow. */
@@ -52,6 +50,17 @@ bool tg_instance_fail(tg_instance *instance, tg_status status, const char *forma
 /* Makes `block` hold at least `bytes`, aligned to a cache line, or fails the call. */
 bool tg_instance_reserve(tg_instance *instance, tg_block *block, double bytes);
 int tg_run_fits(tg_run *run, double size);
+
+/* Sizes the workspace and the outputs, as far as the program's plan can. */
+bool tg_memory_plan(tg_instance *instance);
+void *tg_run_reserve(tg_run *run, void **home, double bytes);
+/* After the last step. */
+void tg_outputs_describe(tg_instance *instance, DLTensor *outputs);
+
+/* Copies the program's ops from the host's list, or says which are missing. */
+bool tg_host_ops_take(tg_instance *instance);
+/* As PyTorch spells it. */
+const char *tg_dtype_name(DLDataType dtype, char name[static 32]);
 
 /* Checks all but the sizes of instance->inputs, and points the run at their shapes and data. */
 bool tg_inputs_accept(tg_instance *instance);

@@ -137,7 +137,7 @@ static void *fetch(const walk *w, const tile *t, int i, buffer *b)
     if (is_contiguous(w, t, i))
         return plane_of(w, t, i).data;
     const tg_operand *operand = &w->loop->operands[i];
-    bool is_there = b->columns == t->columns && b->rows == t->rows && b->offset == t->offsets[i];
+    bool is_there = b->columns == t->columns && b->rows >= t->rows && b->offset == t->offsets[i];
     if (i > 0 && (operand->index || !is_there)) {
         transfer(w, t, i, dense_plane(b->bytes, t, operand->element_bytes));
         b->offset = t->offsets[i];

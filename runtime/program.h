@@ -1,21 +1,15 @@
-/* All that generated C sees of the runtime. It includes nothing, so that libtcc needs no headers,
- * and it reaches the kernels through a table, which is how they are picked for the CPU.
+/* All that generated C sees of the runtime. It needs no header of the system, so libtcc needs
+ * none either, and it reaches the kernels through a table, which is how they are picked for the
+ * CPU.
  *
  * This interface is private: the code on both sides of it comes from one build of tgexport.
  * Sizes and strides count elements. Arrays are dense unless they come with strides. */
 #ifndef TG_PROGRAM_H
 #define TG_PROGRAM_H
 
-#ifdef TG_GENERATED
-typedef signed char int8_t;
-typedef unsigned char uint8_t;
-typedef short int16_t;
-typedef int int32_t;
-typedef long int64_t;
-typedef unsigned long uint64_t;
-#else
-#include <stdint.h>
-#endif
+#pragma GCC visibility push(default)
+#include "runtime/tgabi.h"
+#pragma GCC visibility pop
 
 enum {
     TG_LOOP_RANK = 12,     /* the most axes that a tensor has */
@@ -23,6 +17,8 @@ enum {
     TG_STRIP = 512,        /* elements per call of a loop's body: a dozen strips fit in L1 */
     TG_PANEL = 16,         /* columns per panel of a packed matrix, on every instruction set */
 };
+
+enum { TG_DEFAULT_MAX_PIXELS = 1 << 27 };
 
 /* No size, product of sizes or count of bytes may pass this. Sums of them then fit 64 bits. */
 #define TG_SIZE_LIMIT 0x1p55
@@ -169,6 +165,63 @@ typedef struct {
     void *y;
 } tg_reduce;
 
+/* x[count][rows][keys] -> y[count][kept]: the positions of the rows that come first. Equal rows
+ * keep their order, and NaN is the largest number. */
+typedef struct {
+    tg_reduce_type type;
+    int64_t descends, count, rows, keys, kept;
+    const void *x;
+    int64_t *y;
+} tg_sort;
+
+/* ---- Images ---- */
+
+typedef enum {
+    TG_RESIZE_NEAREST,
+    TG_RESIZE_NEAREST_EXACT,
+    TG_RESIZE_LINEAR,
+    TG_RESIZE_CUBIC,
+    TG_RESIZE_LANCZOS,
+    TG_RESIZE_AREA,
+} tg_resize_mode;
+typedef enum {
+    TG_RESIZE_FLOAT32,
+    TG_RESIZE_FLOAT64,
+    TG_RESIZE_UINT8,
+    TG_RESIZE_UINT8_TO_FLOAT32
+} tg_resize_type;
+
+/* x[count][height][width][channels], and y likewise. */
+typedef struct {
+    tg_resize_mode mode;
+    tg_resize_type type;
+    int64_t aligns_corners, antialiases;
+    int64_t is_2d; /* and not a turn of an op with one axis, or three */
+    int64_t count, channels;
+    int64_t input[2], output[2];
+    double factors[2]; /* 0 where the sizes decide */
+    const void *x;
+    void *y;
+} tg_resize;
+
+/* ---- Custom ops ---- */
+
+typedef struct {
+    void **data;       /* one of the run's slots or outputs */
+    int64_t first_dim; /* the run's dims from here on get the sizes that are expected as -1 */
+} tg_destination;
+
+typedef struct {
+    const char *name;
+    const char *place;            /* what ends a message */
+    tg_custom_function *function; /* NULL for the one of that name that the host has registered */
+    void *context;
+    int64_t argument_count, result_count;
+    const tg_custom_argument *arguments;
+    const DLTensor *expected;
+    const tg_destination *destinations;
+} tg_invocation;
+
 struct tg_kernels {
     const char *name;
     void (*loop)(tg_run *, const tg_loop *);
@@ -180,6 +233,12 @@ struct tg_kernels {
     void (*attention)(tg_run *, const tg_attention *);
     void (*norm)(tg_run *, const tg_norm *);
     void (*reduce)(tg_run *, const tg_reduce *);
+    void (*sort)(tg_run *, const tg_sort *);
+    void (*resize)(tg_run *, const tg_resize *);
+    void (*invoke)(tg_run *, const tg_invocation *);
+    /* To invoke, with the run as their context. run.h and kernels.h describe them. */
+    tg_custom_function *true_positions, *repeat_positions, *bincount, *histogram,
+        *suppress_overlaps;
     /* The next `count` of the instance's random numbers, from 0 up to 1. */
     void (*random)(tg_run *, double *y, int64_t count);
     /* The first of `count` values that is outside min..max, or NULL. */
@@ -189,7 +248,8 @@ struct tg_kernels {
     void (*clamp)(int64_t n, float *y, const float *x, float min, float max);
     tg_binary *add, *sub, *mul, *div, *min, *max;
     tg_with_scalar *add_scalar, *sub_scalar, *mul_scalar, *div_scalar;
-    tg_unary *neg, *abs, *sqrt, *exp, *erf, *tanh, *sigmoid, *silu, *gelu, *gelu_tanh, *hardswish;
+    tg_unary *neg, *abs, *nearbyint, *sqrt, *exp, *erf, *tanh, *sigmoid, *silu, *gelu, *gelu_tanh,
+        *hardswish;
 };
 
 /* ---- Programs ---- */
@@ -200,7 +260,12 @@ struct tg_run {
     const char *weights;
     const int64_t **shape; /* of each input */
     int64_t *dim;
+    double *real; /* in the place of `dim`, for a symbol that is a real */
     void **input, **output, **state, **slot;
+    int64_t next; /* the step after this one */
+    /* Gives `home`, which is an output or a slot that `plan` leaves empty, room for `bytes`, and
+     * returns it. What it held is lost. NULL after failing the call. */
+    void *(*reserve)(tg_run *run, void **home, double bytes);
     /* Fails the call with TG_GUARD_FAILED. */
     void (*refuse)(tg_run *run, const char *format, ...);
     /* Whether `size` is within TG_SIZE_LIMIT. If not, fails the call with TG_OUT_OF_MEMORY. */
@@ -224,11 +289,14 @@ typedef struct {
     int64_t input_count, output_count, state_count, dim_count, slot_count, step_count;
     const tg_port *inputs, *outputs;
     const tg_state *states;
+    const char *const *host_ops; /* ends with NULL */
     /* Reads the dimensions from the inputs, and refuses those that break a guard. */
     tg_step *check;
-    /* Gives the bytes of each slot of the workspace, and the outputs' shapes one after another. */
-    void (*plan)(const tg_run *run, double *slot_bytes, int64_t *output_shapes);
+    /* Gives the bytes of each output and slot that can be sized before the first step. */
+    void (*plan)(const tg_run *run, double *output_bytes, double *slot_bytes);
     tg_step *const *steps;
+    /* After the last: gives the outputs' shapes, one after another. */
+    void (*describe)(const tg_run *run, int64_t *sizes);
 } tg_program;
 
 #endif

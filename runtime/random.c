@@ -11,7 +11,8 @@ static uint64_t mixed(uint64_t z)
 void tg_run_random(tg_run *run, double *y, int64_t count)
 {
     tg_instance *instance = (tg_instance *)run;
-    uint64_t start = mixed(instance->seed); /* so that near seeds give sequences far apart */
+    uint64_t start =
+        mixed(instance->options.seed); /* so that near seeds give sequences far apart */
     for (int64_t i = 0; i < count; i++)
         y[i] = (double)(mixed(start + ++instance->drawn * 0x9e3779b97f4a7c15U) >> 11) * 0x1p-53;
 }

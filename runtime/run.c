@@ -37,6 +37,12 @@ bool tg_instance_reserve(tg_instance *instance, tg_block *block, double bytes)
     return true;
 }
 
+void *tg_run_shared(tg_run *run, double bytes)
+{
+    tg_instance *instance = (tg_instance *)run;
+    return tg_instance_reserve(instance, &instance->shared, bytes) ? instance->shared.data : NULL;
+}
+
 const float *tg_run_zeros(tg_run *run, int64_t count)
 {
     tg_instance *instance = (tg_instance *)run;
@@ -51,7 +57,7 @@ const float *tg_run_zeros(tg_run *run, int64_t count)
 
 int64_t tg_run_threads(const tg_run *run, double cost)
 {
-    return cost < SMALLEST_SHARED_COST ? 1 : ((const tg_instance *)run)->threads;
+    return cost < SMALLEST_SHARED_COST ? 1 : ((const tg_instance *)run)->options.threads;
 }
 
 void tg_run_job(tg_run *run, tg_job job)

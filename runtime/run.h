@@ -28,11 +28,31 @@ int64_t tg_run_threads(const tg_run *run, double cost);
 /* At least `count` zeros, or NULL after failing the call. */
 const float *tg_run_zeros(tg_run *run, int64_t count);
 
+/* Memory for all threads of one kernel, or NULL after failing the call. */
+void *tg_run_shared(tg_run *run, double bytes);
+
 /* The kernels that are the same on every instruction set. */
 void tg_run_loop(tg_run *run, const tg_loop *loop);
 void tg_run_plain_reduce(tg_run *run, const tg_reduce *reduce);
 void tg_run_random(tg_run *run, double *y, int64_t count);
 const int64_t *tg_find_outside(const int64_t *values, int64_t count, int64_t min, int64_t max);
+
+void tg_run_sort(tg_run *run, const tg_sort *sort);
+void tg_run_invoke(tg_run *run, const tg_invocation *invocation);
+
+/* Their tensors have one axis, but for the boxes.
+ * (bools) -> where they are true
+ * (counts) -> each position, as often as its count says
+ * (values, weights or None, the fewest bins) -> how often each value occurs, or its total weight
+ * (boxes[][4], best first; a threshold) -> the positions of those that no kept one overlaps by more
+ */
+tg_custom_function tg_find_true, tg_repeat_positions, tg_bincount, tg_suppress_overlaps;
+
+/* The first result of a call, as one axis of the expected type. NULL if the call has failed. */
+static inline void *tg_listed_result(tg_custom_call *call, int64_t count)
+{
+    return call->result(call, 0, call->expected[0].dtype, 1, &count);
+}
 
 static inline int64_t tg_smaller(int64_t a, int64_t b)
 {
@@ -42,6 +62,12 @@ static inline int64_t tg_smaller(int64_t a, int64_t b)
 static inline int64_t tg_larger(int64_t a, int64_t b)
 {
     return a > b ? a : b;
+}
+
+/* One step of float32 arithmetic, done in double precision and then rounded, loses nothing. */
+static inline double tg_rounded(bool is_single, double x)
+{
+    return is_single ? (float)x : x;
 }
 
 /* for a >= 0 and b > 0 */

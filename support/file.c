@@ -86,17 +86,21 @@ static const char *remember(const char *path)
     return path;
 }
 
+void tg_temporary_remove(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (folder) {
+        for (const struct dirent *entry; (entry = readdir(folder));)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+        closedir(folder);
+    }
+    remove(path);
+}
+
 void tg_temporary_remove_all(void)
 {
-    TG_EACH(path, temporaries) {
-        DIR *folder = opendir(*path);
-        if (folder) {
-            for (const struct dirent *entry; (entry = readdir(folder));)
-                unlinkat(dirfd(folder), entry->d_name, 0);
-            closedir(folder);
-        }
-        remove(*path);
-    }
+    TG_EACH(path, temporaries)
+        tg_temporary_remove(*path);
     memset(&temporaries, 0, sizeof temporaries);
     tg_arena_free(&temporary_arena);
 }

@@ -26,6 +26,8 @@ const char *tg_temporary_beside(tg_arena *arena, const char *destination, tg_err
 /* Gives `temporary` the permissions `mode` less the umask, and puts it in the destination's place.
  */
 bool tg_file_publish(const char *temporary, const char *destination, mode_t mode, tg_error *error);
+/* Removes one before its time. */
+void tg_temporary_remove(const char *path);
 /* Removes each temporary file and folder that is left. Also runs at exit. */
 void tg_temporary_remove_all(void);
 

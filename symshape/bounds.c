@@ -159,7 +159,7 @@ static tg_range structural_bounds(tg_shapes *s, tg_expr e)
 {
     if (tg_expr_is_condition(e))
         return (tg_range){0, 1};
-    if (e->kind == TG_EXPR_SYMBOL)
+    if (e->symbol)
         return everything;
     if (e->kind == TG_EXPR_SUM)
         return sum_bounds(s, e);
@@ -179,9 +179,9 @@ tg_range tg_bounds(tg_shapes *s, tg_expr e)
     if (tg_expr_is_int(e))
         return exactly(e->value);
     struct tg_knowledge *known = e->knowledge;
-    if (known->bounds_age != s->facts.count + 1) {
+    if (known->bounds_age != s->age + 1) {
         known->bounds = intersect(structural_bounds(s, e), known->assumed);
-        known->bounds_age = s->facts.count + 1;
+        known->bounds_age = s->age + 1;
     }
     return known->bounds;
 }

@@ -36,6 +36,7 @@ typedef enum {
     TG_EXPR_REAL_EQUAL,
     /* Reals. Rounding makes their algebra unsafe, so they stay as written. */
     TG_EXPR_REAL,
+    TG_EXPR_REAL_SYMBOL, /* always from data */
     TG_EXPR_TO_REAL,
     TG_EXPR_REAL_ADD,
     TG_EXPR_REAL_MUL,
@@ -52,12 +53,17 @@ typedef struct {
     int64_t min, max;
 } tg_range;
 
+static inline int64_t tg_clamped(int64_t value, tg_range range)
+{
+    return value < range.min ? range.min : value > range.max ? range.max : value;
+}
+
 typedef const struct tg_expr_node *tg_expr;
 
 typedef struct {
     const char *name;
     const char *source; /* what gives it its value, such as "x.shape[0]" */
-    int64_t hint;       /* its value when the model was traced */
+    int64_t hint;       /* its value when the model was traced; from data, a likely one */
     size_t index;       /* in tg_shapes.symbols */
     tg_expr expr;
     tg_expr equal_to; /* what an assumed equation says it is, if any */
@@ -69,6 +75,7 @@ struct tg_expr_node {
     int64_t value;
     double real;
     tg_symbol *symbol;
+    bool is_from_data; /* it has a symbol whose value is known only in the course of a call */
     size_t count;
     const tg_expr *args;
     const int64_t *coefficients;
@@ -81,8 +88,10 @@ typedef struct {
     tg_map interned;
     TG_LIST(tg_symbol *) symbols;
     TG_LIST(struct tg_guard *) guards;
-    TG_LIST(tg_expr) facts;      /* the guards, with each conjunction taken apart */
-    bool is_logged;              /* not a scratch copy, so TG_LOGS shows it */
+    TG_LIST(tg_expr) facts;            /* what is assumed, with each conjunction taken apart */
+    TG_LIST(struct tg_lesson) lessons; /* what the facts have changed, to undo it */
+    size_t age;                        /* counts the changes to the facts */
+    bool is_logged;                    /* not a scratch copy, so TG_LOGS shows it */
     bool overflowed;             /* an expression passed 64 bits, or grew too long, and is wrong */
     int steps_left, proof_depth; /* of the proof in progress */
 } tg_shapes;
@@ -92,6 +101,9 @@ tg_shapes *tg_shapes_new(tg_arena *arena);
 /* `range` is what holds by construction, and so needs no guard. */
 tg_expr tg_expr_symbol(tg_shapes *s, const char *name, const char *source, int64_t hint,
                        tg_range range);
+/* Kind is TG_EXPR_SYMBOL or TG_EXPR_REAL_SYMBOL. */
+tg_expr tg_expr_data_symbol(tg_shapes *s, tg_expr_kind kind, const char *name, const char *source,
+                            tg_range range);
 tg_expr tg_expr_int(tg_shapes *s, int64_t value);
 tg_expr tg_expr_real(tg_shapes *s, double value);
 

@@ -8,11 +8,20 @@
 #include "symshape/print.h"
 #include "symshape/prover.h"
 
-static void narrow(tg_expr e, int64_t min, int64_t max)
+static void before_change(tg_shapes *s, tg_expr e)
 {
+    TG_PUSH(s->arena, s->lessons,
+            {e, e->knowledge->assumed, e->symbol ? e->symbol->equal_to : NULL});
+}
+
+static void narrow(tg_shapes *s, tg_expr e, int64_t min, int64_t max)
+{
+    before_change(s, e);
     tg_range *assumed = &e->knowledge->assumed;
     assumed->min = min > assumed->min ? min : assumed->min;
     assumed->max = max < assumed->max ? max : assumed->max;
+    if (e->symbol && e->is_from_data)
+        e->symbol->hint = tg_clamped(e->symbol->hint, *assumed);
 }
 
 /* From e == 0, notes what the newest symbol of `e` equals, if it stands alone in it. */
@@ -24,6 +33,7 @@ static void solve(tg_shapes *s, tg_expr e)
     while (newest && !used[newest])
         newest--;
     tg_symbol *symbol = s->symbols.items[newest];
+    before_change(s, symbol->expr);
     for (int64_t sign = -1; sign <= 1 && !symbol->equal_to; sign += 2) {
         tg_expr solution = tg_expr_add(s, symbol->expr, tg_expr_linear(s, sign, e, 0));
         used[newest] = false;
@@ -41,27 +51,50 @@ static void learn_comparison(tg_shapes *s, tg_expr comparison)
     tg_expr core = tg_expr_core(s, comparison->args[0], &sign, &offset);
     int64_t root = -sign * offset;
     if (comparison->kind == TG_EXPR_NONNEGATIVE) {
-        narrow(core, sign > 0 ? root : -TG_UNBOUNDED, sign > 0 ? TG_UNBOUNDED : root);
+        narrow(s, core, sign > 0 ? root : -TG_UNBOUNDED, sign > 0 ? TG_UNBOUNDED : root);
     } else if (comparison->kind == TG_EXPR_ZERO) {
-        narrow(core, root, root);
+        narrow(s, core, root, root);
         solve(s, comparison->args[0]);
     } else if (root > -TG_UNBOUNDED && root < TG_UNBOUNDED) {
         tg_range bounds = tg_bounds(s, core);
-        narrow(core, bounds.min + (bounds.min == root), bounds.max - (bounds.max == root));
+        narrow(s, core, bounds.min + (bounds.min == root), bounds.max - (bounds.max == root));
     }
 }
 
-static void learn(tg_shapes *s, tg_expr fact)
+void tg_learn(tg_shapes *s, tg_expr condition)
 {
-    if (fact->kind == TG_EXPR_AND) {
-        learn(s, fact->args[0]);
-        learn(s, fact->args[1]);
+    if (condition->kind == TG_EXPR_AND) {
+        tg_learn(s, condition->args[0]);
+        tg_learn(s, condition->args[1]);
         return;
     }
-    if (fact->kind >= TG_EXPR_NONNEGATIVE && fact->kind <= TG_EXPR_NONZERO)
-        learn_comparison(s, fact);
-    narrow(fact, 1, 1);
-    TG_PUSH(s->arena, s->facts, fact);
+    if (condition->kind >= TG_EXPR_NONNEGATIVE && condition->kind <= TG_EXPR_NONZERO)
+        learn_comparison(s, condition);
+    narrow(s, condition, 1, 1);
+    TG_PUSH(s->arena, s->facts, condition);
+    s->age++;
+}
+
+tg_moment tg_now(const tg_shapes *s)
+{
+    return (tg_moment){s->facts.count, s->lessons.count, s->guards.count};
+}
+
+void tg_forget_since(tg_shapes *s, tg_moment moment)
+{
+    if (s->facts.count == moment.facts)
+        return;
+    while (s->lessons.count > moment.lessons) {
+        const struct tg_lesson *lesson = &s->lessons.items[--s->lessons.count];
+        lesson->subject->knowledge->assumed = lesson->assumed;
+        if (lesson->subject->symbol)
+            lesson->subject->symbol->equal_to = lesson->equal_to;
+    }
+    s->facts.count = moment.facts;
+    s->age++;
+    for (size_t i = moment.guards; i < s->guards.count; i++)
+        if (!s->guards.items[i]->is_deferred)
+            tg_learn(s, s->guards.items[i]->condition);
 }
 
 static void log_guard(tg_shapes *s, const tg_guard *guard, const tg_range *before)
@@ -84,7 +117,7 @@ static void keep(tg_shapes *s, tg_guard guard)
         before[i] = tg_bounds(s, s->symbols.items[i]->expr);
     guard.steps = tg_stack_capture(s->arena);
     TG_PUSH(s->arena, s->guards, tg_duplicate(s->arena, &guard, 1, sizeof guard));
-    learn(s, guard.condition);
+    tg_learn(s, guard.condition);
     if (before)
         log_guard(s, &guard, before);
 }

@@ -27,8 +27,9 @@ typedef struct tg_guard {
     const tg_origin *origin; /* may be NULL */
     tg_expr subject;         /* for TG_GUARD_RANGE: what must lie in `range` */
     tg_range range;
-    tg_frame site;  /* where tgexport asked for it */
-    tg_stack steps; /* and how it came there */
+    tg_frame site;    /* where tgexport asked for it */
+    tg_stack steps;   /* and how it came there */
+    bool is_deferred; /* it is listed only to be held against promises; a branch checks it */
 } tg_guard;
 
 /* Makes the guard's condition hold from here on, and keeps the guard unless it is proved already.
@@ -37,6 +38,18 @@ bool tg_assume(tg_shapes *s, tg_guard guard);
 bool tg_assume_range(tg_shapes *s, tg_expr subject, tg_range range, const tg_origin *origin);
 /* Keeps the guard even if it follows from others, and even if the traced sizes break it. */
 void tg_impose_range(tg_shapes *s, tg_expr subject, tg_range range);
+
+/* Makes `condition` hold until it is forgotten. Whoever calls this sees to it that it is checked.
+ */
+void tg_learn(tg_shapes *s, tg_expr condition);
+
+typedef struct {
+    size_t facts, lessons, guards;
+} tg_moment;
+
+tg_moment tg_now(const tg_shapes *s);
+/* Forgets what has been learnt since. What has been assumed stays. */
+void tg_forget_since(tg_shapes *s, tg_moment moment);
 
 /* Whether the frame is not the user's own, but of an installed library. */
 bool tg_is_library_frame(const tg_frame *frame);

@@ -26,6 +26,7 @@ static tg_expr intern(tg_shapes *s, struct tg_expr_node node)
         key[length++] = (int64_t)node.args[i]->id;
         key[length++] = node.coefficients ? node.coefficients[i] : 0;
         tree_size += node.args[i]->knowledge->tree_size;
+        node.is_from_data |= node.args[i]->is_from_data;
     }
     if (tree_size > TG_MAX_EXPR_NODES)
         return overflow(s);
@@ -59,17 +60,30 @@ tg_expr tg_expr_real(tg_shapes *s, double value)
     return intern(s, (struct tg_expr_node){.kind = TG_EXPR_REAL, .real = value});
 }
 
+static tg_expr add_symbol(tg_shapes *s, struct tg_expr_node node, tg_symbol symbol, tg_range range)
+{
+    symbol.index = s->symbols.count;
+    node.value = (int64_t)symbol.index;
+    node.symbol = tg_duplicate(s->arena, &symbol, 1, sizeof symbol);
+    TG_PUSH(s->arena, s->symbols, node.symbol);
+    tg_expr e = node.symbol->expr = intern(s, node);
+    e->knowledge->assumed = range;
+    return e;
+}
+
 tg_expr tg_expr_symbol(tg_shapes *s, const char *name, const char *source, int64_t hint,
                        tg_range range)
 {
-    tg_symbol *symbol = TG_NEW(s->arena, tg_symbol, 1);
-    *symbol = (tg_symbol){.name = name, .source = source, .hint = hint, .index = s->symbols.count};
-    TG_PUSH(s->arena, s->symbols, symbol);
-    symbol->expr =
-        intern(s, (struct tg_expr_node){
-                      .kind = TG_EXPR_SYMBOL, .value = (int64_t)symbol->index, .symbol = symbol});
-    symbol->expr->knowledge->assumed = range;
-    return symbol->expr;
+    return add_symbol(s, (struct tg_expr_node){TG_EXPR_SYMBOL}, (tg_symbol){name, source, hint},
+                      range);
+}
+
+tg_expr tg_expr_data_symbol(tg_shapes *s, tg_expr_kind kind, const char *name, const char *source,
+                            tg_range range)
+{
+    enum { LIKELY_SIZE = 64 };
+    return add_symbol(s, (struct tg_expr_node){kind, .is_from_data = true},
+                      (tg_symbol){name, source, tg_clamped(LIKELY_SIZE, range)}, range);
 }
 
 int64_t tg_floor_divide(int64_t a, int64_t b)

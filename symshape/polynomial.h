@@ -9,11 +9,17 @@ enum { TG_MAX_TERMS = 128, TG_MAX_FACTORS = 32, TG_MAX_EXPR_NODES = 20000 };
 
 struct tg_knowledge {
     tg_range assumed; /* by construction, or by a guard */
-    tg_range bounds;  /* cached, while there are `bounds_age - 1` facts */
+    tg_range bounds;  /* cached, while the age of the facts is `bounds_age - 1` */
     size_t bounds_age;
     int truth; /* cached likewise */
     size_t truth_age;
     size_t tree_size; /* counts shared parts each time, as a walk over it meets them */
+};
+
+struct tg_lesson {
+    tg_expr subject;
+    tg_range assumed; /* before */
+    tg_expr equal_to; /* likewise, of a symbol */
 };
 
 typedef struct {

@@ -203,20 +203,27 @@ static tg_expr apply_equations(tg_shapes *s, tg_arena *scratch, tg_expr e)
     return tg_expr_substitute(s, e, solutions);
 }
 
+static bool is_theorem(tg_shapes *s, tg_arena *scratch, tg_expr goal)
+{
+    if (follows(s, goal))
+        return true;
+    if (s->steps_left <= 0)
+        return false;
+    s->steps_left--;
+    tg_expr solved = apply_equations(s, scratch, goal);
+    return solved != goal && follows(s, solved);
+}
+
 static tg_truth search(tg_shapes *s, tg_arena *scratch, tg_expr condition)
 {
     /* The traced sizes satisfy every guard, so only what holds at them can be a theorem. */
     bool holds_as_traced = tg_hint(condition) != 0;
-    tg_expr goal = holds_as_traced ? condition : tg_expr_not(s, condition);
-    if (follows(s, goal))
-        return holds_as_traced ? TG_PROVED : TG_REFUTED;
-    if (s->steps_left <= 0)
-        return TG_OPEN;
-    s->steps_left--;
-    tg_expr solved = apply_equations(s, scratch, goal);
-    if (solved != goal && follows(s, solved))
-        return holds_as_traced ? TG_PROVED : TG_REFUTED;
-    return by_trying_each_size(s, scratch, condition);
+    if ((holds_as_traced || condition->is_from_data) && is_theorem(s, scratch, condition))
+        return TG_PROVED;
+    if ((!holds_as_traced || condition->is_from_data) &&
+        is_theorem(s, scratch, tg_expr_not(s, condition)))
+        return TG_REFUTED;
+    return s->steps_left > 0 ? by_trying_each_size(s, scratch, condition) : TG_OPEN;
 }
 
 tg_truth tg_decide(tg_shapes *s, tg_expr condition)
@@ -224,10 +231,10 @@ tg_truth tg_decide(tg_shapes *s, tg_expr condition)
     if (tg_expr_is_int(condition))
         return condition->value ? TG_PROVED : TG_REFUTED;
     struct tg_knowledge *known = condition->knowledge;
-    if (known->truth_age == s->facts.count + 1)
+    if (known->truth_age == s->age + 1)
         return known->truth;
     known->truth = TG_OPEN; /* what a proof gets if it comes to ask its own question */
-    known->truth_age = s->facts.count + 1;
+    known->truth_age = s->age + 1;
 
     /* Constructors ask questions too: those share the steps of the proof that called them. */
     bool was_overflowed = s->overflowed;
@@ -262,12 +269,14 @@ static bool proves_comparison(tg_shapes *s, tg_expr (*compare)(tg_shapes *, tg_e
 
 bool tg_proves_equal(tg_shapes *s, tg_expr a, tg_expr b)
 {
-    return a == b || (tg_hint(a) == tg_hint(b) && proves_comparison(s, tg_expr_eq, a, b));
+    bool may_hold = a->is_from_data || b->is_from_data || tg_hint(a) == tg_hint(b);
+    return a == b || (may_hold && proves_comparison(s, tg_expr_eq, a, b));
 }
 
 bool tg_proves_at_most(tg_shapes *s, tg_expr a, tg_expr b)
 {
     if (tg_expr_is_int(a) && tg_expr_is_int(b))
         return a->value <= b->value;
-    return tg_hint(a) <= tg_hint(b) && proves_comparison(s, tg_expr_le, a, b);
+    bool may_hold = a->is_from_data || b->is_from_data || tg_hint(a) <= tg_hint(b);
+    return may_hold && proves_comparison(s, tg_expr_le, a, b);
 }

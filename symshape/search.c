@@ -103,11 +103,6 @@ static size_t first_broken(point *p, const bool *matter)
     return guard;
 }
 
-static int64_t clamped(int64_t value, tg_range range)
-{
-    return value < range.min ? range.min : value > range.max ? range.max : value;
-}
-
 typedef struct {
     const tg_promise *promise;
     tg_shapes *copy;
@@ -142,7 +137,7 @@ static bool is_proved(const tg_promise *promise, tg_expr condition)
         tg_range range = promise->ranges[(*at)->index];
         if (promise->is_promised[(*at)->index])
             w.symbols[(*at)->index] =
-                tg_expr_symbol(w.copy, (*at)->name, NULL, clamped((*at)->hint, range), range);
+                tg_expr_symbol(w.copy, (*at)->name, NULL, tg_clamped((*at)->hint, range), range);
     }
     tg_problem problem;
     tg_expr copied =
@@ -157,7 +152,7 @@ static point promised_point(const tg_promise *promise)
     point p = point_new(promise->s, promise->is_promised);
     for (size_t i = 0; i < p.count; i++)
         p.values[i] =
-            promise->is_promised[i] ? clamped(p.values[i], promise->ranges[i]) : p.values[i];
+            promise->is_promised[i] ? tg_clamped(p.values[i], promise->ranges[i]) : p.values[i];
     return p;
 }
 

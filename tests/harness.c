@@ -168,19 +168,12 @@ DLTensor parse_npy(tg_bytes file)
 {
     tg_array array;
     assert_true(tg_npy_parse(arena, file, "", &array, error));
-    return (DLTensor){
-        array.data, {kDLCPU, 0}, array.rank, {array.code, array.bits, 1}, array.shape};
-}
-
-static tg_array as_array(const DLTensor *tensor)
-{
-    return (tg_array){NULL,         tensor->dtype.code, tensor->dtype.bits,
-                      tensor->ndim, tensor->shape,      tensor->data};
+    return tg_as_tensor(array);
 }
 
 const char *write_npy(const char *name, const DLTensor *tensor)
 {
-    tg_array array = as_array(tensor);
+    tg_array array = tg_as_array(tensor);
     assert_true(tg_npy_write(arena, scratch(name), &array, error));
     return scratch(name);
 }
@@ -259,7 +252,7 @@ static double real_at(const DLTensor *tensor, size_t i)
 void assert_same_tensor(const DLTensor *got, const DLTensor *want)
 {
     const double tolerance = 1e-5;
-    tg_array wanted = as_array(want);
+    tg_array wanted = tg_as_array(want);
     assert_memory_equal(&got->dtype, &want->dtype, sizeof got->dtype);
     assert_int_equal(got->ndim, want->ndim);
     assert_memory_equal(got->shape, want->shape, got->ndim * sizeof *got->shape);

@@ -13,7 +13,8 @@ enum { TRIALS = 60 };
 
 static tg_instance *instance_with(const tg_kernels *kernels, int threads)
 {
-    static const tg_program empty;
+    static const char *const no_ops[] = {NULL};
+    static const tg_program empty = {.host_ops = no_ops};
     tg_instance *instance;
     assert_int_equal(tg_instance_open(&empty, NULL, kernels,
                                       &(tg_options){sizeof(tg_options), threads}, &instance),

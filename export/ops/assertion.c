@@ -1,4 +1,4 @@
-/* Reading sizes, and asserting things of them. */
+/* Reading sizes and numbers, and asserting things of them. */
 #include "export/op.h"
 
 static tg_value size(tg_builder *b, tg_call *call)
@@ -9,6 +9,12 @@ static tg_value size(tg_builder *b, tg_call *call)
 static tg_value element_count(tg_builder *b, tg_call *call)
 {
     return tg_weak(b, tg_shape_count(b->s, &tg_arg_self(b, call)->shape));
+}
+
+static tg_value item(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    return tg_item(b, call->op->variant ? tg_cast(b, x, TG_BOOL) : x);
 }
 
 static const char *message_of(const tg_call *call)
@@ -63,6 +69,9 @@ static tg_value assert_metadata(tg_builder *b, tg_call *call)
 const tg_op tg_assertion_ops[] = {
     {"sym_size.int(self, dim)", size},
     {"sym_numel(self)", element_count},
+    {"item(self)", item},
+    {"_local_scalar_dense(self)", item},
+    {"is_nonzero(self)", item, true},
     {"_assert_scalar(self, assert_msg)", assert_scalar},
     {"_assert_async(self)", assert_tensor},
     {"_assert_async.msg(self, assert_msg)", assert_tensor},

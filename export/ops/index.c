@@ -1,5 +1,5 @@
 /* Reading and writing at positions that tensors give. Every position is checked on every call. */
-#include "export/op.h"
+#include "export/ops/select.h"
 
 /* Positions in a tensor: `view` has one axis more than `index`, in front, which `index` runs on. */
 typedef struct {
@@ -10,10 +10,8 @@ typedef struct {
 
 static tg_value checked(tg_builder *b, tg_value index, tg_value x, int axis, bool may_be_negative)
 {
-    if (index->dtype != TG_INT64 && index->dtype != TG_INT32)
-        tg_reject(b, TG_UNSUPPORTED,
-                  "indexing with %s is not supported: the result's size would depend on data",
-                  tg_dtypes[index->dtype].name);
+    tg_expect(b, index->dtype == TG_INT64 || index->dtype == TG_INT32,
+              "an index of int64 or int32");
     tg_expr size = tg_size(b, x, axis);
     index = tg_cast(b, index, TG_INT64);
     tg_check(b, index, tg_expr_linear(b->s, -may_be_negative, size, 0),
@@ -55,10 +53,27 @@ static selection whole_slices(tg_builder *b, tg_value x, int axis, tg_value inde
     return at;
 }
 
+static bool is_mask(tg_value index)
+{
+    return index && (index->dtype == TG_BOOL || index->dtype == TG_UINT8);
+}
+
+/* Merges the axes that `mask` covers, from `axis` on. */
+static tg_value merged_under(tg_builder *b, tg_value x, int axis, tg_value mask)
+{
+    tg_expect(b, axis + tg_rank(mask) <= tg_rank(x), "no more indices than axes");
+    for (int own = 0; own < tg_rank(mask); own++)
+        tg_require_equal(b, mask->shape.sizes[own], x->shape.sizes[axis + own],
+                         "to index with a mask");
+    return tg_flatten(b, x, axis, axis + tg_rank(mask));
+}
+
 /* NumPy's rule: the indices are broadcast together, and their axes take the place of the indexed
  * ones if those are neighbours, and come first otherwise. */
 static selection advanced(tg_builder *b, tg_value x, tg_values indices)
 {
+    for (int axis = 0; axis < (int)indices.count; axis++)
+        x = is_mask(indices.items[axis]) ? merged_under(b, x, axis, indices.items[axis]) : x;
     tg_expect(b, indices.count <= (size_t)tg_rank(x), "no more indices than axes");
     int first = TG_NO_AXIS, count = 0;
     bool are_neighbours = true;
@@ -66,7 +81,9 @@ static selection advanced(tg_builder *b, tg_value x, tg_values indices)
     for (int axis = 0; axis < (int)indices.count; axis++) {
         if (!indices.items[axis])
             continue;
-        tg_value index = checked(b, indices.items[axis], x, axis, true);
+        tg_value index = is_mask(indices.items[axis])
+                             ? tg_true_positions(b, indices.items[axis])
+                             : checked(b, indices.items[axis], x, axis, true);
         linear =
             linear ? tg_add(b, tg_mul(b, linear, tg_weak(b, x->shape.sizes[axis])), index) : index;
         first = count ? first : axis;
@@ -166,7 +183,8 @@ static tg_value index_put(tg_builder *b, tg_call *call)
     if (tg_arg_bool(b, call, "accumulate"))
         tg_reject(b, TG_UNSUPPORTED, "accumulate=True is not supported");
     tg_value mask = indices.count == 1 ? indices.items[0] : NULL;
-    if (mask && mask->dtype == TG_BOOL && tg_expr_is(tg_shape_count(b->s, &values->shape), 1)) {
+    if (is_mask(mask) && tg_expr_is(tg_shape_count(b->s, &values->shape), 1)) {
+        merged_under(b, x, 0, mask); /* for its guards */
         while (tg_rank(mask) < tg_rank(x))
             mask = tg_unsqueeze(b, mask, tg_rank(mask));
         values = tg_cast(b, tg_reshape(b, values, &(tg_shape){0}), x->dtype);

@@ -97,11 +97,9 @@ static tg_value repeat(tg_builder *b, tg_call *call)
 
 static tg_value repeat_interleave(tg_builder *b, tg_call *call)
 {
-    tg_value x = tg_arg_self(b, call);
-    bool has_axis = tg_arg_is_given(call, "dim");
-    int axis = has_axis ? tg_arg_axis(b, call, "dim", tg_rank(x)) : 0;
-    return repeat_axis(b, has_axis ? x : tg_flatten(b, x, 0, tg_rank(x)), axis,
-                       tg_arg_size(b, call, "repeats"), true);
+    int axis;
+    tg_value x = tg_arg_along_axis(b, call, &axis);
+    return repeat_axis(b, x, axis, tg_arg_size(b, call, "repeats"), true);
 }
 
 enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR, BY_NAME };

@@ -96,9 +96,24 @@ static tg_value adaptive_pool(tg_builder *b, const tg_call *call, tg_pooling poo
     return as_given(b, call, y);
 }
 
+/* Over two axes this is a resize, which is fast whether channels are first or last, few or many. */
 static tg_value adaptive_avg_pool(tg_builder *b, tg_call *call)
 {
-    return adaptive_pool(b, call, TG_MEAN_POOL);
+    tg_value x = tg_arg_self(b, call);
+    tg_expr sizes[3];
+    tg_window_arg(b, call, "output_size", call->op->variant, 1, 0, sizes);
+    if (call->op->variant != 2 || tg_rank(x) != 4 || !tg_dtype_is_float(x->dtype) ||
+        tg_expr_is(tg_expr_mul(b->s, sizes[1], sizes[2]), 1))
+        return adaptive_pool(b, call, TG_MEAN_POOL);
+    for (int axis = 2; axis < 4; axis++)
+        tg_require(b, tg_expr_gt(b->s, x->shape.sizes[axis], tg_fixed(b, 0)),
+                   "to have an image to pool");
+    tg_value y =
+        tg_node_new(b, TG_RESIZE, x->dtype,
+                    TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], sizes[1], sizes[2]), &x, 1);
+    y->as.resize.mode = TG_AREA;
+    y->as.resize.factors[0] = y->as.resize.factors[1] = tg_expr_real(b->s, 0);
+    return y;
 }
 
 static tg_value adaptive_max_pool(tg_builder *b, tg_call *call)

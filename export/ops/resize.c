@@ -1,133 +1,134 @@
-/* Resizing, one axis after another. Positions are computed in the tensor's own precision and in
- * PyTorch's order, because which pixel is nearest hangs on their rounding. */
-#include <math.h>
+/* Resizing. The primitive takes two axes, so one axis gets a second of size 1, and three take two
+ * turns. */
+#include <string.h>
 
 #include "export/op.h"
 
-enum { NEAREST, NEAREST_EXACT, LINEAR };
+enum { ANTIALIASED = 8 }; /* is added to a mode */
 
 typedef struct {
-    int axis, mode;
     tg_expr from, to;
-    tg_expr factor; /* as the user gave it, or NULL */
-    bool aligns_corners;
-} resizing;
-
-static tg_value taken_at(tg_builder *b, tg_value x, int axis, tg_value positions)
-{
-    tg_view view = tg_view_begin(b, x);
-    tg_shape shape = x->shape;
-    shape.sizes[axis] = positions->shape.sizes[0];
-    tg_view_push(b, &view, x->shape.sizes[axis], axis);
-    for (int own = 0; own < shape.rank; own++)
-        tg_view_push(b, &view, shape.sizes[own], own == axis ? TG_NO_AXIS : own);
-    tg_value index = tg_expand(b, tg_along(b, positions, axis, tg_rank(x)), &shape);
-    return tg_node_new(b, TG_GATHER, x->dtype, &shape, (tg_value[]){tg_view_of(b, x, &view), index},
-                       2);
-}
-
-/* How far the input moves for one step of the output. */
-static tg_value step_of(tg_builder *b, const resizing *r, tg_dtype dtype)
-{
-    tg_shapes *s = b->s;
-    tg_expr one = tg_fixed(b, 1);
-    if (r->factor && !r->aligns_corners) {
-        tg_value step = tg_scalar(b, dtype, tg_expr_of_reals(s, TG_EXPR_REAL_DIV, one, r->factor));
-        if (r->mode != LINEAR)
-            return step;
-        /* An axis that keeps its size is copied, whatever the factor. */
-        return tg_where(b, tg_truth_value(b, tg_expr_eq(s, r->from, r->to)), tg_real(b, 1), step);
-    }
-    tg_expr from = tg_expr_linear(s, 1, r->from, -r->aligns_corners),
-            to = tg_expr_linear(s, 1, r->to, -r->aligns_corners);
-    return tg_div(b, tg_scalar(b, dtype, from), tg_scalar(b, dtype, tg_expr_max(s, to, one)));
-}
-
-static tg_value at_most(tg_builder *b, tg_value positions, tg_expr last)
-{
-    return tg_binary_op(b, TG_MIN, tg_cast(b, positions, TG_INT64), tg_weak(b, last));
-}
+    tg_expr factor; /* as the user gave it, or 0.0 */
+} change;
 
 /* Where a factor leaves a size as it is, or doubles it, without being 1 or 2, some of PyTorch's
  * kernels for nearest mode go by the sizes and others by the factor. */
-static void require_one_answer(tg_builder *b, const resizing *r)
+static void require_one_answer(tg_builder *b, change c)
 {
-    for (int ratio = 1; r->factor && r->mode == NEAREST && ratio <= 2; ratio++)
-        if (!tg_expr_is_number(r->factor) || tg_expr_number(r->factor) != ratio)
+    for (int ratio = 1; ratio <= 2; ratio++)
+        if (!tg_expr_is_number(c.factor) ||
+            (tg_expr_number(c.factor) != ratio && tg_expr_number(c.factor) != 0))
             tg_require(b,
-                       tg_expr_or(b->s, tg_expr_eq(b->s, r->from, tg_fixed(b, 1)),
-                                  tg_expr_ne(b->s, r->to, tg_expr_linear(b->s, ratio, r->from, 0))),
+                       tg_expr_or(b->s, tg_expr_eq(b->s, c.from, tg_fixed(b, 1)),
+                                  tg_expr_ne(b->s, c.to, tg_expr_linear(b->s, ratio, c.from, 0))),
                        "to resize as all of PyTorch's kernels do");
 }
 
-static tg_value resize_axis(tg_builder *b, tg_value x, const resizing *r)
-{
-    tg_dtype real = x->dtype == TG_FLOAT64 ? TG_FLOAT64 : TG_FLOAT32;
-    tg_expr last = tg_expr_linear(b->s, 1, r->from, -1);
-    tg_value half = tg_real(b, 0.5), source = tg_cast(b, tg_iota(b, r->to), real);
-    bool is_centred = r->mode != NEAREST && !r->aligns_corners;
-    source = tg_mul(b, is_centred ? tg_add(b, source, half) : source, step_of(b, r, real));
-    if (r->mode != LINEAR)
-        return taken_at(b, x, r->axis, at_most(b, source, last));
-    source = is_centred ? tg_clamp(b, tg_sub(b, source, half), 0, INFINITY) : source;
-    tg_value before = at_most(b, source, last),
-             after = at_most(b, tg_add(b, before, tg_int(b, 1)), last);
-    tg_value weight =
-        tg_along(b, tg_clamp(b, tg_sub(b, source, before), 0, 1), r->axis, tg_rank(x));
-    tg_value near = tg_mul(b, taken_at(b, x, r->axis, before), tg_sub(b, tg_real(b, 1), weight));
-    return tg_add(b, near, tg_mul(b, taken_at(b, x, r->axis, after), weight));
-}
-
+/* The factors are in a list, or are the last arguments. */
 static tg_expr factor_of(tg_builder *b, const tg_call *call, size_t index, size_t count)
 {
-    const tg_arg *factors = tg_arg_named(call, "scale_factors");
-    if (factors->kind == TG_ARG_NONE)
-        return NULL;
-    tg_expect(b,
-              factors->count == count && factors->items[index].value &&
-                  factors->items[index].value->is_weak,
+    const tg_arg *last = &call->args.items[call->args.count - 1];
+    bool is_list = tg_arg_named(call, "scale_factors")->name;
+    tg_expect(b, !is_list || last->kind == TG_ARG_NONE || last->count == count,
               "a factor for each axis");
-    return tg_expr_to_real(b->s, factors->items[index].value->as.scalar);
+    const tg_arg *factor = !is_list      ? last + 1 - count + index
+                           : last->count ? &last->items[index]
+                                         : last;
+    if (factor->kind == TG_ARG_NONE)
+        return tg_expr_real(b->s, 0);
+    tg_expect(b, factor->value && factor->value->is_weak, "a number as a factor");
+    return tg_expr_to_real(b->s, factor->value->as.scalar);
+}
+
+static change change_of(tg_builder *b, const tg_call *call, tg_value x, size_t index)
+{
+    tg_shapes *s = b->s;
+    size_t count = tg_rank(x) - 2;
+    tg_exprs sizes = tg_arg_sizes(b, call, "output_size");
+    tg_expect(b, sizes.count == (tg_arg_is_given(call, "scale_factors") ? 0 : count),
+              "a size or a factor for each axis of an image");
+    change c = {x->shape.sizes[2 + index], NULL, factor_of(b, call, index, count)};
+    c.to = sizes.count ? sizes.items[index]
+                       : tg_expr_of_reals(s, TG_EXPR_TRUNC, tg_expr_mul(s, c.from, c.factor), NULL);
+    tg_require(b, tg_expr_gt(s, c.from, tg_fixed(b, 0)), "to have an image to resize");
+    tg_require(b, tg_expr_gt(s, c.to, tg_fixed(b, 0)), "to have an image after resizing");
+    if (call->op->variant == TG_NEAREST)
+        require_one_answer(b, c);
+    return c;
+}
+
+static change unchanged(tg_builder *b, tg_expr size)
+{
+    return (change){size, size, tg_expr_real(b->s, 0)};
+}
+
+static tg_value resize_planes(tg_builder *b, const tg_call *call, tg_value x, tg_expr channels,
+                              change down, change across)
+{
+    tg_expr batch = x->shape.sizes[0];
+    x = tg_reshape(b, x, TG_SHAPE(batch, channels, down.from, across.from));
+    tg_value y =
+        tg_node_new(b, TG_RESIZE, x->dtype, TG_SHAPE(batch, channels, down.to, across.to), &x, 1);
+    y->as.resize.mode = call->op->variant % ANTIALIASED;
+    y->as.resize.antialiases = call->op->variant >= ANTIALIASED;
+    y->as.resize.aligns_corners = tg_arg_bool(b, call, "align_corners");
+    y->as.resize.axes = (int16_t)(tg_rank(tg_arg_self(b, call)) - 2);
+    y->as.resize.factors[0] = down.factor;
+    y->as.resize.factors[1] = across.factor;
+    return y;
 }
 
 static tg_value resize(tg_builder *b, tg_call *call)
 {
-    tg_shapes *s = b->s;
     tg_value x = tg_arg_self(b, call);
-    tg_exprs sizes = tg_arg_sizes(b, call, "output_size");
-    tg_expect(b,
-              tg_rank(x) > 2 &&
-                  sizes.count ==
-                      (tg_arg_is_given(call, "scale_factors") ? 0 : (size_t)tg_rank(x) - 2),
-              "a size or a factor for each axis of an image");
-    if (call->op->variant == LINEAR && !tg_dtype_is_float(x->dtype))
-        tg_reject(b, TG_UNSUPPORTED, "interpolating %s is not supported", tg_dtypes[x->dtype].name);
-    for (int axis = tg_rank(x) - 1; axis >= 2; axis--) {
-        resizing r = {axis, call->op->variant, x->shape.sizes[axis],
-                      .aligns_corners = tg_arg_bool(b, call, "align_corners")};
-        r.factor = factor_of(b, call, axis - 2, tg_rank(x) - 2);
-        r.to = r.factor ? tg_expr_of_reals(s, TG_EXPR_TRUNC, tg_expr_mul(s, r.from, r.factor), NULL)
-                        : sizes.items[axis - 2];
-        tg_require(b, tg_expr_gt(s, r.from, tg_fixed(b, 0)), "to have an image to resize");
-        tg_require(b, tg_expr_gt(s, r.to, tg_fixed(b, 0)), "to have an image after resizing");
-        require_one_answer(b, &r);
-        x = resize_axis(b, x, &r);
+    int count = tg_rank(x) - 2;
+    tg_expect(b, count > 0 && count == call->op->schema[strcspn(call->op->schema, "123")] - '0',
+              "a batch of images with the op's number of axes");
+    if (!tg_dtype_is_float(x->dtype) &&
+        (x->dtype != TG_UINT8 || (count != 2 && call->op->variant >= TG_LINEAR)))
+        tg_reject(b, TG_UNSUPPORTED, "this does not take %s, as in PyTorch",
+                  tg_dtypes[x->dtype].name);
+    change changes[3] = {0};
+    tg_shape shape = x->shape;
+    for (int i = 0; i < count; i++)
+        shape.sizes[2 + i] = (changes[i] = change_of(b, call, x, i)).to;
+    tg_expr channels = shape.sizes[1];
+    if (count == 1) {
+        x = resize_planes(b, call, x, channels, unchanged(b, tg_fixed(b, 1)), changes[0]);
+    } else if (count == 2) {
+        x = resize_planes(b, call, x, channels, changes[0], changes[1]);
+    } else {
+        x = resize_planes(b, call, x, tg_expr_mul(b->s, channels, changes[0].from), changes[1],
+                          changes[2]);
+        x = resize_planes(b, call, x, channels, changes[0],
+                          unchanged(b, tg_shape_product(b->s, &shape, 3, 5)));
     }
-    return x;
+    return tg_reshape(b, x, &shape);
 }
 
-#define BY_POSITION ".vec(input, output_size, scale_factors)"
-#define BLENDED ".vec(input, output_size, align_corners, scale_factors)"
+#define SCALES_1 "scales=None)"
+#define SCALES_2 "scales_h=None, scales_w=None)"
+#define SCALES_3 "scales_d=None, " SCALES_2
+#define BOTH_FORMS(name, corners, scales, variant)                                \
+    {name ".vec(input, output_size, " corners "scale_factors)", resize, variant}, \
+    {                                                                             \
+        name "(self, output_size, " corners scales, resize, variant               \
+    }
+#define CORNERS "align_corners, "
 
 const tg_op tg_resize_ops[] = {
-    {"upsample_nearest1d" BY_POSITION, resize, NEAREST},
-    {"upsample_nearest2d" BY_POSITION, resize, NEAREST},
-    {"upsample_nearest3d" BY_POSITION, resize, NEAREST},
-    {"_upsample_nearest_exact1d" BY_POSITION, resize, NEAREST_EXACT},
-    {"_upsample_nearest_exact2d" BY_POSITION, resize, NEAREST_EXACT},
-    {"_upsample_nearest_exact3d" BY_POSITION, resize, NEAREST_EXACT},
-    {"upsample_linear1d" BLENDED, resize, LINEAR},
-    {"upsample_bilinear2d" BLENDED, resize, LINEAR},
-    {"upsample_trilinear3d" BLENDED, resize, LINEAR},
+    BOTH_FORMS("upsample_nearest1d", "", SCALES_1, TG_NEAREST),
+    BOTH_FORMS("upsample_nearest2d", "", SCALES_2, TG_NEAREST),
+    BOTH_FORMS("upsample_nearest3d", "", SCALES_3, TG_NEAREST),
+    BOTH_FORMS("_upsample_nearest_exact1d", "", SCALES_1, TG_NEAREST_EXACT),
+    BOTH_FORMS("_upsample_nearest_exact2d", "", SCALES_2, TG_NEAREST_EXACT),
+    BOTH_FORMS("_upsample_nearest_exact3d", "", SCALES_3, TG_NEAREST_EXACT),
+    BOTH_FORMS("upsample_linear1d", CORNERS, SCALES_1, TG_LINEAR),
+    BOTH_FORMS("upsample_bilinear2d", CORNERS, SCALES_2, TG_LINEAR),
+    BOTH_FORMS("upsample_trilinear3d", CORNERS, SCALES_3, TG_LINEAR),
+    BOTH_FORMS("upsample_bicubic2d", CORNERS, SCALES_2, TG_CUBIC),
+    BOTH_FORMS("_upsample_bilinear2d_aa", CORNERS, SCALES_2, TG_LINEAR + ANTIALIASED),
+    BOTH_FORMS("_upsample_bicubic2d_aa", CORNERS, SCALES_2, TG_CUBIC + ANTIALIASED),
+    BOTH_FORMS("_upsample_lanczos2d_aa", CORNERS, SCALES_2, TG_LANCZOS + ANTIALIASED),
     {0},
 };

@@ -134,6 +134,9 @@ static tg_value squeeze(tg_builder *b, tg_call *call)
 
 static tg_expr from_start(tg_builder *b, tg_expr position, tg_expr size)
 {
+    if (position->is_from_data)
+        return tg_expr_select(b->s, tg_expr_lt(b->s, position, tg_fixed(b, 0)),
+                              tg_expr_add(b->s, position, size), position);
     bool is_negative = tg_branch(b, tg_expr_lt(b->s, position, tg_fixed(b, 0)),
                                  "to count a position from the same end as when it was traced");
     return is_negative ? tg_expr_add(b->s, position, size) : position;

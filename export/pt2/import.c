@@ -186,7 +186,7 @@ static void import(tg_builder *b, void *context)
 }
 
 tg_trace *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name, bool needs_weights,
-                        tg_error *error)
+                        tg_customs customs, tg_error *error)
 {
     job work = {{.trace = TG_NEW(arena, tg_trace, 1),
                  .name = name,
@@ -196,6 +196,7 @@ tg_trace *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name, bool n
                 needs_weights};
     pt2_importer *in = &work.in;
     in->trace->name = name;
+    in->trace->customs = customs;
     in->members = in->top.names = in->configs = in->stored = in->files = in->symbols = in->sizes =
         in->taken = (tg_map){.arena = arena};
     bool imported = tg_build(tg_graph_new(arena, tg_shapes_new(arena)), import, &work, error);

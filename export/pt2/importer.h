@@ -5,13 +5,15 @@
 
 #include <jansson.h>
 
-#include "export/op.h"
+#include "export/custom.h"
 #include "export/pt2/pt2.h"
 
 /* What a name in the graph stands for: a formula, or a stored tensor that may never be needed. */
 typedef struct {
     const char *formula;
     const char *stored;
+    bool
+        is_about_layout; /* a stride or an offset, or made from one: there is no such number here */
 } pt2_named;
 
 /* The names of a graph or a subgraph. */
@@ -55,11 +57,13 @@ typedef struct {
     pt2_leaves argument_leaves, result_leaves;
     size_t input_count, output_count;
 
-    tg_map configs;        /* of the weights and the constants, by folder */
-    tg_map stored;         /* variables, by the tensor's name in the model */
-    tg_map files;          /* statements that declare weights, by member */
-    tg_map symbols, sizes; /* tg_expr, by PyTorch's name and by SymPy's text */
-    tg_map taken;          /* the names in the trace */
+    tg_map configs;                /* of the weights and the constants, by folder */
+    tg_map stored;                 /* variables, by the tensor's name in the model */
+    tg_map files;                  /* statements that declare weights, by member */
+    tg_map symbols, sizes;         /* tg_expr, by PyTorch's name and by SymPy's text */
+    TG_LIST(tg_symbol *) named;    /* the symbols from data that have a name in the trace */
+    TG_LIST(tg_expr) false_checks; /* that PyTorch is known to record */
+    tg_map taken;                  /* the names in the trace */
 } pt2_importer;
 
 /* archive.c: fills in the members, or says what else the file is. */
@@ -94,9 +98,16 @@ const char *pt2_signature_text(pt2_importer *in);
 /* Declares each symbol of the inputs as a dimension. */
 void pt2_declare_dims(pt2_importer *in);
 tg_phrase pt2_size(pt2_importer *in, const json_t *size);
+/* The variable for a number of the graph. One that comes from data is named after its symbol. */
+const char *pt2_number_variable(pt2_importer *in, pt2_scope *scope, const char *name);
+/* Forgets the names of the symbols from data, all but the first `count`. */
+void pt2_forget_symbols(pt2_importer *in, size_t count);
 /* A variable of the type in `meta`. */
 tg_variable pt2_tensor_variable(pt2_importer *in, const char *name, const json_t *meta);
 void pt2_add_guards(pt2_importer *in);
+/* torchvision says that nms keeps at least two boxes. This notes that it need not. */
+void pt2_doubt_nms(pt2_importer *in, const json_t *meta);
+bool pt2_is_false_check(pt2_importer *in, const pt2_scope *scope, const char *name);
 /* Whether two tensors were traced with their elements, in row-major order, at the same offsets. */
 bool pt2_lie_alike(pt2_importer *in, const json_t *meta, const json_t *other_meta);
 
@@ -107,6 +118,22 @@ const char *pt2_stored(pt2_importer *in, const char *name);
 void pt2_reject_unsupported_ops(pt2_importer *in);
 void pt2_add_nodes(pt2_importer *in, pt2_scope *scope);
 const json_t *pt2_meta(pt2_importer *in, const pt2_scope *scope, const char *name);
+
+const json_t *pt2_argument_at(pt2_importer *in, const json_t *node, size_t index);
+size_t pt2_argument_count(pt2_importer *in, const json_t *node);
+/* With lists of tensors spread out. A result that has no name is NULL. */
+typedef TG_LIST(const char *) pt2_names;
+pt2_names pt2_result_names(pt2_importer *in, const json_t *node);
+/* Gives a result of the graph a fresh variable, with its type if it is a tensor. */
+tg_variable pt2_result(pt2_importer *in, pt2_scope *scope, const char *name);
+
+/* subgraphs.c: the nodes that run other graphs. */
+bool pt2_runs_subgraph(pt2_importer *in, const json_t *node, const char *op);
+void pt2_add_subgraphs(pt2_importer *in, pt2_scope *scope, const json_t *node);
+
+/* custom.c */
+
+void pt2_add_custom(pt2_importer *in, pt2_scope *scope, const json_t *node);
 
 /* names.c */
 /* A name like `wanted` that the trace does not have yet. */

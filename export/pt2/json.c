@@ -79,12 +79,14 @@ const char *pt2_variant(pt2_importer *in, const json_t *value, json_t **out_payl
 const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out)
 {
     /* By ScalarType in torch/_export/serde/schema.py. */
-    static const char *const names[] = {
-        "unknown", "uint8",   "int8",      "int16",     "int32",      "int64", "float16",
-        "float32", "float64", "complex32", "complex64", "complex128", "bool",  "bfloat16"};
+    static const char *const names[] = {"unknown", "uint8",     "int8",         "int16",
+                                        "int32",   "int64",     "float16",      "float32",
+                                        "float64", "complex32", "complex64",    "complex128",
+                                        "bool",    "bfloat16",  [28] = "uint16"};
     uint64_t number = pt2_integer(in, code);
-    const char *name = number < TG_COUNT(names) ? names[number]
-                                                : tg_format(in->b->arena, "number %d", (int)number);
+    const char *name = number < TG_COUNT(names) && names[number]
+                           ? names[number]
+                           : tg_format(in->b->arena, "number %d", (int)number);
     if (tg_dtype_named(name, out))
         return NULL;
     return tg_format(in->b->arena, "the dtype %s is not supported%s", name,

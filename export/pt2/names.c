@@ -59,6 +59,9 @@ const pt2_named *pt2_look_up(pt2_importer *in, const pt2_scope *scope, const cha
 const char *pt2_formula_of(pt2_importer *in, const pt2_scope *scope, const char *name)
 {
     const pt2_named *named = pt2_look_up(in, scope, name);
+    if (named->is_about_layout)
+        tg_reject(in->b, TG_UNSUPPORTED,
+                  "it computes with a stride or a storage offset, and tensors have none here");
     return named->stored ? pt2_stored(in, named->stored) : named->formula;
 }
 

@@ -1,31 +1,28 @@
-/* Translates the nodes of a graph: ATen's ops, Python's arithmetic on sizes, and wrapped subgraphs.
+/* Translates the nodes of a graph: ops, and Python's arithmetic on sizes.
  */
 #include <string.h>
 
 #include "export/pt2/importer.h"
 #include "symshape/parse.h"
 
-typedef TG_LIST(const char *) name_list;
-
 const json_t *pt2_meta(pt2_importer *in, const pt2_scope *scope, const char *name)
 {
     return pt2_field(in, pt2_field(in, scope->graph, "tensor_values"), name);
 }
 
-static const json_t *argument_at(pt2_importer *in, const json_t *node, size_t index)
+const json_t *pt2_argument_at(pt2_importer *in, const json_t *node, size_t index)
 {
     return pt2_field(in, json_array_get(pt2_array(in, node, "inputs"), index), "arg");
 }
 
-static size_t argument_count(pt2_importer *in, const json_t *node)
+size_t pt2_argument_count(pt2_importer *in, const json_t *node)
 {
     return json_array_size(pt2_array(in, node, "inputs"));
 }
 
-/* With lists of tensors spread out. A result that has no name is NULL. */
-static name_list result_names(pt2_importer *in, const json_t *node)
+pt2_names pt2_result_names(pt2_importer *in, const json_t *node)
 {
-    name_list names = {0};
+    pt2_names names = {0};
     const json_t *outputs = pt2_array(in, node, "outputs");
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         const json_t *list = json_object_get(json_array_get(outputs, i), "as_tensors");
@@ -48,19 +45,32 @@ static bool is_tensor_option(const char *name)
     return false;
 }
 
-/* The first goes by its position, and the others by their names. */
+/* The first goes by its position, and the others by their names. So do only ATen's: the image ops
+ * are declared by whoever traces them, with names of their choice. */
 static tg_phrase arguments_of(pt2_importer *in, const pt2_scope *scope, const json_t *node)
 {
+    enum { POSITIONAL = 1 };
     tg_phrase list = {TG_LISTED};
-    for (size_t i = 0; i < argument_count(in, node); i++) {
-        const char *name =
-            pt2_string_field(in, json_array_get(pt2_array(in, node, "inputs"), i), "name");
-        tg_phrase argument = pt2_argument(in, scope, argument_at(in, node, i));
-        argument.keyword = i ? tg_identifier(in->b->arena, name) : NULL;
+    for (size_t i = 0; i < pt2_argument_count(in, node); i++) {
+        const json_t *input = json_array_get(pt2_array(in, node, "inputs"), i);
+        const char *name = pt2_string_field(in, input, "name");
+        tg_phrase argument = pt2_argument(in, scope, pt2_argument_at(in, node, i));
+        bool is_positional = json_integer_value(json_object_get(input, "kind")) == POSITIONAL;
+        argument.keyword = i && (tg_starts_with(in->b->origin->op, "aten.") || !is_positional)
+                               ? tg_identifier(in->b->arena, name)
+                               : NULL;
         if (argument.text && !is_tensor_option(name))
             TG_PUSH(in->b->arena, list.items, argument);
     }
     return list;
+}
+
+tg_variable pt2_result(pt2_importer *in, pt2_scope *scope, const char *name)
+{
+    const json_t *meta =
+        name ? json_object_get(pt2_field(in, scope->graph, "tensor_values"), name) : NULL;
+    return meta ? pt2_tensor_variable(in, pt2_define(in, scope, name), meta)
+                : (tg_variable){pt2_number_variable(in, scope, name)};
 }
 
 static void add_op(pt2_importer *in, pt2_scope *scope, const json_t *node)
@@ -68,15 +78,15 @@ static void add_op(pt2_importer *in, pt2_scope *scope, const json_t *node)
     tg_statement call = {TG_CALL, .label = in->b->origin->op,
                          .value = arguments_of(in, scope, node)};
     const json_t *tensors = pt2_field(in, scope->graph, "tensor_values");
-    name_list names = result_names(in, node);
+    pt2_names names = pt2_result_names(in, node);
     TG_EACH(name, names) {
         const json_t *meta = *name ? json_object_get(tensors, *name) : NULL;
-        const char *variable = pt2_define(in, scope, *name);
-        if (variable || names.count > 1)
-            TG_PUSH(in->b->arena, call.results,
-                    meta ? pt2_tensor_variable(in, variable, meta) : (tg_variable){variable});
+        if (*name || names.count > 1)
+            TG_PUSH(in->b->arena, call.results, pt2_result(in, scope, *name));
+        if (meta && strcmp(call.label, "torchvision.nms.default") == 0)
+            pt2_doubt_nms(in, meta);
         const char *self = meta && tg_registry_aliasing(in->registry, call.label) == TG_MAY_ALIAS
-                               ? pt2_name_in(in, argument_at(in, node, 0))
+                               ? pt2_name_in(in, pt2_argument_at(in, node, 0))
                                : NULL;
         call.shares = self && pt2_lie_alike(in, meta, pt2_meta(in, scope, self));
     }
@@ -101,8 +111,8 @@ static void add_arithmetic(pt2_importer *in, pt2_scope *scope, const json_t *nod
     const char *dot = strrchr(in->b->origin->op, '.'),
                *function = dot ? dot + 1 : in->b->origin->op, *joint = operator_of(function);
     tg_text text = {.arena = arena};
-    for (size_t i = 0; i < argument_count(in, node); i++) {
-        tg_phrase argument = pt2_argument(in, scope, argument_at(in, node, i));
+    for (size_t i = 0; i < pt2_argument_count(in, node); i++) {
+        tg_phrase argument = pt2_argument(in, scope, pt2_argument_at(in, node, i));
         const tg_phrase *items = argument.kind == TG_LISTED ? argument.items.items : &argument;
         for (size_t j = 0; j < (argument.kind == TG_LISTED ? argument.items.count : 1); j++) {
             tg_expect(in->b, items[j].kind == TG_FORMULA && items[j].text, "numbers");
@@ -118,64 +128,79 @@ static void add_arithmetic(pt2_importer *in, pt2_scope *scope, const json_t *nod
             &(tg_variable){pt2_define(in, scope, pt2_name_in(in, output))});
 }
 
-/* For a node that only runs a subgraph in a mode that changes no value: which argument that is. */
-static size_t wrapped_graph_position(pt2_importer *in, const json_t *node, const char *op)
-{
-    if (strcmp(op, "higher_order.wrap_with_set_grad_enabled") == 0)
-        return 1;
-    bool is_autocast = strcmp(op, "higher_order.wrap_with_autocast") == 0;
-    return is_autocast && json_is_false(json_object_get(argument_at(in, node, 2), "as_bool")) ? 4
-                                                                                              : 0;
-}
-
-static pt2_named passed(pt2_importer *in, const pt2_scope *scope, const json_t *argument)
-{
-    const char *name = pt2_name_in(in, argument);
-    if (name)
-        return *pt2_look_up(in, scope, name);
-    tg_phrase number = pt2_argument(in, scope, argument);
-    tg_expect(in->b, number.kind == TG_FORMULA && number.text, "a tensor or a number");
-    return (pt2_named){number.text};
-}
-
-static void add_wrapped(pt2_importer *in, pt2_scope *scope, const json_t *node, size_t position)
-{
-    const json_t *graph =
-        pt2_field(in, pt2_field(in, argument_at(in, node, position), "as_graph"), "graph");
-    const json_t *inputs = pt2_array(in, graph, "inputs"),
-                 *outputs = pt2_array(in, graph, "outputs");
-    pt2_scope inner = {graph, {.arena = in->b->arena}};
-    for (size_t i = 0; i < json_array_size(inputs); i++)
-        pt2_alias(in, &inner, pt2_name_in(in, json_array_get(inputs, i)),
-                  passed(in, scope, argument_at(in, node, position + 1 + i)));
-    pt2_add_nodes(in, &inner);
-    name_list names = result_names(in, node);
-    for (size_t i = 0; i < names.count; i++)
-        if (names.items[i])
-            pt2_alias(in, scope, names.items[i], passed(in, &inner, json_array_get(outputs, i)));
-}
-
 static bool is_arithmetic(const json_t *node)
 {
     const char *target = json_string_value(json_object_get(node, "target"));
     return !tg_starts_with(target, "torch.ops.") && tg_expr_has_function(target);
 }
 
+static bool reads_layout(const char *op)
+{
+    return tg_starts_with(op, "aten.sym_storage_offset.") || tg_starts_with(op, "aten.sym_stride.");
+}
+
+static bool is_check(const char *op)
+{
+    return tg_starts_with(op, "aten._assert_scalar.") ||
+           tg_starts_with(op, "aten.sym_constrain_range");
+}
+
+/* The tracer reads where a slice by a value lies in memory, only to assert things of that. */
+static bool is_about_layout(pt2_importer *in, const pt2_scope *scope, const json_t *node)
+{
+    const char *op = in->b->origin->op;
+    for (size_t i = 0; (is_arithmetic(node) || is_check(op)) && i < pt2_argument_count(in, node);
+         i++) {
+        const char *name = pt2_name_in(in, pt2_argument_at(in, node, i));
+        if (name && pt2_look_up(in, scope, name)->is_about_layout)
+            return true;
+    }
+    return reads_layout(op);
+}
+
+static bool is_custom(const pt2_importer *in, const json_t *node, const char *op)
+{
+    return tg_starts_with(json_string_value(json_object_get(node, "target")), "torch.ops.") &&
+           !tg_starts_with(op, "higher_order.") &&
+           tg_is_custom(in->b->arena, &in->trace->customs, in->registry, op);
+}
+
+static void add_node(pt2_importer *in, pt2_scope *scope, const json_t *node)
+{
+    const char *op = in->b->origin->op;
+    if (is_about_layout(in, scope, node)) {
+        pt2_names names = pt2_result_names(in, node);
+        TG_EACH(name, names)
+            pt2_alias(in, scope, *name, (pt2_named){.is_about_layout = true});
+    } else if (pt2_runs_subgraph(in, node, op)) {
+        pt2_add_subgraphs(in, scope, node);
+    } else if (is_arithmetic(node)) {
+        add_arithmetic(in, scope, node);
+    } else if (is_custom(in, node, op)) {
+        pt2_add_custom(in, scope, node);
+    } else if (!is_check(op) ||
+               !pt2_is_false_check(in, scope, pt2_name_in(in, pt2_argument_at(in, node, 0)))) {
+        add_op(in, scope, node);
+    }
+}
+
 void pt2_add_nodes(pt2_importer *in, pt2_scope *scope)
 {
+    const tg_origin *outer = in->b->origin;
     const json_t *nodes = pt2_array(in, scope->graph, "nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
-        const json_t *node = json_array_get(nodes, i);
-        in->b->origin = pt2_origin(in, node);
-        size_t position = wrapped_graph_position(in, node, in->b->origin->op);
-        if (position)
-            add_wrapped(in, scope, node, position);
-        else if (is_arithmetic(node))
-            add_arithmetic(in, scope, node);
-        else
-            add_op(in, scope, node);
+        in->b->origin = pt2_origin(in, json_array_get(nodes, i));
+        add_node(in, scope, json_array_get(nodes, i));
     }
-    in->b->origin = NULL;
+    in->b->origin = outer;
+}
+
+static bool is_supported(pt2_importer *in, const json_t *node, const char *op)
+{
+    bool is_op = tg_ends_with(pt2_string_field(in, node, "target"),
+                              tg_format(in->b->arena, "torch.ops.%s", op));
+    return (is_op && tg_registry_knows(in->registry, op)) || reads_layout(op) ||
+           is_arithmetic(node) || pt2_runs_subgraph(in, node, op) || is_custom(in, node, op);
 }
 
 static void survey_graph(pt2_importer *in, const json_t *graph, tg_origins *found)
@@ -184,11 +209,10 @@ static void survey_graph(pt2_importer *in, const json_t *graph, tg_origins *foun
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
         const tg_origin *origin = pt2_origin(in, node);
-        if (!(tg_starts_with(origin->op, "aten.") && tg_registry_knows(in->registry, origin->op)) &&
-            !is_arithmetic(node) && !wrapped_graph_position(in, node, origin->op))
+        if (!is_supported(in, node, origin->op))
             TG_PUSH(in->b->arena, *found, origin);
-        for (size_t j = 0; j < argument_count(in, node); j++) {
-            const json_t *subgraph = json_object_get(argument_at(in, node, j), "as_graph");
+        for (size_t j = 0; j < pt2_argument_count(in, node); j++) {
+            const json_t *subgraph = json_object_get(pt2_argument_at(in, node, j), "as_graph");
             if (subgraph)
                 survey_graph(in, pt2_field(in, subgraph, "graph"), found);
         }

@@ -50,6 +50,8 @@ const tg_origin *pt2_origin(pt2_importer *in, const json_t *node)
     const char *modules = json_string_value(json_object_get(metadata, "nn_module_stack"));
     const char *target = pt2_string_field(in, node, "target");
     tg_origin *origin = TG_NEW(arena, tg_origin, 1);
+    if (tg_ends_with(target, ".auto_functionalized_v2")) /* wraps a custom op that writes */
+        target = pt2_string_field(in, pt2_argument_at(in, node, 0), "as_operator");
     origin->op = tg_starts_with(target, prefix) ? target + strlen(prefix) : target;
     origin->module = innermost_module(arena, modules ? modules : "");
     read_stack(arena, trace ? trace : "", origin);

@@ -7,6 +7,6 @@
 /* NULL on failure. `name` is for messages. The trace does not refer to `file`. Without
  * `needs_weights`, the larger ones are not read, and the trace serves only to be verified. */
 tg_trace *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name, bool needs_weights,
-                        tg_error *error);
+                        tg_customs customs, tg_error *error);
 
 #endif

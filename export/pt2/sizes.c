@@ -38,9 +38,60 @@ static tg_expr parse_size(pt2_importer *in, const json_t *size, tg_resolver *res
     return e;
 }
 
+typedef struct {
+    pt2_importer *in;
+    tg_range range;
+} symbol_maker;
+
+/* Until it is named, a symbol has PyTorch's name, which is also kept as its source. */
+static tg_expr any_symbol(void *context, const char *name)
+{
+    enum { LIKELY_SIZE = 64 };
+    const symbol_maker *maker = context;
+    if (!known_symbol(maker->in, name))
+        tg_map_put(&maker->in->symbols, name,
+                   (void *)tg_expr_symbol(maker->in->b->s, name, name, LIKELY_SIZE, maker->range));
+    return known_symbol(maker->in, name);
+}
+
 static tg_expr read_size(pt2_importer *in, const json_t *size)
 {
-    return parse_size(in, size, known_symbol, in);
+    return parse_size(in, size, any_symbol, &(symbol_maker){in, TG_NO_BOUNDS});
+}
+
+static bool is_nameless(tg_expr e)
+{
+    bool found = e->symbol && e->symbol->name == e->symbol->source;
+    for (size_t i = 0; i < e->count && !found; i++)
+        found = is_nameless(e->args[i]);
+    return found;
+}
+
+static const char *name_from_data(pt2_importer *in, tg_symbol *symbol)
+{
+    TG_PUSH(in->b->arena, in->named, symbol);
+    return symbol->name = pt2_fresh_name(in, symbol->source);
+}
+
+void pt2_forget_symbols(pt2_importer *in, size_t count)
+{
+    while (in->named.count > count) {
+        tg_symbol *symbol = in->named.items[--in->named.count];
+        symbol->name = symbol->source;
+    }
+}
+
+const char *pt2_number_variable(pt2_importer *in, pt2_scope *scope, const char *name)
+{
+    const json_t *size =
+        name ? json_object_get(json_object_get(scope->graph, "sym_int_values"), name) : NULL;
+    const char *text =
+        json_string_value(json_object_get(json_object_get(size, "as_expr"), "expr_str"));
+    tg_expr e = text && tg_starts_with(text, "Symbol(") ? read_size(in, size) : NULL;
+    if (!e || !e->symbol || !is_nameless(e))
+        return pt2_define(in, scope, name);
+    pt2_alias(in, scope, name, (pt2_named){name_from_data(in, e->symbol)});
+    return e->symbol->name;
 }
 
 static tg_phrase formula(pt2_importer *in, tg_expr e)
@@ -50,7 +101,11 @@ static tg_phrase formula(pt2_importer *in, tg_expr e)
 
 tg_phrase pt2_size(pt2_importer *in, const json_t *size)
 {
-    return formula(in, read_size(in, size));
+    tg_expr e = read_size(in, size);
+    if (!is_nameless(e))
+        return formula(in, e);
+    return (tg_phrase){
+        TG_FORMULA, tg_format(in->b->arena, "?%s", e->symbol ? name_from_data(in, e->symbol) : "")};
 }
 
 tg_variable pt2_tensor_variable(pt2_importer *in, const char *name, const json_t *meta)
@@ -63,21 +118,6 @@ tg_variable pt2_tensor_variable(pt2_importer *in, const char *name, const json_t
     for (size_t axis = 0; axis < json_array_size(sizes); axis++)
         TG_PUSH(in->b->arena, variable.sizes.items, pt2_size(in, json_array_get(sizes, axis)));
     return variable;
-}
-
-typedef struct {
-    pt2_importer *in;
-    tg_range range;
-} symbol_maker;
-
-/* Until it is named, a symbol has PyTorch's name, which is also kept as its source. */
-static tg_expr any_symbol(void *context, const char *name)
-{
-    const symbol_maker *maker = context;
-    if (!known_symbol(maker->in, name))
-        tg_map_put(&maker->in->symbols, name,
-                   (void *)tg_expr_symbol(maker->in->b->s, name, name, 0, maker->range));
-    return known_symbol(maker->in, name);
 }
 
 /* A dimension is "dim0", or "y_dim0" if that is taken, or has the name of an integer input. */
@@ -202,6 +242,31 @@ void pt2_add_guards(pt2_importer *in)
     }
 }
 
+void pt2_doubt_nms(pt2_importer *in, const json_t *meta)
+{
+    tg_expr kept = read_size(in, json_array_get(pt2_array(in, meta, "sizes"), 0));
+    TG_PUSH(in->b->arena, in->false_checks, tg_expr_ge(in->b->s, kept, tg_fixed(in->b, 2)));
+}
+
+bool pt2_is_false_check(pt2_importer *in, const pt2_scope *scope, const char *name)
+{
+    const json_t *truth =
+        name ? json_object_get(json_object_get(scope->graph, "sym_bool_values"), name) : NULL;
+    const char *text =
+        json_string_value(json_object_get(json_object_get(truth, "as_expr"), "expr_str"));
+    TG_EACH(check, in->false_checks)
+        if (text && tg_expr_parse(in->b->s, text, known_symbol, in, &(tg_problem){0}) == *check)
+            return true;
+    return false;
+}
+
+/* What depends on data has no traced value, and is taken at a likely one. */
+static uint64_t likely_value(pt2_importer *in, const json_t *size)
+{
+    bool is_from_data = json_is_null(json_object_get(json_object_get(size, "as_expr"), "hint"));
+    return is_from_data ? tg_hint(read_size(in, size)) : traced_value(in, size);
+}
+
 /* Traced sizes and strides, from the innermost, with axes of size 1 dropped and runs merged. */
 typedef struct {
     int64_t count;
@@ -214,7 +279,7 @@ static runs runs_of(pt2_importer *in, const json_t *meta)
     runs r = {0};
     for (size_t axis = json_array_size(sizes); axis-- && r.count < TG_MAX_RANK;) {
         uint64_t size = tg_hint(read_size(in, json_array_get(sizes, axis)));
-        uint64_t stride = traced_value(in, json_array_get(strides, axis));
+        uint64_t stride = likely_value(in, json_array_get(strides, axis));
         if (size != 1 && r.count && stride == r.strides[r.count - 1] * r.sizes[r.count - 1]) {
             r.sizes[r.count - 1] *= size;
         } else if (size != 1) {

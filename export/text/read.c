@@ -45,8 +45,9 @@ static tg_variable read_variable(reader *r)
     const char *dtype = tg_scan_name(&r->s, false);
     if (!dtype || !tg_dtype_named(dtype, &variable.dtype)) {
         r->s.now = start;
-        tg_scan_error(&r->s, dtype && strstr(dtype, "float16") ? TG_UNSUPPORTED : TG_MALFORMED,
-                      "expected bool, uint8, int8, int16, int32, int64, float32 or float64");
+        tg_scan_error(
+            &r->s, dtype && strstr(dtype, "float16") ? TG_UNSUPPORTED : TG_MALFORMED,
+            "expected bool, uint8, int8, int16, uint16, int32, int64, float32 or float64");
     }
     variable.sizes = tg_scan_list(&r->s, '[', ']');
     return variable;
@@ -66,9 +67,7 @@ static void read_dim(reader *r, tg_statement *out)
         (!tg_scan_peek(&r->s) || !tg_range_read(&r->s.now.at, &out->range)))
         tg_scan_error(&r->s, TG_MALFORMED, "expected a range, such as 1..64, 1.. or ..64");
     if (!has_example)
-        out->traced = out->traced < out->range.min   ? out->range.min
-                      : out->traced > out->range.max ? out->range.max
-                                                     : out->traced;
+        out->traced = tg_clamped(out->traced, out->range);
 }
 
 static void read_input(reader *r, tg_statement *out)
@@ -156,7 +155,7 @@ static void read_weight(reader *r, tg_statement *out)
     out->array = r->origin ? given_array(r, &variable) : read_source(r, variable.name);
 }
 
-static void read_guard(reader *r, tg_statement *out)
+static void read_condition(reader *r, tg_statement *out)
 {
     out->value = tg_scan_phrase(&r->s);
 }
@@ -173,7 +172,39 @@ static void read_output(reader *r, tg_statement *out)
     out->label = tg_scan_keyword(&r->s, "as") ? tg_scan_string(&r->s) : out->value.text;
 }
 
-/* op(arguments) [shared], if that is all there is. Otherwise nothing is taken. */
+static void read_values(reader *r, tg_phrase *out)
+{
+    *out = (tg_phrase){TG_LISTED, "[...]"};
+    do
+        TG_PUSH(r->arena, out->items, tg_scan_phrase(&r->s));
+    while (tg_scan_take(&r->s, ','));
+}
+
+static void read_yield(reader *r, tg_statement *out)
+{
+    read_values(r, &out->value);
+}
+
+static void read_nothing(reader *r, tg_statement *out)
+{
+    (void)r, (void)out;
+}
+
+/* `end if` or `end loop`. Otherwise nothing is taken. */
+static bool read_end(reader *r, tg_statement *out)
+{
+    tg_position start = r->s.now;
+    bool is_end = tg_scan_keyword(&r->s, "end"), is_if = is_end && tg_scan_keyword(&r->s, "if");
+    if ((is_if || (is_end && tg_scan_keyword(&r->s, "loop"))) &&
+        strchr("\n@", tg_scan_peek(&r->s))) {
+        *out = (tg_statement){is_if ? TG_END_IF : TG_END_LOOP, .results = out->results};
+        return true;
+    }
+    r->s.now = start;
+    return false;
+}
+
+/* op(arguments) [shared] [writes x, ...], if that is all there is. Otherwise nothing is taken. */
 static bool read_call(reader *r, tg_statement *out)
 {
     tg_position start = r->s.now;
@@ -181,6 +212,10 @@ static bool read_call(reader *r, tg_statement *out)
         tg_scan_peek(&r->s) == '(') {
         out->value = tg_scan_list(&r->s, '(', ')');
         out->shares = tg_scan_keyword(&r->s, "shared");
+        if (tg_scan_keyword(&r->s, "writes"))
+            read_values(r, &out->written);
+        if (strcmp(out->label, "loop") == 0)
+            *out = (tg_statement){TG_BEGIN_LOOP, .results = out->results, .value = out->value};
         if (strchr("\n@", tg_scan_peek(&r->s))) /* or the end of the text */
             return true;
     }
@@ -192,14 +227,14 @@ static bool read_call(reader *r, tg_statement *out)
 static void read_computation(reader *r, tg_statement *out)
 {
     out->kind = TG_CALL;
-    if (read_call(r, out))
+    if (read_end(r, out) || read_call(r, out))
         return;
     do
         TG_PUSH(r->arena, out->results,
                 tg_scan_keyword(&r->s, "_") ? (tg_variable){0} : read_variable(r));
     while (tg_scan_take(&r->s, ','));
     tg_scan_expect(&r->s, '=');
-    if (read_call(r, out))
+    if (read_end(r, out) || read_call(r, out))
         return;
     if (out->results.count > 1 || out->results.items[0].is_tensor)
         tg_scan_error(&r->s, TG_MALFORMED, "expected a call, such as relu(x)");
@@ -310,8 +345,10 @@ static void read_statement(reader *r)
         void (*read)(reader *, tg_statement *);
     } forms[] = {
         {"dim", TG_DECLARE_DIM, read_dim},          {"input", TG_DECLARE_INPUT, read_input},
-        {"weight", TG_DECLARE_WEIGHT, read_weight}, {"guard", TG_ASSUME, read_guard},
+        {"weight", TG_DECLARE_WEIGHT, read_weight}, {"guard", TG_ASSUME, read_condition},
         {"check", TG_ASSERT, read_check},           {"output", TG_RETURN, read_output},
+        {"if", TG_BEGIN_IF, read_condition},        {"else", TG_BEGIN_ELSE, read_nothing},
+        {"while", TG_GO_ON_WHILE, read_condition},  {"yield", TG_YIELD, read_yield},
         {NULL, TG_CALL, read_computation},
     };
     tg_position start = r->s.now;

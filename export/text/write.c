@@ -13,6 +13,7 @@ typedef struct {
     tg_map keys;          /* of the weights */
     tg_map frame_numbers; /* by the frame's text */
     tg_text body, frames;
+    int depth; /* of regions */
 } writer;
 
 const char *tg_text_quote(tg_arena *arena, const char *raw)
@@ -37,12 +38,12 @@ static void write_phrase(writer *w, const tg_phrase *phrase, const char *bracket
                                                  : phrase->text);
         return;
     }
-    tg_text_printf(&w->body, "%c", brackets[0]);
+    tg_text_printf(&w->body, "%.1s", brackets);
     TG_EACH(item, phrase->items) {
         tg_text_printf(&w->body, "%s", item == phrase->items.items ? "" : ", ");
         write_phrase(w, item, "[]");
     }
-    tg_text_printf(&w->body, "%c", brackets[1]);
+    tg_text_printf(&w->body, "%s", *brackets ? brackets + 1 : "");
 }
 
 static void write_results(writer *w, const tg_statement *statement)
@@ -90,37 +91,58 @@ static void write_origin(writer *w, const tg_origin *origin)
     }
 }
 
-static void write_statement(writer *w, const tg_statement *statement)
+static void write_call(writer *w, const tg_statement *statement)
 {
-    static const char *const keywords[] = {[TG_DECLARE_DIM] = "dim ",
-                                           [TG_DECLARE_INPUT] = "input ",
-                                           [TG_DECLARE_WEIGHT] = "weight ",
-                                           [TG_ASSIGN] = "",
-                                           [TG_CALL] = "",
-                                           [TG_ASSUME] = "guard ",
-                                           [TG_ASSERT] = "check ",
-                                           [TG_RETURN] = "output "};
+    tg_text_printf(&w->body, "%s", statement->kind == TG_CALL ? statement->label : "loop");
+    write_phrase(w, &statement->value, "()");
+    tg_text_printf(&w->body, "%s", statement->shares ? " shared" : "");
+    if (statement->written.items.count) {
+        tg_text_printf(&w->body, " writes ");
+        write_phrase(w, &statement->written, "");
+    }
+}
+
+/* What follows the keyword and the results. */
+static void write_rest(writer *w, const tg_statement *statement)
+{
     tg_statement_kind kind = statement->kind;
-    const char *name =
-        statement->results.count ? statement->results.items[0].name : statement->value.text;
-    tg_text_printf(&w->body, "%s", keywords[kind]);
-    write_results(w, statement);
+    const char *joint = statement->results.count ? " = " : "";
     if (kind == TG_DECLARE_DIM) {
         tg_text_printf(&w->body, " = %" PRId64, statement->traced);
         if (tg_is_bounded(statement->range))
             tg_text_printf(&w->body, " in %s", tg_range_spelled(w->arena, statement->range));
     } else if (kind == TG_DECLARE_WEIGHT) {
         write_weight(w, statement->array);
-    } else if (kind == TG_CALL || statement->value.text) {
-        tg_text_printf(&w->body, "%s%s", statement->results.count ? " = " : "",
-                       kind == TG_CALL ? statement->label : "");
-        write_phrase(w, &statement->value, kind == TG_CALL ? "()" : "[]");
+    } else if (kind == TG_END_IF || kind == TG_END_LOOP) {
+        tg_text_printf(&w->body, "%send %s", joint, kind == TG_END_IF ? "if" : "loop");
+    } else if (kind == TG_CALL || kind == TG_BEGIN_LOOP) {
+        tg_text_printf(&w->body, "%s", joint);
+        write_call(w, statement);
+    } else if (statement->value.text) {
+        tg_text_printf(&w->body, "%s", joint);
+        write_phrase(w, &statement->value, kind == TG_YIELD ? "" : "[]");
     }
+}
+
+static void write_statement(writer *w, const tg_statement *statement)
+{
+    static const char *const keywords[TG_END_LOOP + 1] = {
+        [TG_DECLARE_DIM] = "dim ", [TG_DECLARE_INPUT] = "input ", [TG_DECLARE_WEIGHT] = "weight ",
+        [TG_ASSUME] = "guard ",    [TG_ASSERT] = "check ",        [TG_RETURN] = "output ",
+        [TG_BEGIN_IF] = "if ",     [TG_BEGIN_ELSE] = "else",      [TG_GO_ON_WHILE] = "while ",
+        [TG_YIELD] = "yield "};
+    tg_statement_kind kind = statement->kind;
+    const char *name =
+        statement->results.count ? statement->results.items[0].name : statement->value.text;
+    w->depth -= kind == TG_BEGIN_ELSE || kind == TG_END_IF || kind == TG_END_LOOP;
+    tg_text_printf(&w->body, "%*s%s", 4 * w->depth, "", keywords[kind] ? keywords[kind] : "");
+    w->depth += kind == TG_BEGIN_IF || kind == TG_BEGIN_ELSE || kind == TG_BEGIN_LOOP;
+    write_results(w, statement);
+    write_rest(w, statement);
     if (kind != TG_CALL && statement->label &&
         (kind == TG_ASSERT || !name || strcmp(statement->label, name) != 0))
         tg_text_printf(&w->body, "%s%s", kind == TG_ASSERT ? ", " : " as ",
                        tg_text_quote(w->arena, statement->label));
-    tg_text_printf(&w->body, "%s", statement->shares ? " shared" : "");
     if (statement->origin && (statement->origin->frame_count || *statement->origin->module))
         write_origin(w, statement->origin);
     tg_text_printf(&w->body, "\n");

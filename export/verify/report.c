@@ -181,7 +181,8 @@ static void explain_guards(tg_text *out, const tg_graph *graph, bool is_full)
 {
     static const char *const sources[] = {"as a range declares", "as the tracer recorded"};
     tg_symboliser symboliser = {.known.arena = graph->arena};
-    TG_EACH(at, graph->shapes->guards) {
+    tg_guards guards = tg_graph_guards(graph);
+    TG_EACH(at, guards) {
         const tg_guard *guard = *at;
         tg_text_printf(out, "guard %s, %s\n", tg_expr_text(graph->arena, guard->condition),
                        guard->reason ? guard->reason : sources[guard->kind]);
@@ -198,18 +199,24 @@ const char *tg_explanation_text(const tg_verdict *verdict, tg_report_style style
     const tg_graph *graph = verdict->derivation->graph;
     tg_arena *arena = graph->arena;
     tg_text out = {.arena = arena};
-    TG_EACH(symbol, graph->shapes->symbols)
-        tg_text_printf(&out, "dim %s, from %s, traced at %" PRId64 ", %s\n", (*symbol)->name,
-                       (*symbol)->source, (*symbol)->hint,
-                       tg_range_text(arena, tg_bounds(graph->shapes, (*symbol)->expr)));
+    TG_EACH(at, graph->shapes->symbols) {
+        const tg_symbol *symbol = *at;
+        if (symbol->expr->is_from_data)
+            tg_text_printf(&out, "data %s, %s\n", symbol->name, symbol->source);
+        else
+            tg_text_printf(&out, "dim %s, from %s, traced at %" PRId64 ", %s\n", symbol->name,
+                           symbol->source, symbol->hint,
+                           tg_range_text(arena, tg_bounds(graph->shapes, symbol->expr)));
+    }
     explain_guards(&out, graph, style.shows_all_frames);
     TG_EACH(input, graph->inputs)
         tg_text_printf(&out, "input %s: %s\n", input->name, tg_type_text(arena, input->value));
     TG_EACH(result, verdict->derivation->results) {
         const char *place = tg_origin_text(arena, result->origin);
+        const char *op =
+            result->origin && result->origin->op ? result->origin->op : "a branch or a loop";
         tg_text_printf(&out, "  %s: %s, by %s%s%s\n", result->name,
-                       tg_type_text(arena, result->value), result->origin->op, *place ? " at " : "",
-                       place);
+                       tg_type_text(arena, result->value), op, *place ? " at " : "", place);
     }
     TG_EACH(output, graph->outputs)
         tg_text_printf(&out, "output %s: %s\n", output->name, tg_type_text(arena, output->value));

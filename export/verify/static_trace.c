@@ -154,6 +154,27 @@ static mark through_each(tracking *t, tg_value node)
                : m;
 }
 
+/* The slices of what a branch gives are those of both sides. */
+static mark through_result(tracking *t, tg_value node)
+{
+    tg_value end = node->operands[0];
+    int64_t index = node->as.result.index;
+    if (end->primitive != TG_END || !end->as.partner)
+        return unmarked;
+    return combine(t, mark_of(t, end->as.partner->operands[index]),
+                   mark_of(t, end->operands[index]));
+}
+
+/* For a node that may do anything with the elements of its operands. */
+static mark through_opaque(tracking *t, tg_value node, const char *problem)
+{
+    for (size_t i = 0; i < node->operand_count; i++)
+        for (int axis = 0; axis < tg_rank(node->operands[i]); axis++)
+            if (runs_along(t, node->operands[i], axis))
+                return FAIL(t, problem);
+    return unmarked;
+}
+
 static mark through(tracking *t, tg_value node)
 {
     tg_value *x = node->operands;
@@ -178,6 +199,19 @@ static mark through(tracking *t, tg_value node)
         return through_gather(t, node);
     case TG_PASTE:
         return through_paste(t, node);
+    case TG_RESIZE:
+        return through_reduction(t, x[0], 0xc);
+    case TG_SORT:
+        return through_reduction(t, x[0], 0x6);
+    case TG_ITEM:
+    case TG_INVOKE:
+        return through_opaque(t, node, "hands all slices to one op");
+    case TG_LOOP:
+    case TG_END:
+        return node->as.partner ? unmarked
+                                : through_opaque(t, node, "carries the slices through a loop");
+    case TG_RESULT:
+        return through_result(t, node);
     case TG_POINTWISE:
     case TG_CAT:
         return through_each(t, node);

@@ -18,6 +18,10 @@ void ISA(attention)(tg_run *run, const tg_attention *attention);
 void ISA(norm)(tg_run *run, const tg_norm *norm);
 void ISA(reduce)(tg_run *run, const tg_reduce *reduce);
 
+void ISA(resize)(tg_run *run, const tg_resize *resize);
+/* (values, min, max) -> how many fall in each of the expected number of bins */
+tg_custom_function ISA(histogram);
+
 /* Packs one matrix, as tg_pack describes. Strides are those of depth and column. */
 void ISA(pack_matrix)(float *packed, const float *x, int64_t depth, int64_t columns,
                       const int64_t strides[2]);

@@ -34,6 +34,7 @@ WITH_SCALAR(mul_scalar, AT(a) * b)
 WITH_SCALAR(div_scalar, AT(a) / b)
 UNARY(neg, -AT(x))
 UNARY(abs, absolute(AT(x)))
+UNARY(nearbyint, nearest_whole(AT(x)))
 UNARY(sqrt, square_root(AT(x)))
 UNARY(exp, exponential(AT(x)))
 UNARY(erf, error_function(AT(x)))
@@ -58,6 +59,14 @@ const tg_kernels ISA(kernels) = {
     .attention = ISA(attention),
     .norm = ISA(norm),
     .reduce = ISA(reduce),
+    .sort = tg_run_sort,
+    .resize = ISA(resize),
+    .invoke = tg_run_invoke,
+    .true_positions = tg_find_true,
+    .repeat_positions = tg_repeat_positions,
+    .bincount = tg_bincount,
+    .histogram = ISA(histogram),
+    .suppress_overlaps = tg_suppress_overlaps,
     .random = tg_run_random,
     .find_outside = tg_find_outside,
     .fill = strip_fill,
@@ -74,6 +83,7 @@ const tg_kernels ISA(kernels) = {
     .div_scalar = strip_div_scalar,
     .neg = strip_neg,
     .abs = strip_abs,
+    .nearbyint = strip_nearbyint,
     .sqrt = strip_sqrt,
     .exp = strip_exp,
     .erf = strip_erf,

@@ -57,7 +57,8 @@ INLINE ivec first_lanes(int64_t count)
 }
 
 /* For each set: a * b + c; the larger and the smaller, which give `b` if either is NaN; the square
- * root; and access to fewer than LANES elements, which touches no others and reads them as 0. */
+ * root; access to fewer than LANES elements, which touches no others and reads them as 0; and the
+ * lanes of two vectors in turn, from their first halves or their second. */
 #if defined(__AVX512F__)
 #include <immintrin.h>
 #define multiply_add(a, b, c) ((vec)_mm512_fmadd_ps(a, b, c))
@@ -66,6 +67,11 @@ INLINE ivec first_lanes(int64_t count)
 #define square_root(a) ((vec)_mm512_sqrt_ps(a))
 #define load_few(from, count) ((vec)_mm512_maskz_loadu_ps((__mmask16)((1U << (count)) - 1), from))
 #define store_few(to, v, count) _mm512_mask_storeu_ps(to, (__mmask16)((1U << (count)) - 1), v)
+INLINE vec interleaved(vec a, vec b, int half)
+{
+    const ivec order = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    return _mm512_permutex2var_ps(a, (__m512i)(order + 8 * half), b);
+}
 #elif defined(__AVX2__) && !defined(TG_WIDE)
 #include <immintrin.h>
 #define multiply_add(a, b, c) ((vec)_mm256_fmadd_ps(a, b, c))
@@ -74,7 +80,21 @@ INLINE ivec first_lanes(int64_t count)
 #define square_root(a) ((vec)_mm256_sqrt_ps(a))
 #define load_few(from, count) ((vec)_mm256_maskload_ps(from, (__m256i)first_lanes(count)))
 #define store_few(to, v, count) _mm256_maskstore_ps(to, (__m256i)first_lanes(count), v)
+INLINE vec interleaved(vec a, vec b, int half)
+{
+    __m256 low = _mm256_unpacklo_ps(a, b), high = _mm256_unpackhi_ps(a, b);
+    return half ? _mm256_permute2f128_ps(low, high, 0x31) : _mm256_permute2f128_ps(low, high, 0x20);
+}
 #else
+INLINE vec interleaved(vec a, vec b, int half)
+{
+    vec both;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        both[i] = (i % 2 ? b : a)[(half * LANES + i) / 2];
+    return both;
+}
+
 INLINE vec multiply_add(vec a, vec b, vec c)
 {
     return a * b + c;
@@ -134,6 +154,45 @@ INLINE vec load_or(const float *from, int64_t left, float filler)
     return choose(first_lanes(left), load_few(from, left), splat(filler));
 }
 
+/* The same for the bytes that fill a vector, and for one byte from each lane. */
+INLINE vec load_bytes(const void *from, int64_t left)
+{
+    vec v = {0};
+    if (__builtin_expect(left >= (int64_t)sizeof v, 1))
+        return load(from);
+    memcpy(&v, from, left);
+    return v;
+}
+
+INLINE void store_bytes(uint8_t *to, ivec v, int64_t left)
+{
+    typedef uint8_t bytes __attribute__((vector_size(LANES)));
+    bytes narrow = __builtin_convertvector(v, bytes);
+    if (__builtin_expect(left >= LANES, 1))
+        memcpy(to, &narrow, LANES);
+    else
+        memcpy(to, &narrow, left);
+}
+
+/* Of LANES vectors. */
+INLINE void transpose(const vec *from, vec *to)
+{
+    vec rows[2][LANES];
+    int turn = 0;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        rows[0][i] = from[i];
+    UNROLLED
+    for (int width = 1; width < LANES; width *= 2, turn = !turn) {
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            rows[!turn][i] = interleaved(rows[turn][i / 2], rows[turn][i / 2 + LANES / 2], i % 2);
+    }
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        to[i] = rows[turn][i];
+}
+
 INLINE ivec is_nan(vec x)
 {
     return ((ivec)x & INT32_MAX) > 0x7f800000;
@@ -165,6 +224,13 @@ INLINE vec absolute(vec x)
 INLINE vec signed_as(vec magnitude, vec x)
 {
     return (vec)((ivec)magnitude | ((ivec)x & INT32_MIN));
+}
+
+/* Halves go to the even side. From 2^23 on, every float is whole. */
+INLINE vec nearest_whole(vec x)
+{
+    vec magnitude = absolute(x);
+    return choose(magnitude < 0x1p23f, signed_as(magnitude + 0x1p23f - 0x1p23f, x), x);
 }
 
 INLINE float sum_of_lanes(vec v)

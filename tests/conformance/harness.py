@@ -94,15 +94,18 @@ class Tensor(ctypes.Structure):
 
 
 class Library:
-    def __init__(self, program, folder, backend="tcc", flags=()):
-        source, path = folder / "model.pt2", folder / f"{backend}.so"
-        torch.export.save(program, source)
+    def __init__(self, program, folder, backend="tcc", flags=(), options=None):
+        """`program` is an ExportedProgram, or the text of a .tg file."""
+        is_text = isinstance(program, str)
+        source, path = folder / ("model.tg" if is_text else "model.pt2"), folder / f"{backend}.so"
+        source.write_text(program) if is_text else torch.export.save(program, source)
         tgexport(source, "-o", path, "--backend", backend, *flags)
         self.abi = ctypes.CDLL(str(path))
         self.abi.tg_manifest.restype = self.abi.tg_instance_error.restype = ctypes.c_char_p
         self.manifest = json.loads(self.abi.tg_manifest())
         self.instance = ctypes.c_void_p()
-        assert self.abi.tg_instance_new(None, ctypes.byref(self.instance)) == 0
+        if status := self.abi.tg_instance_new(options, ctypes.byref(self.instance)):
+            raise Failure(status, self.abi.tg_instance_error(self.instance).decode())
 
     def __call__(self, inputs):
         given = (Tensor * len(inputs))(*map(Tensor.of, inputs))

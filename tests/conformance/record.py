@@ -2,6 +2,7 @@
 
 import copy
 
+import cases_with_data  # noqa: F401
 import numpy as np
 import torch
 from cases import CASES

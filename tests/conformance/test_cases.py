@@ -1,5 +1,6 @@
 """The small cases in each form of archive, and files that are not archives."""
 
+import cases_with_data  # noqa: F401
 import pytest
 import torch
 from cases import CASES

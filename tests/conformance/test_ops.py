@@ -13,10 +13,13 @@ from harness import UNSUPPORTED, Failure, auto, check, of_function, tgexport
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-SCHEMAS = [re.match(r"aten\.(\w+)\.?(.*)\((.*)\)", line) for line in tgexport("ops").splitlines()]
+MATCHES = [re.match(r"aten\.(\w+)\.?(.*)\((.*)\)", line) for line in tgexport("ops").splitlines()]
+SCHEMAS = [schema for schema in MATCHES if schema]
 NAMES = {schema[1] for schema in SCHEMAS}
 OPTIONS = {"layout", "device", "pin_memory", "memory_format", "non_blocking"}
-UNDEFINED = re.compile("empty|dropout|rand")  # results that are arbitrary or random
+UNDEFINED = re.compile(
+    "empty|dropout|rand|normal$|uniform|bernoulli|exponential|multinomial"
+)  # results that are arbitrary or random
 
 
 def is_same_default(ours, theirs):

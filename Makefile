@@ -61,7 +61,9 @@ $(SHIPPED)/runtime.o: $(SHIPPED_OBJECTS) $(SHIPPED)/runtime/abi.o
 	$(LD) -r $^ -o $@
 	$(OBJCOPY) --localize-hidden $@
 
-$(SHIPPED)/codecs.a: $(call objects,$(SHIPPED),$(CODECS))
+# libtcc leaves a text relocation for a call to a hidden function of another object.
+$(call objects,$(SHIPPED),$(CODECS)): private COMPILE += -fvisibility=default
+$(SHIPPED)/codecs.a:  $(call objects,$(SHIPPED),$(CODECS))
 	rm -f $@
 	$(AR) rcsD $@ $^
 
@@ -99,7 +101,10 @@ TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
 $(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
 $(BUILD)/tests/test_kernels: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
 
-$(BUILD)/tests/%: $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/harness.o $(TOOL_OBJECTS)
+$(BUILD)/objects/tests/custom_ops.o: private LANGUAGE += -Iruntime
+$(BUILD)/tests/test_custom: $(BUILD)/objects/tests/custom_ops.o
+
+$(BUILD)/tests/%:  $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/harness.o $(TOOL_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) $^ -lcmocka $(TOOL_LIBS) -o $@
 
@@ -113,7 +118,7 @@ conformance: all
 fixtures:
 	python=$$(tools/python-env) && $$python tests/conformance/record.py && \
 	$$python tests/conformance/pictures.py && $$python examples/drawings/train.py && \
-	$$python tools/tidy_pt2.py tests/fixtures/*.pt2 examples/drawings/drawings.pt2
+	$$python tools/tidy_pt2.py tests/fixtures/*.pt2 tests/fixtures/*/*.pt2  examples/drawings/drawings.pt2
 
 # ---- Examples ----
 

@@ -8,6 +8,7 @@
 
 #include "aot/command.h"
 #include "aot/samples.h"
+#include "export/custom.h"
 #include "runtime/tgrt.h"
 #include "support/file.h"
 #include "support/log.h"
@@ -31,7 +32,7 @@ typedef struct {
     const tg_toolchain *toolchain;
     const char *folder;
     const tg_trace *trace;
-    library dynamic, plain;
+    library *dynamic, *plain;
     int64_t *sizes; /* by symbol */
 } trial;
 
@@ -98,7 +99,7 @@ static tg_trace *fixed_trace(const trial *t)
 
 static DLTensor input_for(const trial *t, size_t index)
 {
-    const tg_graph *graph = t->dynamic.graph;
+    const tg_graph *graph = t->dynamic->graph;
     tg_value x = graph->inputs.items[index].value;
     tg_array array = {NULL, tg_dtypes[x->dtype].dlpack_code, 8 * tg_dtypes[x->dtype].bytes,
                       tg_rank(x), TG_NEW(t->arena, int64_t, tg_rank(x))};
@@ -162,7 +163,7 @@ static bool agrees(const trial *t, const library *other, const char *what)
         return tg_fail(t->error, TG_FAILED, "the %s library fails: %s", what,
                        other->functions->instance_error(other->instance));
     for (size_t i = 0; i < other->graph->outputs.count; i++) {
-        const DLTensor *own = &t->dynamic.outputs[i], *theirs = &other->outputs[i];
+        const DLTensor *own = &t->dynamic->outputs[i], *theirs = &other->outputs[i];
         size_t count = 1, at;
         for (int axis = 0; axis < own->ndim; count *= own->shape[axis++])
             if (own->ndim != theirs->ndim || own->shape[axis] != theirs->shape[axis])
@@ -180,13 +181,13 @@ static bool agrees(const trial *t, const library *other, const char *what)
 /* Sizes may be refused, but not because a result is other than was derived. */
 static bool check_sizes(const trial *t, size_t *compared)
 {
-    tg_status status = call(t, &t->dynamic);
-    const char *refusal = t->dynamic.functions->instance_error(t->dynamic.instance);
+    tg_status status = call(t, t->dynamic);
+    const char *refusal = t->dynamic->functions->instance_error(t->dynamic->instance);
     if (status)
         return (status == TG_GUARD_FAILED && !strstr(refusal, ": result ")) ||
                tg_fail(t->error, TG_FAILED, "%s", refusal);
     library fixed = {0};
-    bool is_right = agrees(t, &t->plain, "plain") && build(t, fixed_trace(t), false, &fixed) &&
+    bool is_right = agrees(t, t->plain, "plain") && build(t, fixed_trace(t), false, &fixed) &&
                     agrees(t, &fixed, "static");
     stop(&fixed);
     ++*compared;
@@ -197,10 +198,9 @@ static bool check_sizes(const trial *t, size_t *compared)
 static const char *check_trace(trial *t)
 {
     size_t compared = 0, dims = 0;
-    if (!t->trace || !build(t, t->trace, false, &t->dynamic) ||
-        !build(t, t->trace, true, &t->plain))
+    if (!t->trace || !build(t, t->trace, false, t->dynamic) || !build(t, t->trace, true, t->plain))
         return t->error->message.data;
-    const tg_shapes *s = t->dynamic.graph->shapes;
+    const tg_shapes *s = t->dynamic->graph->shapes;
     t->sizes = TG_NEW(t->arena, int64_t, s->symbols.count);
     TG_EACH(statement, t->trace->statements)
         dims += statement->kind == TG_DECLARE_DIM;
@@ -217,7 +217,7 @@ static const char *check_trace(trial *t)
     }
     if (!compared)
         tg_error_set(t->error, TG_FAILED, "it refused every call, the last because %s",
-                     t->dynamic.functions->instance_error(t->dynamic.instance));
+                     t->dynamic->functions->instance_error(t->dynamic->instance));
     return compared ? tg_format(t->arena, "at %zu size%s", compared, compared > 1 ? "s" : "")
                     : t->error->message.data;
 }
@@ -234,15 +234,21 @@ static void check(tally *all, const char *name, const tg_trace *trace)
 {
     tg_arena arena = {0};
     tg_error error = {.message.arena = &arena};
-    trial t = {&arena, &error, &all->toolchain, all->folder,
-               trace ? trace : tg_sample_of(&arena, name, all->folder, &error)};
+    library dynamic = {0}, plain = {0};
+    trial t = {&arena,
+               &error,
+               &all->toolchain,
+               all->folder,
+               trace ? trace : tg_sample_of(&arena, name, all->folder, &error),
+               &dynamic,
+               &plain};
     const char *outcome = check_trace(&t);
     tg_print(stdout, tg_format(&arena, "%-8s%s %s", error.status ? "FAILED" : "ok",
                                trace ? name : tg_schema_name(&arena, name), outcome));
     all->count++;
     all->failures += error.status != TG_OK;
-    stop(&t.dynamic);
-    stop(&t.plain);
+    stop(&dynamic);
+    stop(&plain);
     tg_arena_free(&arena);
 }
 
@@ -258,36 +264,60 @@ static bool answers_to(tg_arena *arena, const char *schema, const char *op)
            (!op[length] || strstr(own[length] ? own + length : ".default", op + length + 1));
 }
 
-static bool check_operand(tally *all, const char *operand)
+/* Of all ops for NULL. False if there is no such op. */
+static bool check_built_in(tally *all, const char *op)
 {
-    const tg_command *command = all->command;
-    tg_schemas schemas = tg_registry_schemas(command->arena);
+    tg_schemas schemas = tg_registry_schemas(all->command->arena);
     size_t before = all->count;
     TG_EACH(schema, schemas)
-        if (!operand || answers_to(command->arena, *schema, operand))
+        if (!op || answers_to(all->command->arena, *schema, op))
             check(all, *schema, NULL);
-    if (all->count > before)
-        return true;
-    if (!tg_file_exists(operand))
-        return tg_fail(command->error, TG_BAD_ARGUMENT,
-                       "%s is neither an op of `tgexport ops` nor a file. To check an op of your "
-                       "own, name a model that calls it, and give its --op-source",
-                       operand);
-    const tg_trace *trace = tg_read_model(command, operand, true);
-    if (trace)
-        check(all, operand, trace);
-    return trace != NULL;
+    return all->count > before;
+}
+
+static void note_calls(tg_arena *arena, const tg_trace *trace, tg_map *called)
+{
+    TG_EACH(statement, trace->statements)
+        if (statement->kind == TG_CALL)
+            tg_map_put(called, tg_custom_name(arena, statement->label), called);
+}
+
+/* An op of the user's has its shapes from a model, and is checked as a part of that. */
+static bool check_operands(tally *all)
+{
+    const tg_command *command = all->command;
+    TG_LIST(const char *) others = {0};
+    tg_map called = {.arena = command->arena};
+    TG_EACH(operand, command->operands) {
+        if (check_built_in(all, *operand))
+            continue;
+        const tg_trace *trace =
+            tg_file_exists(*operand) ? tg_read_model(command, *operand, true) : NULL;
+        if (command->error->status)
+            return false;
+        if (!trace) {
+            TG_PUSH(command->arena, others, *operand);
+            continue;
+        }
+        note_calls(command->arena, trace, &called);
+        check(all, *operand, trace);
+    }
+    TG_EACH(op, others)
+        if (!tg_map_get(&called, *op) && !tg_map_get(&called, tg_custom_name(command->arena, *op)))
+            return tg_fail(command->error, TG_BAD_ARGUMENT,
+                           "%s is neither an op of `tgexport ops` nor a file. To check an op of "
+                           "your own, also name a model that calls it, and give its --op-source",
+                           *op);
+    return true;
 }
 
 bool tg_command_opcheck(const tg_command *command)
 {
     tally all = {command, command->toolchain, tg_temporary_folder(command->arena, command->error)};
     all.toolchain.backend = all.toolchain.backend ? all.toolchain.backend : TG_BACKEND_TCC;
-    if (!all.folder || (!command->operands.count && !check_operand(&all, NULL)))
+    if (!all.folder ||
+        !(command->operands.count ? check_operands(&all) : check_built_in(&all, NULL)))
         return false;
-    TG_EACH(operand, command->operands)
-        if (!check_operand(&all, *operand))
-            return false;
     return !all.failures ||
            tg_fail(command->error, TG_FAILED, "%zu of %zu failed", all.failures, all.count);
 }

@@ -35,12 +35,21 @@ static json_t *limit(int64_t value)
     return value == TG_UNBOUNDED || value == -TG_UNBOUNDED ? json_null() : json_integer(value);
 }
 
+/* Of the integers from data, only those that an output's shape or a guard speaks of. */
 static json_t *describe_dims(const tg_graph *graph)
 {
+    bool *is_shown = TG_NEW(graph->arena, bool, graph->shapes->symbols.count);
+    tg_guards guards = tg_graph_guards(graph);
+    TG_EACH(guard, guards)
+        tg_expr_mark_symbols((*guard)->condition, is_shown);
+    TG_EACH(output, graph->outputs)
+        for (int axis = 0; axis < tg_rank(output->value); axis++)
+            tg_expr_mark_symbols(output->value->shape.sizes[axis], is_shown);
     json_t *list = json_array();
     TG_EACH(at, graph->shapes->symbols) {
         const tg_symbol *symbol = *at;
-        if (tg_expr_is_real(symbol->expr))
+        if (tg_expr_is_real(symbol->expr) ||
+            (symbol->expr->is_from_data && !is_shown[symbol->index]))
             continue;
         tg_range range = tg_bounds(graph->shapes, symbol->expr);
         json_array_append_new(

@@ -336,9 +336,10 @@ static void try_functions(tg_run *run, const tg_kernels *k)
         double (*plain)(double);
         double floor; /* below this magnitude the error is absolute */
     } functions[] = {{k->exp, exp, 1e-37},         {k->erf, erf, 0},   {k->tanh, tanh, 0},
-                     {k->sigmoid, sigmoid, 1e-30}, {k->gelu, gelu, 1}, {k->sqrt, sqrt, 0}};
-    const float edges[] = {0,     -0.0F, NAN,   INFINITY, -INFINITY, 88.7F,
-                           88.8F, -104,  1e30F, -1e30F,   1e-30F};
+                     {k->sigmoid, sigmoid, 1e-30}, {k->gelu, gelu, 1}, {k->sqrt, sqrt, 0},
+                     {k->nearbyint, nearbyint, 0}};
+    const float edges[] = {0,    -0.0F, NAN,    INFINITY, -INFINITY, 88.7F, 88.8F,
+                           -104, 1e30F, -1e30F, 1e-30F,   0.5F,      -2.5F, 3.5F};
     float *x = random_floats(COUNT), *y = random_floats(COUNT);
     (void)run;
     for (size_t i = 0; i < COUNT; i++)
@@ -396,6 +397,66 @@ static void try_loop(tg_run *run, const tg_kernels *k)
     }
 }
 
+/* In float64, a resize is plain loops. Its weights are held against PyTorch elsewhere. */
+static void try_resize(tg_run *run, const tg_kernels *k)
+{
+    tg_resize r = {ONE_OF(TG_RESIZE_LINEAR, TG_RESIZE_CUBIC, TG_RESIZE_AREA),
+                   ONE_OF(TG_RESIZE_FLOAT32, TG_RESIZE_UINT8_TO_FLOAT32, TG_RESIZE_UINT8),
+                   .antialiases = random_in(0, 1), .count = random_in(0, 3),
+                   .channels = ONE_OF(1, 3, 17)};
+    bool is_rounded = r.type == TG_RESIZE_UINT8;
+    r.mode = is_rounded ? TG_RESIZE_LINEAR : r.mode; /* which cannot overshoot between the axes */
+    for (int axis = 0; axis < 2; axis++) {
+        r.input[axis] = tg_larger(edgy_size(), 1);
+        r.output[axis] = random_in(0, 4) ? tg_larger(edgy_size(), 1) : r.input[axis];
+    }
+    int64_t from = r.count * r.channels * r.input[0] * r.input[1],
+            to = r.count * r.channels * r.output[0] * r.output[1];
+    float *reals = random_floats(from), *result = random_floats(to);
+    uint8_t *levels = (uint8_t *)(reals + from) - from, *rounded = (uint8_t *)(result + to) - to;
+    double *x = TG_NEW(arena, double, from), *y = TG_NEW(arena, double, to);
+    for (int64_t i = 0; i < from; i++)
+        x[i] = r.type == TG_RESIZE_FLOAT32 ? (reals[i] *= 255) : (float)levels[i];
+    r.x = r.type == TG_RESIZE_FLOAT32 ? (void *)reals : levels;
+    r.y = is_rounded ? (void *)rounded : result;
+    k->resize(run, &r);
+    r.type = TG_RESIZE_FLOAT64, r.x = x, r.y = y;
+    k->resize(run, &r);
+    for (int64_t i = 0; i < to;
+         i++) /* a position up to 131 is rounded to 1e-5, and levels differ by up to 510 */
+        assert_close(k, is_rounded ? (float)rounded[i] : result[i], y[i], is_rounded ? 1.05 : 0.02);
+}
+
+static bool comes_first(const tg_sort *s, const float *a, const float *b)
+{
+    for (int64_t key = 0; key < s->keys; key++) {
+        float first = isnan(a[key]) ? 99 : a[key], second = isnan(b[key]) ? 99 : b[key];
+        if (first != second)
+            return (first < second) != s->descends;
+    }
+    return a < b;
+}
+
+static void try_sort(tg_run *run, const tg_kernels *k)
+{
+    tg_sort s = {TG_OF_FLOAT32, random_in(0, 1), random_in(0, 3),
+                 ONE_OF(0, 1, 12, 13, 128, 129, 300), random_in(1, 3)};
+    s.kept = random_in(0, 1) ? s.rows : random_in(0, tg_smaller(s.rows, 70));
+    float *x = random_floats(s.count * s.rows * s.keys);
+    for (int64_t i = 0; i < s.count * s.rows * s.keys; i++)
+        x[i] = random_in(0, 30) ? roundf(9 * x[i]) : NAN;
+    s.x = x;
+    s.y = (int64_t *)random_floats(2 * s.count * s.kept);
+    k->sort(run, &s);
+    for (int64_t i = 0; i < s.count * s.kept; i++) {
+        const float *rows = x + i / s.kept * s.rows * s.keys;
+        int64_t before = 0;
+        for (int64_t other = 0; other < s.rows; other++)
+            before += comes_first(&s, rows + other * s.keys, rows + s.y[i] * s.keys);
+        assert_int_equal(before, i % s.kept);
+    }
+}
+
 #define KERNEL_TEST(name, trials)        \
     TEST(name)                           \
     {                                    \
@@ -409,11 +470,14 @@ KERNEL_TEST(attention, TRIALS)
 KERNEL_TEST(norm, TRIALS)
 KERNEL_TEST(reduce, TRIALS)
 KERNEL_TEST(loop, TRIALS)
+KERNEL_TEST(resize, TRIALS)
+KERNEL_TEST(sort, TRIALS / 4)
 KERNEL_TEST(functions, 1)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {ENTRY(matmul), ENTRY(conv),   ENTRY(pool), ENTRY(attention),
-                                       ENTRY(norm),   ENTRY(reduce), ENTRY(loop), ENTRY(functions)};
+    const struct CMUnitTest tests[] = {
+        ENTRY(matmul), ENTRY(conv), ENTRY(pool),   ENTRY(attention), ENTRY(norm),
+        ENTRY(reduce), ENTRY(loop), ENTRY(resize), ENTRY(sort),      ENTRY(functions)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

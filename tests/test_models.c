@@ -86,6 +86,18 @@ TEST(refusals_name_the_input_the_rule_and_the_line)
          "tracer"},
         {"size_frozen_by_the_tracer", 0, "is 1 (dim0)", "harness.py:"},
         {"dtypes", 0, "an integer is divided by zero", "harness.py:"},
+        {"item_with_checks", 0,
+         "is 0, but the model needs u0 >= 1 to pass a check (Runtime assertion",
+         ": k = count.item()"},
+        {"item_with_checks", 1,
+         "x.shape[0] is 4 (dim0) and u0, the value of aten.item.default at cases_with_data.py:",
+         "is 5, but the model needs dim0 >= u0"},
+        {"masks_that_must_agree", 0, "u0 >= 1 to pick the largest or smallest element",
+         "harness.py:"},
+        {"counting", 0, "holds -1, but a value to count must be in 0..", "harness.py:"},
+        {"histograms", 0, "aten.histc.default: its range is 0..inf, but must be finite",
+         "harness.py:"},
+        {"branches", 0, "index holds 3, but an index into axis 0 must be in -3..2", "torch.cond("},
         {"awkward_text", 0, "no \"%n\" \\ */ ?\?/ é\nplease", "cases.py:"},
     };
     for (size_t i = 0; i < TG_COUNT(cases); i++) {

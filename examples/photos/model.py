@@ -1,4 +1,4 @@
-"""From the bytes of a JPEG or a PNG to the five likeliest ImageNet classes, in a form that traces."""
+"""From the bytes of a JPEG or a PNG to its five likeliest classes, in a form that traces."""
 
 import torch
 import torch.nn.functional as F

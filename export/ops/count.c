@@ -27,6 +27,18 @@ static tg_value nonzero(tg_builder *b, tg_call *call)
     return tg_cat(b, columns.items, columns.count, 1);
 }
 
+/* The first rows of nonzero, filled up to a size that is given. */
+static tg_value nonzero_static(tg_builder *b, tg_call *call)
+{
+    tg_value rows = nonzero(b, call);
+    tg_expr size = tg_arg_size(b, call, "size"), zero = tg_fixed(b, 0),
+            kept = tg_expr_min(b->s, rows->shape.sizes[0], size);
+    tg_require(b, tg_expr_ge(b->s, size, zero), "to make a tensor");
+    return tg_pad(b, tg_narrow(b, rows, 0, zero, kept), (tg_expr[]){zero, NULL},
+                  (tg_expr[]){tg_expr_sub(b->s, size, kept), NULL},
+                  tg_arg_size(b, call, "fill_value"));
+}
+
 static tg_value nonzero_by_axis(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
@@ -42,6 +54,30 @@ static tg_value masked_select(tg_builder *b, tg_call *call)
     tg_broadcast_shape(b, &shape, &mask->shape);
     x = tg_flatten(b, tg_expand(b, x, &shape), 0, (int)shape.rank);
     return tg_take(b, x, 0, tg_true_positions(b, tg_expand(b, mask, &shape)));
+}
+
+static tg_value masked_scatter(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), mask = tg_arg_tensor(b, call, "mask"),
+             source = tg_arg_tensor(b, call, "source");
+    tg_shape shape = x->shape;
+    tg_broadcast_shape(b, &shape, &mask->shape);
+    x = tg_flatten(b, tg_expand(b, x, &shape), 0, (int)shape.rank);
+    source = tg_flatten(b, tg_cast(b, source, x->dtype), 0, tg_rank(source));
+    tg_value positions = tg_true_positions(b, tg_expand(b, mask, &shape));
+    tg_expr count = positions->shape.sizes[0];
+    tg_require(b, tg_expr_le(b->s, count, source->shape.sizes[0]),
+               "to have a value for each place in a mask");
+    return tg_reshape(b, tg_put(b, x, positions, tg_narrow(b, source, 0, tg_fixed(b, 0), count)),
+                      &shape);
+}
+
+static tg_value count_nonzero(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    unsigned axes = tg_arg_axes(b, call, "dim", tg_rank(x));
+    axes = axes ? axes : (1U << tg_rank(x)) - 1;
+    return tg_drop_axes(b, tg_reduce_axes(b, TG_SUM, tg_cast(b, x, TG_BOOL), axes), axes);
 }
 
 static tg_value counts_in(tg_builder *b, tg_value x, const char *rule)
@@ -112,9 +148,13 @@ const tg_op tg_count_ops[] = {
     {"nonzero(self)", nonzero},
     {"argwhere(self)", nonzero},
     {"nonzero_numpy(self)", nonzero_by_axis},
+    {"nonzero_static(self, size, fill_value=-1)", nonzero_static},
+    {"count_nonzero(self, dim=None)", count_nonzero},
+    {"count_nonzero.dim_IntList(self, dim)", count_nonzero},
     {"where(condition)", nonzero_by_axis},
     {"masked_select(self, mask)", masked_select},
 
+    {"masked_scatter(self, mask, source)", masked_scatter},
     {"repeat_interleave.self_Tensor(self, repeats, dim=None, output_size=None)", repeat_elements},
     {"repeat_interleave.Tensor(repeats, output_size=None)", repeat_positions},
     {"bincount(self, weights=None, minlength=0)", bincount},

@@ -53,3 +53,10 @@ tg_value tg_take(tg_builder *b, tg_value x, int axis, tg_value positions)
     return tg_take_along(b, x, axis,
                          tg_expand(b, tg_along(b, positions, axis, tg_rank(x)), &shape));
 }
+
+tg_value tg_put(tg_builder *b, tg_value x, tg_value positions, tg_value values)
+{
+    tg_view view = tg_view_whole(b, x);
+    tg_view_push(b, &view, positions->shape.sizes[0], TG_NO_AXIS);
+    return tg_paste(b, x, &view, values, positions);
+}

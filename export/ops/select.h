@@ -17,4 +17,7 @@ tg_value tg_take_along(tg_builder *b, tg_value x, int axis, tg_value positions);
 /* As index_select. */
 tg_value tg_take(tg_builder *b, tg_value x, int axis, tg_value positions);
 
+/* `x`, which has one axis, with `values` at `positions`. */
+tg_value tg_put(tg_builder *b, tg_value x, tg_value positions, tg_value values);
+
 #endif

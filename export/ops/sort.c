@@ -33,9 +33,7 @@ static tg_value starts_of_runs(tg_builder *b, tg_value rows)
 static tg_value run_of_each(tg_builder *b, tg_value starts, tg_value order)
 {
     tg_value runs = tg_sub(b, tg_scan(b, TG_SUM, starts, 0), tg_int(b, 1));
-    tg_view view = tg_view_whole(b, runs);
-    tg_view_push(b, &view, runs->shape.sizes[0], TG_NO_AXIS);
-    return tg_paste(b, runs, &view, runs, order);
+    return tg_put(b, runs, order, runs);
 }
 
 static tg_value lengths_of_runs(tg_builder *b, tg_value firsts, tg_expr total)

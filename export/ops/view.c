@@ -184,7 +184,9 @@ static tg_value narrow(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
     int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    tg_expr start = from_start(b, tg_arg_size(b, call, "start"), tg_size(b, x, axis));
+    tg_value given = tg_arg_named(call, "start")->value;
+    tg_expect(b, given && !tg_dtype_is_float(given->dtype), "an integer as the start");
+    tg_expr start = from_start(b, tg_item(b, given)->as.scalar, tg_size(b, x, axis));
     return part_of(b, x, axis, start, tg_arg_size(b, call, "length"));
 }
 
@@ -347,7 +349,7 @@ const tg_op tg_view_ops[] = {
     {"squeeze(self)", squeeze, 0, TG_ALIASES},
     {"squeeze.dim|dims(self, dim)", squeeze, 0, TG_ALIASES},
     {"slice.Tensor(self, dim=0, start=None, end=None, step=1)", slice, 0, TG_ALIASES},
-    {"narrow(self, dim, start, length)", narrow, 0, TG_ALIASES},
+    {"narrow.default|Tensor(self, dim, start, length)", narrow, 0, TG_ALIASES},
     {"select.int(self, dim, index)", select_one, 0, TG_ALIASES},
     {"slice_scatter(self, src, dim=0, start=None, end=None, step=1)", scatter_view},
     {"select_scatter(self, src, dim, index)", scatter_view},

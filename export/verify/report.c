@@ -38,7 +38,8 @@ static const char *advice(tg_arena *arena, const tg_violation *violation)
 {
     const tg_declared *axis = violation->axis;
     if (!axis)
-        return "compute both sides and choose with where(), or make the condition a check";
+        return "choose with where(), keep both sides with `if ... end if`, or make the condition a "
+               "check";
     if (violation->kind >= TG_MIXED_SLICES)
         return tg_format(arena,
                          "trace again with the axis dynamic: torch.export.export(model, inputs, "

@@ -61,7 +61,16 @@ def masks():
             picked = self.layer(x[rows]).softmax(-1)
             columns = x[:, x.sum(0) > 0]
             found = torch.where(x > 1)
-            return y, picked, columns, x.masked_select(x[:1] > 0), (x > 1).nonzero(), *found
+            filled = x.masked_scatter(x[0] > 0, y), torch.nonzero_static(rows, size=3)
+            return (
+                y,
+                *filled,
+                picked,
+                columns,
+                x.masked_select(x[:1] > 0),
+                (x > 1).nonzero(),
+                *found,
+            )
 
     calls = [(randn(5, 2, 4),), (-torch.ones(3, 2, 4),), (randn(1, 2, 4),), (randn(90, 2, 4),)]
     return Case(Masks(), calls, (auto(0),))

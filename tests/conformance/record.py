@@ -6,6 +6,7 @@ import cases_with_data  # noqa: F401
 import numpy as np
 import torch
 from cases import CASES
+from custom_ops import custom
 from harness import ROOT, arrays
 
 FOLDER = ROOT / "tests/fixtures"
@@ -52,6 +53,11 @@ if __name__ == "__main__":
     ):
         program = torch.export.export(model(), (example,))
         torch.export.save(program, FOLDER / f"{model.__name__.lower()}.pt2")
+    torch.manual_seed(0)
+    case = custom()
+    (FOLDER / "custom").mkdir(exist_ok=True)  # apart from the models that need no flag
+    torch.export.save(case.trace(), FOLDER / "custom/model.pt2")
+    np.savez_compressed(FOLDER / "custom/model.npz", **record(case))
     case = CASES["convolutions"]()
     program = torch.export.export(case.model, (torch.ones(1, 3, 12, 10),))
     torch.export.save(program, FOLDER / "convolutions_static.pt2")

@@ -41,6 +41,10 @@ def test_schema(schema):
                 assert is_same_default(ours[argument.name], argument.default_value), argument.name
 
 
+def test_opcheck_passes_on_every_op():
+    assert len(re.findall("^ok ", tgexport("opcheck"), re.M)) == len(MATCHES)
+
+
 def traced_sample(op, sample):
     """None where PyTorch cannot export the sample, or its own export gives another result."""
     leaves, spec = tree_flatten((sample.input, sample.args, dict(sample.kwargs)))

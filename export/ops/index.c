@@ -10,7 +10,8 @@ typedef struct {
 
 static tg_value checked(tg_builder *b, tg_value index, tg_value x, int axis, bool may_be_negative)
 {
-    tg_expect(b, index->dtype == TG_INT64 || index->dtype == TG_INT32,
+    bool is_empty = tg_expr_is(tg_shape_count(b->s, &index->shape), 0); /* torch.tensor([]) */
+    tg_expect(b, index->dtype == TG_INT64 || index->dtype == TG_INT32 || is_empty,
               "an index of int64 or int32");
     tg_expr size = tg_size(b, x, axis);
     index = tg_cast(b, index, TG_INT64);

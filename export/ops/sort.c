@@ -49,6 +49,11 @@ static tg_value unique(tg_builder *b, tg_call *call)
     int axis;
     tg_value x = tg_arg_along_axis(b, call, &axis), rows = tg_move_axis(b, x, axis, 0);
     tg_expect(b, tg_rank(x) > 0, "a tensor with at least one axis");
+    if (call->recorded && call->recorded->is_tensor &&
+        call->recorded->sizes.items.count != (size_t)tg_rank(x) && tg_arg_is_given(call, "dim") &&
+        tg_arg_int(b, call, "dim") < 0)
+        tg_reject(b, TG_UNSUPPORTED,
+                  "PyTorch traces it with a wrong shape for a negative dim: give dim=%d", axis);
     rows = tg_flatten(b, rows, 1, tg_rank(x));
     tg_expr total = rows->shape.sizes[0];
     tg_value order = call->op->variant ? tg_sorted_rows(b, rows) : tg_iota(b, total);

@@ -3,6 +3,7 @@
 TG_SAMPLES sets how many samples of each op and dtype are taken.
 """
 
+import io
 import os
 import random
 import re
@@ -47,7 +48,12 @@ def test_opcheck_passes_on_every_op():
 
 def traced_sample(op, sample):
     """None where PyTorch cannot export the sample, or its own export gives another result."""
-    leaves, spec = tree_flatten((sample.input, sample.args, dict(sample.kwargs)))
+    keywords = dict(sample.kwargs)
+    if op.name in ("sort", "argsort"):  # which leave the order of ties open otherwise
+        keywords |= dict(zip(["dim", "descending"], sample.args, strict=False), stable=True)
+    leaves, spec = tree_flatten(
+        (sample.input, () if "stable" in keywords else sample.args, keywords)
+    )
     places = [index for index, leaf in enumerate(leaves) if torch.is_tensor(leaf)]
     tensors = tuple(leaves[place].detach().clone() for place in places)
 
@@ -61,6 +67,7 @@ def traced_sample(op, sample):
         program = case.trace()
         results = [f(*(t.clone() for t in tensors)) for f in (program.module(), function)]
         torch.testing.assert_close(*results, equal_nan=True)
+        torch.export.save(program, io.BytesIO())
     except Exception:
         return None
     return case, program
@@ -73,6 +80,7 @@ OPS = [op for op in op_db if op.name.split(".")[-1] in NAMES and not UNDEFINED.s
 def test_samples(op, tmp_path_factory):
     pick, count, compared = random.Random(op.full_name), int(os.environ.get("TG_SAMPLES", 1)), 0
     others = [torch.bool, torch.uint8, torch.int32, torch.int64, torch.float64]
+    others = [torch.float64] if op.name == "topk" else others  # no ties, whose order is open
     for dtype in (torch.float32, *pick.sample(others, min(count, len(others)))):
         torch.manual_seed(0)
         samples = list(op.sample_inputs("cpu", dtype)) if op.supports_dtype(dtype, "cpu") else []

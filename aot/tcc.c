@@ -54,8 +54,11 @@ bool tg_tcc_compile(tg_arena *arena, const char *source, const char *folder, con
     tcc_add_include_path(tcc, folder);
     bool compiled = tcc_add_file(tcc, source) == 0 && tcc_output_file(tcc, object) == 0;
     tcc_delete(tcc);
-    return compiled ||
-           tg_fail(error, TG_FAILED, "libtcc cannot compile %s:%s", source, tg_text_string(&log));
+    const char *said = tg_text_string(&log);
+    return compiled || tg_fail(error, TG_FAILED, "libtcc cannot compile %s:%s%s", source, said,
+                               strstr(said, "'stddef.h' not found")
+                                   ? "\n    That header comes with the package tcc."
+                                   : "");
 }
 
 /* libtcc follows each library to those that it needs, and libc to the dynamic loader, which may lie
@@ -93,7 +96,7 @@ static bool run_once(tg_arena *arena, const tg_program *program, const void *wei
     DLTensor *outputs = TG_NEW(arena, DLTensor, count);
     tg_instance *instance;
     tg_status status =
-        tg_instance_open(program, weights, tg_kernels_for_cpu("generic"), NULL, &instance);
+        tg_instance_open(program, weights, tg_kernels_for_cpu(TG_ISA_GENERIC), NULL, &instance);
     status = status ? status : tg_instance_run(instance, NULL, 0, outputs, count);
     if (status)
         tg_error_set(error, status, "cannot compute the model's constants: %s",

@@ -25,12 +25,13 @@ ISA_FLAGS_avx512 := -mavx512f -mfma
 objects = $(patsubst %.c,$(1)/%.o,$(2))
 KERNELS := $(wildcard runtime/kernels/*.c)
 RUNTIME := $(filter-out runtime/abi.c,$(wildcard runtime/*.c))
+ENGINES := $(wildcard runtime/engines/*.c)
 CODECS := $(wildcard runtime/codecs/*.c)
 LOADER := $(wildcard runtime/loader/*.c)
 FRONT := $(wildcard support/*.c symshape/*.c export/*.c export/*/*.c)
 TOOL := $(FRONT) $(filter-out aot/main.c,$(wildcard codegen/*.c aot/*.c))
 TRACER := $(filter-out support/zip.c export/pt2/% export/verify/%,$(FRONT))
-runtime_objects = $(call objects,$(1),$(RUNTIME)) $(foreach isa,$(ISAS),$(call objects,$(1)/$(isa),$(KERNELS)))
+runtime_objects = $(call objects,$(1),$(RUNTIME) $(ENGINES)) $(foreach isa,$(ISAS),$(call objects,$(1)/$(isa),$(KERNELS)))
 
 # What goes into models is built once, with its own flags and never with a sanitizer.
 SHIPPED := build/shipped
@@ -56,6 +57,9 @@ $(foreach isa,$(ISAS),$(eval $(call compile_rule,$(1)/$(isa),$(2) -DTG_ISA=$(isa
 endef
 $(call compile_rules,$(SHIPPED),-O2)
 $(call compile_rules,$(BUILD)/objects,$$(CFLAGS) $(SANITIZERS))
+
+$(call objects,$(SHIPPED),$(ENGINES)) $(call objects,$(BUILD)/objects,$(ENGINES)) \
+$(ENGINES:%.c=build/tidy/%.done): private LANGUAGE += -mavx512f -mavx512bf16 -mamx-tile -mamx-bf16
 
 $(SHIPPED)/runtime.o: $(SHIPPED_OBJECTS) $(SHIPPED)/runtime/abi.o
 	$(LD) -r $^ -o $@
@@ -99,7 +103,9 @@ $(BUILD)/objects/export/tracer/tracer.o: private LANGUAGE += -fno-optimize-sibli
 
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
 $(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
-$(BUILD)/tests/test_kernels: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
+$(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -include tests/engine_models.h -Wno-psabi))
+$(BUILD)/tests/test_kernels $(BUILD)/tests/test_layers: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
+$(BUILD)/tests/test_layers: $(call objects,$(BUILD)/objects/modelled,$(ENGINES))
 
 $(BUILD)/objects/tests/custom_ops.o: private LANGUAGE += -Iruntime
 $(BUILD)/tests/test_custom: $(BUILD)/objects/tests/custom_ops.o

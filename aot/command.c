@@ -19,7 +19,7 @@ static const char usage[] =
     "       tgexport inspect PACKAGE [--json | --graph | --source]\n"
     "       tgexport run PACKAGE [NAME=]INPUT... [-o DIR] [--threads N] [--seed N] [--max-pixels "
     "N]\n"
-    "       tgexport bench PACKAGE [[NAME=]INPUT...] [run's options]\n"
+    "       tgexport bench PACKAGE [[NAME=]INPUT...] [run's options] [--profile]\n"
     "       tgexport ops\n"
     "       tgexport opcheck [OP | MODEL]... [--op-source FILE.c]...\n"
     "\n"
@@ -59,6 +59,7 @@ static const struct option options[] = {
     {"allow-fallback", no_argument, NULL, 'f'},
     {"seed", required_argument, NULL, 'e'},
     {"max-pixels", required_argument, NULL, 'x'},
+    {"profile", no_argument, NULL, 'P'},
     {0},
 };
 
@@ -83,7 +84,7 @@ static const subcommand export = {"an export", tg_command_export, EXPORT_OPTIONS
 static const subcommand subcommands[] = {
     {"inspect", tg_command_inspect, "jgc", "PACKAGE"},
     {"run", tg_command_run, "otex", "PACKAGE", true},
-    {"bench", tg_command_bench, "tex", "PACKAGE", true},
+    {"bench", tg_command_bench, "texP", "PACKAGE", true},
     {"ops", list_ops, ""},
     {"check", tg_command_check, EXPORT_OPTIONS "j", "MODEL"},
     {"explain", tg_command_explain, EXPORT_OPTIONS, "MODEL"},
@@ -139,6 +140,8 @@ static bool set_option(tg_command *command, int code, const char *value)
         return set_backend(command, value);
     case 's':
         return command->is_strict = true;
+    case 'P':
+        return command->profiles = true;
     case 'r':
         return command->trusts_trace = true;
     case 'k':
@@ -146,10 +149,9 @@ static bool set_option(tg_command *command, int code, const char *value)
         return command->shows_all_frames || strcmp(value, "short") == 0 ||
                tg_fail(command->error, TG_BAD_ARGUMENT, "--stacks is short or full, not %s", value);
     case 'p':
-        return strcmp(value, "fp32") == 0 ||
-               tg_fail(command->error,
-                       tg_starts_with(value, "bf16") ? TG_UNSUPPORTED : TG_BAD_ARGUMENT,
-                       "the only --precision is fp32");
+        return tg_precision_named(value, &command->precision) ||
+               tg_fail(command->error, TG_BAD_ARGUMENT,
+                       "--precision is fp32, bf16x3 or bf16, not %s", value);
     case 'u':
         TG_PUSH(command->arena, command->op_sources, value);
         return true;

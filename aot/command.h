@@ -16,10 +16,11 @@ typedef struct {
     TG_LIST(const char *) operands; /* the model or package, then any inputs */
     const char *output;
     tg_dynamics dynamics;
-    bool is_strict, trusts_trace, shows_all_frames;
+    bool is_strict, trusts_trace, shows_all_frames, profiles;
     tg_paths op_sources;
     tg_customs customs;
     tg_toolchain toolchain;
+    tg_precision precision;
     tg_showing showing;
     tg_options options;
 } tg_command;

@@ -14,6 +14,7 @@
 enum { GUARDS_IN_SUMMARY = 5 };
 
 typedef struct {
+    const tg_command *command;
     tg_arena *arena;
     tg_error *error;
     tg_toolchain toolchain;
@@ -63,15 +64,15 @@ static bool compile(export *e, const tg_derivation *derivation)
 {
     tg_graph *graph = derivation->graph;
     tg_evaluator evaluator = tg_tcc_evaluator(e->arena);
-    if (!tg_optimise(graph, &evaluator, e->error))
+    if (!tg_optimise(graph, e->command->precision, &evaluator, e->error))
         return false;
     double start = tg_seconds();
-    if (!tg_emit(graph, &e->code, e->error))
+    if (!tg_emit(graph, (tg_choices){0}, &e->code, e->error))
         return false;
     tg_log_phase("emit", &start);
     tg_log("code", "\n%s", e->code.source);
-    e->manifest =
-        tg_manifest_text(graph, tg_backend_name(e->toolchain.backend), e->code.weight_bytes);
+    e->manifest = tg_manifest_text(graph, tg_backend_name(e->toolchain.backend),
+                                   e->command->precision, e->code.weight_bytes);
     e->header = tg_header_text(graph, tg_base_name(without_extension(e->arena, e->output)),
                                tg_embedded_abi_header());
     e->graph_text = e->header_path ? NULL
@@ -153,7 +154,8 @@ static bool build(export *e, const tg_derivation *derivation)
 bool tg_command_export(const tg_command *command)
 {
     double start = tg_seconds();
-    export e = {command->arena, command->error, command->toolchain, tg_find_model(command)};
+    export e = {command, command->arena, command->error, command->toolchain,
+                tg_find_model(command)};
     tg_verdict verdict;
     if (!e.model || !choose_output(&e, command->output) ||
         !tg_judge_model(command, e.model, true, &verdict) || !tg_announce(command, &verdict))

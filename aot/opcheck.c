@@ -62,10 +62,10 @@ static bool build(const trial *t, const tg_trace *trace, bool is_plain, library 
     out->graph = d->graph;
     return tg_derive(d, t->error) &&
            (is_plain ? tg_prepare_plainly(d->graph, t->error)
-                     : tg_optimise(d->graph, &evaluator, t->error)) &&
-           tg_emit(d->graph, &code, t->error) &&
-           tg_build_library(t->arena, t->toolchain, &code, tg_manifest_text(d->graph, "", 0), path,
-                            t->error) &&
+                     : tg_optimise(d->graph, TG_FP32, &evaluator, t->error)) &&
+           tg_emit(d->graph, (tg_choices){0}, &code, t->error) &&
+           tg_build_library(t->arena, t->toolchain, &code,
+                            tg_manifest_text(d->graph, "", TG_FP32, 0), path, t->error) &&
            start(t, out, path, is_plain);
 }
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "codegen/lowering.h"
-#include "codegen/passes.h"
 
 static void begin_call(tg_lowering *l, tg_value node, const char *structure)
 {
@@ -28,7 +27,7 @@ static void size_field(tg_lowering *l, const char *name, tg_expr size)
     field(l, name, tg_size_c(l, size));
 }
 
-static void place_field(tg_lowering *l, const char *name, const tg_place *place)
+void tg_place_field(tg_lowering *l, const char *name, const tg_place *place)
 {
     if (place)
         field(l, name, tg_address_c(l, place));
@@ -37,92 +36,6 @@ static void place_field(tg_lowering *l, const char *name, const tg_place *place)
 static tg_place *row_major_result(tg_lowering *l, tg_value node)
 {
     return tg_place_new(l, node->dtype, &node->shape, tg_row_major());
-}
-
-static void window_field(tg_lowering *l, tg_value node)
-{
-    const tg_sliding *w = &node->as.layer.sliding;
-    tg_line(l, "    .window = {.input = %s, .output = %s%s",
-            tg_sizes_c(l, node->operands[0]->shape.sizes + 1, 3),
-            tg_sizes_c(l, node->shape.sizes + 1, 3), node->as.layer.adaptive ? "}," : ",");
-    if (!node->as.layer.adaptive)
-        tg_line(l, "               .kernel = %s, .stride = %s, .dilation = %s, .padding = %s},",
-                tg_sizes_c(l, w->kernel, 3), tg_sizes_c(l, w->stride, 3),
-                tg_sizes_c(l, w->dilation, 3), tg_sizes_c(l, w->padding, 3));
-}
-
-static void epilogue_field(tg_lowering *l, const tg_place *bias, const tg_place *residual,
-                           tg_function activation)
-{
-    const char *rest = "";
-    if (activation.op == TG_CLAMP)
-        rest = tg_format(l->arena, ", .clamps = 1, .min = %s, .max = %s",
-                         tg_float_c(l, activation.min), tg_float_c(l, activation.max));
-    else if (activation.op != TG_NONE)
-        rest = tg_format(l->arena, ", .activation = run->kernels->%s",
-                         tg_pointwise_name(activation.op));
-    if (bias || residual || *rest)
-        tg_line(l, "    .epilogue = {.bias = %s, .residual = %s%s},", tg_address_c(l, bias),
-                tg_address_c(l, residual), rest);
-}
-
-static tg_place *lower_layer(tg_lowering *l, tg_value node)
-{
-    bool is_conv = node->primitive == TG_CONV;
-    tg_place *places[4], *y = row_major_result(l, node);
-    for (int i = 0; i < 4; i++)
-        places[i] =
-            (i == TG_X && !is_conv ? tg_place_in_rows : tg_dense_place)(l, node->operands[i]);
-    const tg_expr *x_size = node->operands[TG_X]->shape.sizes, *y_size = node->shape.sizes;
-    begin_call(l, node, is_conv ? "tg_conv" : "tg_matmul");
-    if (is_conv) {
-        tg_line(l, "    .batch = %s, .channels = %s, .filters = %s, .groups = %" PRId64 ",",
-                tg_size_c(l, x_size[0]), tg_size_c(l, x_size[4]), tg_size_c(l, y_size[4]),
-                node->as.layer.groups);
-        window_field(l, node);
-        place_field(l, "x", places[TG_X]);
-    } else {
-        tg_line(l, "    .count = %s, .rows = %s, .depth = %s, .columns = %s,",
-                tg_size_c(l, x_size[0]), tg_size_c(l, x_size[1]), tg_size_c(l, x_size[2]),
-                tg_size_c(l, y_size[2]));
-        place_field(l, "x", places[TG_X]);
-        field(l, "strides", tg_sizes_c(l, places[TG_X]->layout.strides, 2));
-    }
-    place_field(l, "w", places[TG_W]);
-    place_field(l, "y", y);
-    epilogue_field(l, places[TG_BIAS], places[TG_RESIDUAL], node->as.layer.activation);
-    end_call(l, tg_is_depthwise(node) ? "depthwise" : is_conv ? "conv" : "matmul");
-    return y;
-}
-
-static tg_place *lower_pack(tg_lowering *l, tg_value node)
-{
-    tg_place *x = tg_place_of(l, node->operands[0]), *y = row_major_result(l, node);
-    const tg_expr *size = node->operands[0]->shape.sizes;
-    begin_call(l, node, "tg_pack");
-    tg_line(l, "    .count = %s, .depth = %s, .columns = %s,", tg_size_c(l, size[0]),
-            tg_size_c(l, size[1]), tg_size_c(l, size[2]));
-    place_field(l, "x", x);
-    field(l, "strides", tg_sizes_c(l, x->layout.strides, 3));
-    place_field(l, "y", y);
-    end_call(l, "pack");
-    return y;
-}
-
-static tg_place *lower_pool(tg_lowering *l, tg_value node)
-{
-    static const char *const kinds[] = {"TG_POOL_MAX", "TG_POOL_MEAN", "TG_POOL_MEAN_WITH_PADDING",
-                                        "TG_POOL_SUM"};
-    tg_place *x = tg_dense_place(l, node->operands[0]), *y = row_major_result(l, node);
-    begin_call(l, node, "tg_pool");
-    tg_line(l, "    .kind = %s, .adaptive = %d, .batch = %s, .channels = %s,",
-            kinds[node->as.layer.pooling], node->as.layer.adaptive,
-            tg_size_c(l, node->shape.sizes[0]), tg_size_c(l, node->shape.sizes[4]));
-    window_field(l, node);
-    place_field(l, "x", x);
-    place_field(l, "y", y);
-    end_call(l, "pool");
-    return y;
 }
 
 static tg_place *lower_attention(tg_lowering *l, tg_value node)
@@ -142,7 +55,7 @@ static tg_place *lower_attention(tg_lowering *l, tg_value node)
     for (int i = 0; i < 4 && places[i]; i++)
         tg_line(l, "    .%s = {%s, %s},", names[i], tg_address_c(l, places[i]),
                 tg_sizes_c(l, places[i]->layout.strides, 3));
-    place_field(l, "y", y);
+    tg_place_field(l, "y", y);
     end_call(l, "attention");
     return y;
 }
@@ -162,8 +75,8 @@ static tg_place *lower_norm(tg_lowering *l, tg_value node)
     size_field(l, "columns", node->shape.sizes[last]);
     field(l, "epsilon", tg_float_c(l, node->as.norm.epsilon));
     for (int i = 0; i < 3; i++)
-        place_field(l, names[i], places[i]);
-    place_field(l, "y", y);
+        tg_place_field(l, names[i], places[i]);
+    tg_place_field(l, "y", y);
     end_call(l, "norm");
     return y;
 }
@@ -186,8 +99,8 @@ static tg_place *lower_sort(tg_lowering *l, tg_value node)
             node->as.descends);
     tg_line(l, "    .count = %s, .rows = %s, .keys = %s, .kept = %s,", tg_size_c(l, size[0]),
             tg_size_c(l, size[1]), tg_size_c(l, size[2]), tg_size_c(l, node->shape.sizes[1]));
-    place_field(l, "x", x);
-    place_field(l, "y", y);
+    tg_place_field(l, "x", x);
+    tg_place_field(l, "y", y);
     end_call(l, "sort");
     return y;
 }
@@ -214,8 +127,8 @@ static tg_place *lower_resize(tg_lowering *l, tg_value node)
     tg_line(l, "    .input = %s, .output = %s, .factors = %s,",
             tg_sizes_c(l, operand->shape.sizes + 2, 2), tg_sizes_c(l, node->shape.sizes + 2, 2),
             tg_sizes_c(l, node->as.resize.factors, 2));
-    place_field(l, "x", x);
-    place_field(l, "y", y);
+    tg_place_field(l, "x", x);
+    tg_place_field(l, "y", y);
     end_call(l, "resize");
     return y;
 }
@@ -271,8 +184,8 @@ static tg_place *lower_reduce(tg_lowering *l, tg_value node)
             kinds[node->as.reduce.kind], type_name(operand), node->as.reduce.scans);
     tg_line(l, "    .outer = %s, .count = %s, .inner = %s,", tg_size_c(l, counts[OUTER]),
             tg_size_c(l, counts[REDUCED]), tg_size_c(l, counts[INNER]));
-    place_field(l, "x", x);
-    place_field(l, "y", y);
+    tg_place_field(l, "x", x);
+    tg_place_field(l, "y", y);
     end_call(l, "reduce");
     return y;
 }
@@ -280,9 +193,9 @@ static tg_place *lower_reduce(tg_lowering *l, tg_value node)
 tg_place *tg_lower_call(tg_lowering *l, tg_value node)
 {
     static tg_place *(*const lowerings[])(tg_lowering *, tg_value) = {
-        [TG_MATMUL] = lower_layer,  [TG_CONV] = lower_layer, [TG_PACK] = lower_pack,
-        [TG_POOL] = lower_pool,     [TG_NORM] = lower_norm,  [TG_ATTENTION] = lower_attention,
-        [TG_REDUCE] = lower_reduce, [TG_SORT] = lower_sort,  [TG_RESIZE] = lower_resize,
+        [TG_MATMUL] = tg_lower_layer, [TG_CONV] = tg_lower_layer, [TG_PACK] = tg_lower_pack,
+        [TG_POOL] = tg_lower_layer,   [TG_NORM] = lower_norm,     [TG_ATTENTION] = lower_attention,
+        [TG_REDUCE] = lower_reduce,   [TG_SORT] = lower_sort,     [TG_RESIZE] = lower_resize,
     };
     return lowerings[node->primitive](l, node);
 }

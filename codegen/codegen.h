@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "export/graph.h"
+#include "runtime/program.h"
 #include "support/error.h"
 
 typedef struct {
@@ -21,18 +22,35 @@ typedef struct {
     void *context;
 } tg_evaluator;
 
+/* A call that takes a method, at one set of sizes. */
+typedef struct {
+    tg_value node;
+    int64_t rows;  /* of its result: the method is used from half to twice as many */
+    tg_chain work; /* with no addresses; a single layer is its only stage, and a matmul a conv */
+} tg_choice;
+
+typedef TG_LIST(tg_choice) tg_choices;
+
+const char *tg_precision_name(tg_precision precision);
+/* False for NULL, or a name that none has. */
+bool tg_precision_named(const char *name, tg_precision *out);
+
 /* Fails if the graph uses a result that cannot be computed. */
 bool tg_check_computable(tg_graph *graph, tg_error *error);
-bool tg_optimise(tg_graph *graph, const tg_evaluator *evaluator, tg_error *error);
+bool tg_optimise(tg_graph *graph, tg_precision precision, const tg_evaluator *evaluator,
+                 tg_error *error);
 /* Instead of that: only what emission cannot do without. */
 bool tg_prepare_plainly(tg_graph *graph, tg_error *error);
-/* After either. */
-bool tg_emit(tg_graph *graph, tg_code *out, tg_error *error);
+/* After either. Appends the choices there are when the symbols have `values`. */
+void tg_list_choices(const tg_graph *graph, const int64_t *values, tg_choices *choices);
+/* The work of each choice has the method for it. */
+bool tg_emit(tg_graph *graph, tg_choices choices, tg_code *out, tg_error *error);
 
 /* The inputs, outputs, dimensions and guards, which is most of the manifest. */
 json_t *tg_describe(const tg_graph *graph);
 /* The JSON that tg_manifest returns. */
-const char *tg_manifest_text(const tg_graph *graph, const char *backend, size_t weight_bytes);
+const char *tg_manifest_text(const tg_graph *graph, const char *backend, tg_precision precision,
+                             size_t weight_bytes);
 
 /* A model's header: `abi`, then the indices of the inputs and outputs, prefixed by `name`. */
 const char *tg_header_text(const tg_graph *graph, const char *name, const char *abi);

@@ -132,14 +132,15 @@ json_t *tg_describe(const tg_graph *graph)
         "warnings", describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
 }
 
-const char *tg_manifest_text(const tg_graph *graph, const char *backend, size_t weight_bytes)
+const char *tg_manifest_text(const tg_graph *graph, const char *backend, tg_precision precision,
+                             size_t weight_bytes)
 {
     json_t *manifest = tg_describe(graph);
-    json_object_update_new(manifest, json_pack("{si sI s{ss so ss}}", "abi_version", TG_ABI_VERSION,
-                                               "weight_bytes", (json_int_t)weight_bytes,
-                                               "provenance", "tgexport", TG_VERSION, "producer",
-                                               tg_json_string(graph->arena, graph->producer),
-                                               "backend", backend));
+    json_object_update_new(
+        manifest, json_pack("{si ss sI s{ss so ss}}", "abi_version", TG_ABI_VERSION, "precision",
+                            tg_precision_name(precision), "weight_bytes", (json_int_t)weight_bytes,
+                            "provenance", "tgexport", TG_VERSION, "producer",
+                            tg_json_string(graph->arena, graph->producer), "backend", backend));
     return tg_json_text(graph->arena, manifest);
 }
 

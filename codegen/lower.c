@@ -1,5 +1,6 @@
 /* Lowers the nodes in order, then the outputs, and last of all the writes to inputs and state: by
  * then nothing can refuse the call. */
+#include "codegen/chains.h"
 #include "codegen/lowering.h"
 #include "export/movement.h"
 #include "symshape/prover.h"
@@ -163,6 +164,7 @@ void tg_lower(tg_lowering *l)
 {
     l->places = TG_NEW(l->arena, tg_place *, l->graph->nodes.count);
     l->results = TG_NEW(l->arena, tg_place **, l->graph->nodes.count);
+    l->is_inner_stage = tg_find_inner_stages(l->graph);
     tg_group_pointwise(l);
     tg_moment start = tg_now(l->s);
     TG_EACH(node, l->graph->nodes) {

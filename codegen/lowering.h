@@ -37,8 +37,8 @@ typedef struct {
 
 /* The body of one generated function. */
 typedef struct {
-    const char *comment;
-    tg_text checks, code; /* the first come before its buffers are declared */
+    const char *what, *origin; /* of a step */
+    tg_text checks, code;      /* the first come before its buffers are declared */
     bool *uses_dim;
     TG_LIST(tg_use) uses;
 } tg_function_body;
@@ -69,6 +69,8 @@ typedef struct {
     tg_code *code;
     const char *weights_base; /* if not NULL, constants stay where they are, at offsets from this */
 
+    tg_choices choices;
+
     const char **dim_names;
     tg_place **places;   /* by node id */
     tg_place ***results; /* by node id */
@@ -77,8 +79,9 @@ typedef struct {
         size_t id;
         tg_place *before;
     })
-    changed;                /* the places that were set in the open regions */
-    tg_value *loop_leaders; /* by node id: the pointwise node in whose loop it is computed */
+    changed;                    /* the places that were set in the open regions */
+    tg_value *loop_leaders;     /* by node id: the pointwise node in whose loop it is computed */
+    const bool *is_inner_stage; /* by node id */
     TG_LIST(tg_function_body *) steps;
     tg_function_body *current;
     size_t buffer_count;
@@ -144,6 +147,12 @@ tg_place *tg_lower_pointwise(tg_lowering *l, tg_value leader);
 
 /* calls.c: the primitives that are one call of a kernel. */
 tg_place *tg_lower_call(tg_lowering *l, tg_value node);
+/* Sets a member of the call's structure to an address, unless there is no place. */
+void tg_place_field(tg_lowering *l, const char *name, const tg_place *place);
+
+/* layers.c: matmuls, convolutions and pools. NULL for an inner stage of a chain. */
+tg_place *tg_lower_layer(tg_lowering *l, tg_value node);
+tg_place *tg_lower_pack(tg_lowering *l, tg_value node);
 
 /* invoke.c */
 void tg_lower_invocation(tg_lowering *l, tg_value node);

@@ -113,8 +113,14 @@ static bool run_pass(tg_builder *b, const char *name, bool (*pass)(tg_builder *)
     return changed;
 }
 
-static void optimise(tg_builder *b, void *evaluator)
+typedef struct {
+    tg_precision precision;
+    const tg_evaluator *evaluator;
+} settings;
+
+static void optimise(tg_builder *b, void *context)
 {
+    const settings *given = context;
     /* Each round feeds the next. Real models settle in three, and stopping early is harmless. */
     enum { MOST_ROUNDS = 8 };
     reject_missing(b, NULL);
@@ -124,10 +130,11 @@ static void optimise(tg_builder *b, void *evaluator)
         changed |= run_pass(b, "merge-duplicates", tg_merge_duplicates);
         changed |= run_pass(b, "fuse-epilogues", tg_fuse_epilogues);
     }
-    run_pass(b, "prepare-layers", tg_prepare_layers);
+    run_pass(b, "merge-projections", tg_merge_projections);
+    tg_prepare_layers(b, given->precision);
     run_pass(b, "merge-duplicates", tg_merge_duplicates);
     double start = tg_seconds();
-    tg_fold_constants(b, evaluator);
+    tg_fold_constants(b, given->evaluator);
     tg_log_phase("fold-constants", &start);
     tg_log("graph", "after fold-constants\n%s", tg_graph_text(b->graph));
 }
@@ -135,7 +142,7 @@ static void optimise(tg_builder *b, void *evaluator)
 static void prepare(tg_builder *b, void *context)
 {
     reject_missing(b, context);
-    tg_prepare_layers(b);
+    tg_prepare_layers(b, TG_FP32);
 }
 
 bool tg_prepare_plainly(tg_graph *graph, tg_error *error)
@@ -143,7 +150,8 @@ bool tg_prepare_plainly(tg_graph *graph, tg_error *error)
     return tg_build(graph, prepare, NULL, error);
 }
 
-bool tg_optimise(tg_graph *graph, const tg_evaluator *evaluator, tg_error *error)
+bool tg_optimise(tg_graph *graph, tg_precision precision, const tg_evaluator *evaluator,
+                 tg_error *error)
 {
-    return tg_build(graph, optimise, (void *)evaluator, error);
+    return tg_build(graph, optimise, &(settings){precision, evaluator}, error);
 }

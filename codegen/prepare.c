@@ -1,7 +1,7 @@
 /* Puts the operands of matmuls and convolutions in the form that the kernels read. For weights that
  * are constant, this work is then folded away. */
 #include "codegen/passes.h"
-#include "runtime/program.h"
+#include "runtime/run.h"
 
 /* With fewer channels than this, a tap is too short to be worth its own pass over the tile. */
 enum { FEW_CHANNELS = 16 };
@@ -16,24 +16,43 @@ static tg_value laid_out(tg_builder *b, tg_value x)
     return copy;
 }
 
-static tg_value packed(tg_builder *b, tg_value w)
+static tg_value packed(tg_builder *b, tg_value w, tg_precision precision)
 {
     const tg_expr *size = w->shape.sizes;
-    tg_expr panel = tg_fixed(b, TG_PANEL);
-    return tg_node_new(b, TG_PACK, w->dtype,
-                       TG_SHAPE(size[0], tg_expr_ceildiv(b->s, size[2], panel), size[1], panel), &w,
-                       1);
+    tg_expr width = tg_fixed(b, precision == TG_FP32 ? TG_PANEL : TG_BRICK);
+    tg_shape shape = *TG_SHAPE(size[0], tg_expr_ceildiv(b->s, size[2], width), size[1], width);
+    if (precision != TG_FP32) {
+        shape.sizes[2] = tg_expr_ceildiv(b->s, size[1], width);
+        shape.sizes[3] = tg_fixed(b, tg_parts_of(precision) * TG_BRICK_WORDS);
+    }
+    tg_value pack = tg_node_new(b, TG_PACK, w->dtype, &shape, &w, 1);
+    pack->as.layer.precision = precision;
+    return pack;
 }
 
-static tg_value prepared_filters(tg_builder *b, tg_value conv)
+/* As [groups, depth, filters]. */
+static tg_value filter_matrices(tg_builder *b, tg_value conv)
 {
     tg_value w = conv->operands[TG_W];
-    if (tg_is_depthwise(conv))
-        return laid_out(b, tg_move_axis(b, w, 0, 4));
     tg_expr groups = tg_fixed(b, conv->as.layer.groups);
     tg_expr filters = tg_expr_floordiv(b->s, w->shape.sizes[0], groups);
     w = tg_reshape(b, w, TG_SHAPE(groups, filters, tg_shape_product(b->s, &w->shape, 1, 5)));
-    return packed(b, tg_move_axis(b, w, 1, 2));
+    return tg_move_axis(b, w, 1, 2);
+}
+
+/* A lower precision saves time only if the weights are packed beforehand, and fill a brick. */
+static tg_value prepared_weights(tg_builder *b, tg_value layer, tg_precision wanted,
+                                 int64_t *out_precision)
+{
+    tg_value w = layer->operands[TG_W];
+    if (tg_is_depthwise(layer))
+        return laid_out(b, tg_move_axis(b, w, 0, 4));
+    tg_value matrices = layer->primitive == TG_CONV ? filter_matrices(b, layer) : w;
+    const tg_expr *size = matrices->shape.sizes;
+    bool gains = w->is_constant && !layer->is_constant && size[1]->value >= TG_BRICK &&
+                 size[2]->value >= TG_BRICK;
+    *out_precision = gains ? wanted : TG_FP32;
+    return packed(b, matrices, (tg_precision)*out_precision);
 }
 
 /* When a line of the input needs no padding, the kernel reads all its taps as one. */
@@ -55,9 +74,8 @@ static tg_value with_padded_lines(tg_builder *b, tg_value conv, tg_sliding *slid
     return tg_pad(b, x, before, after, zero);
 }
 
-static tg_value prepare(tg_builder *b, tg_value node, void *context)
+static tg_value prepare(tg_builder *b, tg_value node, void *precision)
 {
-    (void)context;
     if (!tg_is_layer(node))
         return NULL;
     bool is_conv = node->primitive == TG_CONV;
@@ -65,7 +83,8 @@ static tg_value prepare(tg_builder *b, tg_value node, void *context)
     tg_value operands[4];
     operands[TG_X] =
         is_conv ? with_padded_lines(b, node, &attributes.layer.sliding) : node->operands[TG_X];
-    operands[TG_W] = is_conv ? prepared_filters(b, node) : packed(b, node->operands[TG_W]);
+    operands[TG_W] =
+        prepared_weights(b, node, *(tg_precision *)precision, &attributes.layer.precision);
     operands[TG_BIAS] = laid_out(b, node->operands[TG_BIAS]);
     operands[TG_RESIDUAL] = node->operands[TG_RESIDUAL];
     tg_value prepared = tg_node_new(b, node->primitive, node->dtype, &node->shape, operands, 4);
@@ -73,7 +92,7 @@ static tg_value prepare(tg_builder *b, tg_value node, void *context)
     return prepared;
 }
 
-bool tg_prepare_layers(tg_builder *b)
+void tg_prepare_layers(tg_builder *b, tg_precision precision)
 {
-    return tg_rewrite(b, prepare, NULL);
+    tg_rewrite(b, prepare, &precision);
 }

@@ -28,8 +28,9 @@ static void declare_buffer(tg_text *out, const tg_use *use)
 static void write_function(const tg_lowering *l, tg_text *out, const char *signature,
                            const tg_function_body *body)
 {
-    if (body->comment)
-        tg_text_printf(out, "/* %s */\n", body->comment);
+    if (body->what)
+        tg_text_printf(out, "/* %s%s%s */\n", tg_quote_comment(l->arena, body->origin),
+                       *body->origin ? ": " : "", tg_quote_comment(l->arena, body->what));
     tg_text_printf(out, "static void %s\n{\n", signature);
     for (size_t i = 0; i < l->s->symbols.count; i++)
         if (body->uses_dim[i])
@@ -71,22 +72,29 @@ static void write_states(tg_lowering *l, tg_text *out)
     tg_text_printf(out, "    {0},\n};\n\n");
 }
 
+static void write_steps(const tg_lowering *l, tg_text *out)
+{
+    tg_text_printf(out, "static const tg_step steps[] = {\n");
+    for (size_t i = 0; i < l->steps.count; i++)
+        tg_text_printf(out, "    {step_%zu, %s, %s},\n", i,
+                       tg_quote_c(l->arena, l->steps.items[i]->what),
+                       tg_quote_c(l->arena, l->steps.items[i]->origin));
+    tg_text_printf(out, "    {0},\n};\n\n");
+}
+
 static void write_program(tg_lowering *l, tg_text *out)
 {
-    enum { STEPS_PER_LINE = 8 };
     const tg_graph *graph = l->graph;
     write_ports(out, "inputs", &graph->inputs);
     write_ports(out, "outputs", &graph->outputs);
     write_states(l, out);
+    write_steps(l, out);
     tg_text_printf(out, "static const char *const host_ops[] = {");
     TG_EACH(name, l->host_ops)
         tg_text_printf(out, "%s, ", tg_quote_c(l->arena, *name));
-    tg_text_printf(out, "0};\n\nstatic tg_step *const steps[] = {");
-    for (size_t i = 0; i < l->steps.count; i++)
-        tg_text_printf(out, "%sstep_%zu,", i % STEPS_PER_LINE ? " " : "\n    ", i);
     tg_text_printf(
         out,
-        "\n    0,\n};\n\n"
+        "0};\n\n"
         "const tg_program tg_model_program = {\n"
         "    .input_count = %zu, .output_count = %zu, .state_count = %zu,\n"
         "    .dim_count = %zu, .slot_count = %zu, .step_count = %zu,\n"
@@ -121,20 +129,22 @@ static void emit(tg_builder *b, void *lowering)
     l->code->source = out.data;
 }
 
-bool tg_emit_in_place(tg_graph *graph, const void *weights_base, tg_code *out, tg_error *error)
+static bool emit_with(tg_lowering l, tg_error *error)
 {
-    tg_lowering l = {.graph = graph,
-                     .s = graph->shapes,
-                     .arena = graph->arena,
-                     .code = out,
-                     .weights_base = weights_base};
-    l.checked_terms.arena = l.declared.arena = l.weight_offsets.arena = l.body_names.arena =
-        l.risky_terms_by_monomial.arena = l.bodies.arena = l.arena;
-    *out = (tg_code){0};
-    return tg_build(graph, emit, &l, error);
+    l.s = l.graph->shapes;
+    l.arena = l.checked_terms.arena = l.declared.arena = l.weight_offsets.arena =
+        l.body_names.arena = l.risky_terms_by_monomial.arena = l.bodies.arena = l.graph->arena;
+    *l.code = (tg_code){0};
+    return tg_build(l.graph, emit, &l, error);
 }
 
-bool tg_emit(tg_graph *graph, tg_code *out, tg_error *error)
+bool tg_emit_in_place(tg_graph *graph, const void *weights_base, tg_code *out, tg_error *error)
 {
-    return tg_emit_in_place(graph, NULL, out, error);
+    return emit_with((tg_lowering){.graph = graph, .code = out, .weights_base = weights_base},
+                     error);
+}
+
+bool tg_emit(tg_graph *graph, tg_choices choices, tg_code *out, tg_error *error)
+{
+    return emit_with((tg_lowering){.graph = graph, .code = out, .choices = choices}, error);
 }

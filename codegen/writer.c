@@ -30,10 +30,9 @@ tg_function_body *tg_begin_function(tg_lowering *l)
 
 void tg_begin_step(tg_lowering *l, const char *what)
 {
-    const char *place = tg_origin_text(l->arena, l->b->origin);
     TG_PUSH(l->arena, l->steps, tg_begin_function(l));
-    l->current->comment =
-        tg_quote_comment(l->arena, tg_format(l->arena, "%s%s%s", place, *place ? ": " : "", what));
+    l->current->what = what;
+    l->current->origin = tg_origin_text(l->arena, l->b->origin);
 }
 
 void tg_line(tg_lowering *l, const char *format, ...)

@@ -149,10 +149,11 @@ typedef union {
         int64_t kind;
         double epsilon;
     } norm;
-    struct { /* of TG_MATMUL, TG_CONV and TG_POOL */
+    struct { /* of TG_MATMUL, TG_CONV, TG_POOL and TG_PACK */
         tg_function activation;
         tg_sliding sliding;
         int64_t groups;
+        int64_t precision; /* the runtime's tg_precision, which a pass sets */
         tg_pooling pooling;
         int adaptive;
     } layer;

@@ -1,38 +1,76 @@
 /* Picks the kernels for the CPU that the library finds itself on. */
 #include <cpuid.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "runtime/instance.h"
 
 extern const tg_kernels tg_generic_kernels, tg_avx2_kernels, tg_avx512_kernels;
 
-enum { GENERIC, AVX2, AVX512 };
-
-/* An instruction set counts only if the operating system also saves its registers. */
-static int best_level(void)
+static unsigned saved_registers(void)
 {
-    enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6, NEEDED = bit_OSXSAVE | bit_AVX | bit_FMA };
-    unsigned a, b, c, d, saved;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & NEEDED) != NEEDED)
-        return GENERIC;
-    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-    if ((saved & YMM_STATE) != YMM_STATE || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
-        !(b & bit_AVX2))
-        return GENERIC;
-    return (saved & ZMM_STATE) == ZMM_STATE && (b & bit_AVX512F) ? AVX512 : AVX2;
+    unsigned low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
 }
 
-const tg_kernels *tg_kernels_for_cpu(const char *cap)
+/* An instruction set counts only if the operating system also saves its registers. */
+static tg_isa best_vectors(void)
+{
+    enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6, NEEDED = bit_OSXSAVE | bit_AVX | bit_FMA };
+    unsigned a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & NEEDED) != NEEDED)
+        return TG_ISA_GENERIC;
+    unsigned saved = saved_registers();
+    if ((saved & YMM_STATE) != YMM_STATE || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
+        !(b & bit_AVX2))
+        return TG_ISA_GENERIC;
+    return (saved & ZMM_STATE) == ZMM_STATE && (b & bit_AVX512F) ? TG_ISA_AVX512 : TG_ISA_AVX2;
+}
+
+bool tg_isa_named(const char *name, tg_isa *out)
+{
+    static const struct {
+        const char *name;
+        tg_isa isa;
+    } caps[] = {{"", TG_ISA_AMX},      {"amx", TG_ISA_AMX},         {"avx512", TG_ISA_AVX512},
+                {"avx2", TG_ISA_AVX2}, {"generic", TG_ISA_GENERIC}, {"neon", TG_ISA_GENERIC}};
+    for (size_t i = 0; i < sizeof caps / sizeof *caps; i++) {
+        if (strcmp(name ? name : "", caps[i].name) == 0) {
+            *out = caps[i].isa;
+            return true;
+        }
+    }
+    return false;
+}
+
+const tg_kernels *tg_kernels_for_cpu(tg_isa cap)
 {
     static const tg_kernels *const tables[] = {&tg_generic_kernels, &tg_avx2_kernels,
                                                &tg_avx512_kernels};
-    static const struct {
-        const char *name;
-        int level;
-    } caps[] = {{"", AVX512},   {"amx", AVX512},      {"avx512", AVX512},
-                {"avx2", AVX2}, {"generic", GENERIC}, {"neon", GENERIC}};
-    for (size_t i = 0; i < sizeof caps / sizeof *caps; i++)
-        if (strcmp(cap ? cap : "", caps[i].name) == 0)
-            return tables[tg_smaller(caps[i].level, best_level())];
-    return NULL;
+    return tables[tg_smaller(cap, best_vectors())];
+}
+
+/* Linux wants a process to ask, and refuses one whose signal stacks are too small for the
+ * registers. */
+static bool gets_amx(void)
+{
+    enum { AMX_BF16 = 1 << 22, AMX_TILE = 1 << 24, TILE_STATE = 3 << 17 };
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & AMX_BF16) && (d & AMX_TILE) &&
+           (saved_registers() & TILE_STATE) == TILE_STATE &&
+           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+}
+
+const tg_brick_engine *tg_engine_for_cpu(tg_isa cap)
+{
+    unsigned a, b, c, d;
+    if (tg_smaller(cap, best_vectors()) < TG_ISA_AVX512)
+        return NULL;
+    if (cap == TG_ISA_AMX && gets_amx())
+        return &tg_amx_engine;
+    bool has_pairs = __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & bit_AVX512BF16);
+    return has_pairs ? &tg_avx512_bf16_engine : NULL;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "runtime/workers.h"
 
@@ -109,13 +110,14 @@ tg_status tg_instance_open(const tg_program *program, const void *weights,
     if (!instance)
         return TG_OUT_OF_MEMORY;
     const char *cap = getenv("TG_ISA");
+    bool is_known = tg_isa_named(cap, &instance->isa_cap);
     instance->program = program;
-    instance->run = (tg_run){.kernels = kernels ? kernels : tg_kernels_for_cpu(cap),
+    instance->run = (tg_run){.kernels = kernels ? kernels : tg_kernels_for_cpu(instance->isa_cap),
                              .weights = weights,
                              .reserve = tg_run_reserve,
                              .refuse = refuse,
                              .fits = tg_run_fits};
-    if (!instance->run.kernels)
+    if (!kernels && !is_known)
         tg_instance_fail(instance, TG_BAD_ARGUMENT,
                          "TG_ISA is \"%s\", but must be generic, avx2, avx512, amx or neon", cap);
     instance->is_usable =
@@ -165,6 +167,7 @@ void tg_instance_free(tg_instance *instance)
                      run->state,
                      (void *)instance->options.ops,
                      instance->shared.data,
+                     instance->passing.data,
                      instance->scratch.data,
                      instance->zeros.data,
                      instance->workspace.data,
@@ -174,6 +177,28 @@ void tg_instance_free(tg_instance *instance)
                      instance};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void take_step(tg_instance *instance)
+{
+    int64_t index = instance->run.next++;
+    const tg_step *step = &instance->program->steps[index];
+    if (!instance->options.profile) {
+        step->run(&instance->run);
+        return;
+    }
+    instance->report = (tg_step_report){index, step->name, "", step->origin};
+    double start = now();
+    step->run(&instance->run);
+    instance->report.seconds = now() - start;
+    instance->options.profile(instance->options.profile_context, &instance->report);
 }
 
 static void call(tg_instance *instance, DLTensor *outputs)
@@ -187,7 +212,7 @@ static void call(tg_instance *instance, DLTensor *outputs)
         return;
     uint64_t drawn = instance->drawn;
     for (run->next = 0; run->next < program->step_count && !instance->status;)
-        program->steps[run->next++](run);
+        take_step(instance);
     if (instance->status) {
         instance->drawn = drawn;
         return;

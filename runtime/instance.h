@@ -17,6 +17,8 @@ typedef struct {
  * shape may each keep a set of earlier results in use. */
 #define TG_RESULT_BLOCKS(program) ((2 * (program)->input_count + 1) * ((program)->output_count + 1))
 
+typedef enum { TG_ISA_GENERIC, TG_ISA_AVX2, TG_ISA_AVX512, TG_ISA_AMX } tg_isa;
+
 struct tg_instance {
     tg_run run; /* first, so that a run leads to its instance */
     const tg_program *program;
@@ -25,11 +27,16 @@ struct tg_instance {
     tg_status status;
     char error[1024];
 
-    tg_options options; /* with the defaults filled in; its ops are the instance's own list */
-    uint64_t drawn;     /* how many random numbers */
+    tg_options options;    /* with the defaults filled in; its ops are the instance's own list */
+    uint64_t drawn;        /* how many random numbers */
+    tg_step_report report; /* of the step in progress */
+
+    tg_isa isa_cap;
+    bool has_sought_engine;
+    const tg_brick_engine *engine;
 
     struct tg_workers *workers;
-    tg_block scratch, shared, zeros, workspace;
+    tg_block scratch, shared, passing, zeros, workspace;
     tg_block *grown; /* for each slot that is sized in the course of a call */
     tg_block *states;
     tg_block *staged;  /* a dense copy of each input that needs one */
@@ -71,8 +78,10 @@ void tg_inputs_write_back(tg_instance *instance);
 /* Whether an input, or its shape, lies in `block`. */
 bool tg_inputs_lie_in(const tg_instance *instance, const tg_block *block);
 
-/* The kernels named by `cap`, or the best below it that this CPU runs. NULL for an unknown name.
- * An empty or NULL `cap` is no cap. */
-const tg_kernels *tg_kernels_for_cpu(const char *cap);
+/* As TG_ISA spells it. An empty or NULL name is the highest. */
+bool tg_isa_named(const char *name, tg_isa *out);
+/* The best that this CPU runs, up to `cap`. It may have no engine. */
+const tg_kernels *tg_kernels_for_cpu(tg_isa cap);
+const tg_brick_engine *tg_engine_for_cpu(tg_isa cap);
 
 #endif

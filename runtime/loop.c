@@ -42,11 +42,16 @@ static inline __attribute__((always_inline)) void copy_sized(plane to, plane fro
         if (to.column_stride == bytes && from.column_stride == bytes) {
             memcpy(target, source, columns * bytes);
         } else if (to.column_stride == bytes && from.column_stride == 0) {
-            int64_t element;
-            memcpy(&element, source, bytes);
-            for (int64_t i = 0; i < columns; i++)
-                memcpy(target + i * bytes, &element, bytes);
+            char line[TG_CACHE_LINE];
+            for (int64_t at = 0; at < TG_CACHE_LINE; at += bytes)
+                memcpy(line + at, source, bytes);
+            int64_t at = 0;
+            for (; at + TG_CACHE_LINE <= columns * bytes; at += TG_CACHE_LINE)
+                memcpy(target + at, line, TG_CACHE_LINE);
+            for (; at < columns * bytes; at += bytes)
+                memcpy(target + at, line, bytes);
         } else {
+#pragma GCC unroll 4
             for (int64_t i = 0; i < columns; i++)
                 memcpy(target + i * to.column_stride, source + i * from.column_stride, bytes);
         }
@@ -274,6 +279,19 @@ static void choose_tile(walk *w)
     w->tile[1] = TG_STRIP / w->tile[0];
 }
 
+/* An element that an operand repeats counts once. */
+static double bytes_touched(const tg_loop *loop)
+{
+    double total = 0;
+    for (const tg_operand *x = loop->operands; x < loop->operands + loop->operand_count; x++) {
+        double bytes = (double)x->element_bytes;
+        for (int64_t a = 0; a < loop->rank; a++)
+            bytes *= x->strides[a] || x->index ? (double)loop->shape[a] : 1;
+        total += bytes;
+    }
+    return total;
+}
+
 void tg_run_loop(tg_run *run, const tg_loop *loop)
 {
     double elements = 1;
@@ -281,6 +299,7 @@ void tg_run_loop(tg_run *run, const tg_loop *loop)
         elements *= (double)loop->shape[a];
     if (elements == 0)
         return;
+    tg_run_tally(run, NULL, 0, bytes_touched(loop));
     walk w;
     w.loop = loop;
     w.kernels = run->kernels;

@@ -16,6 +16,7 @@ enum {
     TG_LOOP_OPERANDS = 12, /* the most arrays that one fused loop touches */
     TG_STRIP = 512,        /* elements per call of a loop's body: a dozen strips fit in L1 */
     TG_PANEL = 16,         /* columns per panel of a packed matrix, on every instruction set */
+    TG_CHAIN_STAGES = 3,
 };
 
 enum { TG_DEFAULT_MAX_PIXELS = 1 << 27 };
@@ -63,6 +64,28 @@ typedef void tg_with_scalar(int64_t n, float *y, const float *a, float b);
 
 /* ---- Matrix products and windows ---- */
 
+/* How weights are stored, and with that how they are multiplied. Sums are always float32. */
+typedef enum {
+    TG_FP32,
+    TG_BF16X3, /* both factors as the sum of two bfloat16, and three of the four products */
+    TG_BF16,
+} tg_precision;
+
+typedef enum {
+    TG_ANY_ALGORITHM,
+    TG_DIRECT,   /* for a chain: one stage after another */
+    TG_WINOGRAD, /* of a convolution */
+    TG_BANDS,    /* of a chain */
+} tg_algorithm;
+
+/* How a kernel goes about its work. It chooses each part that is 0, or that does not suit the call,
+ * from the sizes. Only TG_WINOGRAD changes the rounding. */
+typedef struct {
+    tg_algorithm algorithm;
+    int32_t rows;  /* the most in a block, or a band; a tile of TG_WINOGRAD counts as one */
+    int32_t depth; /* the most that is summed in one pass */
+} tg_method;
+
 /* What is done to each sum before it is stored, in this order. Each part may be left out. */
 typedef struct {
     const float *bias;     /* one for each column or channel */
@@ -72,12 +95,14 @@ typedef struct {
     tg_unary *activation;
 } tg_epilogue;
 
-/* [count][depth][columns] -> [count][panels][depth][TG_PANEL], the last panel padded with zeros */
+/* [count][depth][columns] -> [count][panels][depth][TG_PANEL], the last panel padded with zeros.
+ * Below TG_FP32 the result is bricks, as runtime/engines/engine.h describes. */
 typedef struct {
     int64_t count, depth, columns;
     const float *x;
     int64_t strides[3];
     float *y;
+    tg_precision precision;
 } tg_pack;
 
 /* y[count][rows][columns] = x[count][rows][depth] times the packed w[count] */
@@ -88,6 +113,8 @@ typedef struct {
     const float *w;
     float *y;
     tg_epilogue epilogue;
+    tg_precision precision;
+    tg_method method;
 } tg_matmul;
 
 /* A window that slides over three axes, of which the first ones may have size 1. */
@@ -104,6 +131,8 @@ typedef struct {
     const float *x, *w;
     float *y;
     tg_epilogue epilogue;
+    tg_precision precision;
+    tg_method method;
 } tg_conv;
 
 typedef enum { TG_POOL_MAX, TG_POOL_MEAN, TG_POOL_MEAN_WITH_PADDING, TG_POOL_SUM } tg_pool_kind;
@@ -116,6 +145,21 @@ typedef struct {
     const float *x;
     float *y;
 } tg_pool;
+
+typedef enum { TG_STAGE_CONV, TG_STAGE_DEPTHWISE, TG_STAGE_MAX_POOL } tg_stage_kind;
+
+typedef struct {
+    tg_stage_kind kind;
+    tg_conv layer; /* a pool has no weights and no epilogue */
+} tg_stage;
+
+/* Layers of which each reads the result of the one before, which nothing else does. Only the first
+ * has an x, and only the last a y or a residual. */
+typedef struct {
+    int64_t count;
+    tg_stage stages[TG_CHAIN_STAGES];
+    tg_method method;
+} tg_chain;
 
 /* Strides are those of batch, head and position. The last axis has stride 1. */
 typedef struct {
@@ -230,12 +274,15 @@ struct tg_kernels {
     void (*conv)(tg_run *, const tg_conv *);
     void (*depthwise)(tg_run *, const tg_conv *);
     void (*pool)(tg_run *, const tg_pool *);
+    void (*chain)(tg_run *, const tg_chain *);
     void (*attention)(tg_run *, const tg_attention *);
     void (*norm)(tg_run *, const tg_norm *);
     void (*reduce)(tg_run *, const tg_reduce *);
     void (*sort)(tg_run *, const tg_sort *);
     void (*resize)(tg_run *, const tg_resize *);
     void (*invoke)(tg_run *, const tg_invocation *);
+    /* Keeps all threads multiplying, with nothing to load. Returns the operations done. */
+    double (*saturate)(tg_run *, tg_precision);
     /* To invoke, with the run as their context. run.h and kernels.h describe them. */
     tg_custom_function *true_positions, *repeat_positions, *bincount, *histogram,
         *suppress_overlaps;
@@ -283,7 +330,12 @@ typedef struct {
     int64_t offset, bytes; /* of its first value, in the weights */
 } tg_state;
 
-typedef void tg_step(tg_run *run);
+typedef void tg_function_of_run(tg_run *run);
+
+typedef struct {
+    tg_function_of_run *run;
+    const char *name, *origin; /* for a profile */
+} tg_step;
 
 typedef struct {
     int64_t input_count, output_count, state_count, dim_count, slot_count, step_count;
@@ -291,10 +343,10 @@ typedef struct {
     const tg_state *states;
     const char *const *host_ops; /* ends with NULL */
     /* Reads the dimensions from the inputs, and refuses those that break a guard. */
-    tg_step *check;
+    tg_function_of_run *check;
     /* Gives the bytes of each output and slot that can be sized before the first step. */
     void (*plan)(const tg_run *run, double *output_bytes, double *slot_bytes);
-    tg_step *const *steps;
+    const tg_step *steps;
     /* After the last: gives the outputs' shapes, one after another. */
     void (*describe)(const tg_run *run, int64_t *sizes);
 } tg_program;

@@ -43,6 +43,22 @@ void *tg_run_shared(tg_run *run, double bytes)
     return tg_instance_reserve(instance, &instance->shared, bytes) ? instance->shared.data : NULL;
 }
 
+void *tg_run_passing(tg_run *run, double bytes)
+{
+    tg_instance *instance = (tg_instance *)run;
+    return tg_instance_reserve(instance, &instance->passing, bytes) ? instance->passing.data : NULL;
+}
+
+/* Sought only when wanted, because asking for AMX enlarges the process's signal frames. */
+const tg_brick_engine *tg_run_engine(tg_run *run, int64_t parts)
+{
+    tg_instance *instance = (tg_instance *)run;
+    if (!instance->has_sought_engine)
+        instance->engine = tg_engine_for_cpu(instance->isa_cap);
+    instance->has_sought_engine = true;
+    return instance->engine && parts <= instance->engine->most_parts ? instance->engine : NULL;
+}
+
 const float *tg_run_zeros(tg_run *run, int64_t count)
 {
     tg_instance *instance = (tg_instance *)run;
@@ -53,6 +69,14 @@ const float *tg_run_zeros(tg_run *run, int64_t count)
     if (zeros->bytes != before)
         memset(zeros->data, 0, zeros->bytes);
     return (const float *)zeros->data;
+}
+
+void tg_run_tally(tg_run *run, const char *algorithm, double flops, double bytes)
+{
+    tg_step_report *report = &((tg_instance *)run)->report;
+    report->algorithm = algorithm ? algorithm : "";
+    report->flops = flops;
+    report->bytes = bytes;
 }
 
 int64_t tg_run_threads(const tg_run *run, double cost)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "runtime/engines/engine.h"
 #include "runtime/program.h"
 
 enum { TG_CACHE_LINE = 64 };
@@ -25,11 +26,23 @@ typedef struct {
 void tg_run_job(tg_run *run, tg_job job);
 /* How many threads a job of this cost gets. */
 int64_t tg_run_threads(const tg_run *run, double cost);
+/* Says, for a profile, what the step does. The `algorithm` may be NULL. */
+void tg_run_tally(tg_run *run, const char *algorithm, double flops, double bytes);
 /* At least `count` zeros, or NULL after failing the call. */
 const float *tg_run_zeros(tg_run *run, int64_t count);
 
 /* Memory for all threads of one kernel, or NULL after failing the call. */
 void *tg_run_shared(tg_run *run, double bytes);
+/* Likewise, for what passes from one kernel to the next within a step. */
+void *tg_run_passing(tg_run *run, double bytes);
+
+/* The CPU's instructions for bricks of so many parts, or NULL. */
+const tg_brick_engine *tg_run_engine(tg_run *run, int64_t parts);
+
+static inline int64_t tg_parts_of(tg_precision precision)
+{
+    return precision == TG_BF16X3 ? 2 : 1;
+}
 
 /* The kernels that are the same on every instruction set. */
 void tg_run_loop(tg_run *run, const tg_loop *loop);

@@ -81,6 +81,18 @@ typedef struct {
     void *context;
 } tg_custom_op;
 
+/* One step of a call, after it has run. Grows at the end. The strings last as long as the library.
+ */
+typedef struct {
+    int64_t index;         /* a step in a loop is reported in each round */
+    const char *kernel;    /* for people to read; the names may change */
+    const char *algorithm; /* likewise: what it chose at these sizes, or "" */
+    const char *origin;    /* the model's source line, or "" */
+    double seconds;
+    double flops; /* as the op is defined, though an algorithm may need fewer; 0 if not counted */
+    double bytes; /* of the operands and the result; 0 if not counted */
+} tg_step_report;
+
 /* Grows at the end. Zero keeps a default; a non-zero field unknown to the library is refused. */
 typedef struct {
     uint32_t size;      /* sizeof(tg_options) */
@@ -90,6 +102,9 @@ typedef struct {
     const tg_custom_op
         *ops; /* read only during tg_instance_new; others than the model's may be listed */
     size_t op_count;
+    /* Called after each step, on the thread that called tg_instance_run. */
+    void (*profile)(void *context, const tg_step_report *step);
+    void *profile_context;
 } tg_options;
 
 typedef enum {

@@ -3,192 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/instance.h"
-#include "tests/harness.h"
-
-/* AVX-512's tiles in portable code, so that they are tested on any machine. */
-extern const tg_kernels tg_wide_kernels;
-
-enum { TRIALS = 60 };
-
-static tg_instance *instance_with(const tg_kernels *kernels, int threads)
-{
-    static const char *const no_ops[] = {NULL};
-    static const tg_program empty = {.host_ops = no_ops};
-    tg_instance *instance;
-    assert_int_equal(tg_instance_open(&empty, NULL, kernels,
-                                      &(tg_options){sizeof(tg_options), threads}, &instance),
-                     TG_OK);
-    return instance;
-}
-
-static void on_each_set(void (*trial)(tg_run *, const tg_kernels *), int trials)
-{
-    const tg_kernels *sets[] = {tg_kernels_for_cpu("generic"), tg_kernels_for_cpu("avx2"),
-                                tg_kernels_for_cpu("avx512"), &tg_wide_kernels};
-    for (size_t i = 0; i < TG_COUNT(sets); i++) {
-        tg_instance *instance = instance_with(sets[i], 3);
-        for (int done = 0; done < trials; done++)
-            trial(&instance->run, sets[i]);
-        assert_int_equal(instance->status, TG_OK);
-        tg_instance_free(instance);
-    }
-}
-
-static void assert_close(const tg_kernels *k, float got, double want, double tolerance)
-{
-    if (!(fabs(got - want) <= tolerance) && got != (float)want && !(isnan(got) && isnan(want)))
-        fail_msg("%s: %.9g, not %.9g", k->name, got, want);
-}
-
-static int64_t edgy_size(void)
-{
-    return ONE_OF(0, 1, 2, 5, 6, 7, 15, 16, 17, 31, 33, 63, 64, 65, 131);
-}
-
-/* Now and then, one element is not finite. */
-static float *edgy_floats(int64_t count)
-{
-    float *values = random_floats(count);
-    if (count && random_in(0, 4) == 0)
-        values[random_in(0, count - 1)] = (float[]){NAN, INFINITY, -INFINITY}[random_in(0, 2)];
-    return values;
-}
-
-static tg_epilogue random_epilogue(const tg_kernels *k, int64_t columns, int64_t count)
-{
-    tg_epilogue epilogue = {.clamps = random_in(0, 1), .min = -0.5F, .max = 2};
-    epilogue.bias = random_in(0, 1) ? random_floats(columns) : NULL;
-    epilogue.residual = random_in(0, 1) ? random_floats(count) : NULL;
-    epilogue.activation = random_in(0, 2) ? NULL : k->tanh;
-    return epilogue;
-}
-
-static double finished(const tg_epilogue *e, double sum, int64_t column, int64_t at)
-{
-    sum += (e->bias ? e->bias[column] : 0) + (double)(e->residual ? e->residual[at] : 0);
-    if (e->clamps && !isnan(sum))
-        sum = fmin(fmax(sum, e->min), e->max);
-    return e->activation ? tanh(sum) : sum;
-}
-
-/* Rounding adds up with the length of a sum. */
-static double tolerance_for(int64_t terms)
-{
-    return 2e-5 * fmax(1, (double)terms / 256);
-}
-
-/* w is [count][columns][depth]. */
-static float *packed(tg_run *run, const float *w, int64_t count, int64_t depth, int64_t columns)
-{
-    float *y = random_floats(count * depth * tg_divide_up(columns, TG_PANEL) * TG_PANEL);
-    run->kernels->pack(run, &(tg_pack){count, depth, columns, w, {depth * columns, 1, depth}, y});
-    return y;
-}
-
-static void try_matmul(tg_run *run, const tg_kernels *k)
-{
-    int64_t count = ONE_OF(1, 1, 3), rows = random_in(0, 9) ? edgy_size() : 601,
-            depth = edgy_size(), columns = edgy_size();
-    if (rows < 20 && random_in(0, 3) == 0)
-        depth = 9001; /* which is summed in pieces */
-    int64_t stride = depth + random_in(0, 2), total = count * rows * columns;
-    const float *w = edgy_floats(count * columns * depth);
-    tg_matmul m = {count,
-                   rows,
-                   depth,
-                   columns,
-                   edgy_floats(count * rows * stride),
-                   {rows * stride, stride},
-                   packed(run, w, count, depth, columns),
-                   random_floats(total),
-                   random_epilogue(k, columns, total)};
-    k->matmul(run, &m);
-    for (int64_t at = 0; at < total; at++) {
-        int64_t row = at / columns, column = at % columns;
-        double sum = 0;
-        for (int64_t i = 0; i < depth; i++)
-            sum += (double)m.x[row * stride + i] * w[(row / rows * columns + column) * depth + i];
-        assert_close(k, m.y[at], finished(&m.epilogue, sum, column, at), tolerance_for(depth));
-    }
-    const float *shared = m.y;
-    tg_instance *alone = instance_with(k, 1);
-    m.y = random_floats(total);
-    k->matmul(&alone->run, &m);
-    tg_instance_free(alone);
-    for (int64_t at = 0; at < total; at++) /* the number of threads changes no bit */
-        assert_close(k, m.y[at], shared[at], 0);
-}
-
-static tg_window random_window(void)
-{
-    tg_window w;
-    for (int axis = 0; axis < 3; axis++) {
-        w.kernel[axis] = axis ? random_in(1, 3) : ONE_OF(1, 1, 2);
-        w.stride[axis] = random_in(1, 2);
-        w.dilation[axis] = ONE_OF(1, 1, 2);
-        w.padding[axis] = random_in(0, w.kernel[axis] / 2);
-        int64_t reach = (w.kernel[axis] - 1) * w.dilation[axis] + 1;
-        w.input[axis] = reach + random_in(0, axis ? 8 : 1);
-        w.output[axis] = (w.input[axis] + 2 * w.padding[axis] - reach) / w.stride[axis] + 1;
-    }
-    return w;
-}
-
-static int64_t volume(const int64_t sizes[3])
-{
-    return sizes[0] * sizes[1] * sizes[2];
-}
-
-/* The input pixel that a tap of an output pixel reads, or -1 in the padding. */
-static int64_t pixel_under(const tg_window *w, int64_t pixel, int64_t tap)
-{
-    int64_t found = 0, scale = 1;
-    for (int axis = 2; axis >= 0; axis--) {
-        int64_t at = pixel % w->output[axis] * w->stride[axis] - w->padding[axis] +
-                     tap % w->kernel[axis] * w->dilation[axis];
-        if (at < 0 || at >= w->input[axis])
-            return -1;
-        found += at * scale;
-        scale *= w->input[axis];
-        pixel /= w->output[axis];
-        tap /= w->kernel[axis];
-    }
-    return found + pixel * scale;
-}
-
-static void try_conv(tg_run *run, const tg_kernels *k)
-{
-    bool is_depthwise = random_in(0, 2) == 0;
-    int64_t groups = is_depthwise ? 1 + edgy_size() : ONE_OF(1, 1, 2);
-    int64_t inputs = is_depthwise ? 1 : ONE_OF(1, 1, 3, 3, 4, 9, 9, 701),
-            outputs = is_depthwise ? 1 : edgy_size();
-    tg_conv c = {random_in(0, 2), groups * inputs, groups * outputs, groups, random_window()};
-    int64_t taps = volume(c.window.kernel), total = c.batch * volume(c.window.output) * c.filters;
-    const float *w = random_floats(c.filters * taps * inputs);
-    c.x = edgy_floats(c.batch * volume(c.window.input) * c.channels);
-    c.w = is_depthwise ? w : packed(run, w, groups, taps * inputs, outputs);
-    c.y = random_floats(total);
-    c.epilogue = random_epilogue(k, c.filters, total);
-    (is_depthwise ? k->depthwise : k->conv)(run, &c);
-    for (int64_t at = 0; at < total; at++) {
-        int64_t filter = at % c.filters;
-        double sum = 0;
-        for (int64_t tap = 0; tap < taps; tap++) {
-            int64_t pixel = pixel_under(&c.window, at / c.filters, tap);
-            for (int64_t i = 0; i < inputs && pixel >= 0; i++)
-                sum += (double)c.x[pixel * c.channels + filter / outputs * inputs + i] *
-                       w[is_depthwise ? tap * groups + filter : (filter * taps + tap) * inputs + i];
-        }
-        assert_close(k, c.y[at], finished(&c.epilogue, sum, filter, at),
-                     tolerance_for(taps * inputs));
-    }
-}
-
-static double larger(double a, double b)
-{
-    return isnan(a) || isnan(b) ? NAN : fmax(a, b);
-}
+#include "tests/trials.h"
 
 static void try_pool(tg_run *run, const tg_kernels *k)
 {
@@ -457,14 +272,6 @@ static void try_sort(tg_run *run, const tg_kernels *k)
     }
 }
 
-#define KERNEL_TEST(name, trials)        \
-    TEST(name)                           \
-    {                                    \
-        on_each_set(try_##name, trials); \
-    }
-
-KERNEL_TEST(matmul, TRIALS)
-KERNEL_TEST(conv, TRIALS)
 KERNEL_TEST(pool, TRIALS)
 KERNEL_TEST(attention, TRIALS)
 KERNEL_TEST(norm, TRIALS)
@@ -476,8 +283,8 @@ KERNEL_TEST(functions, 1)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        ENTRY(matmul), ENTRY(conv), ENTRY(pool),   ENTRY(attention), ENTRY(norm),
-        ENTRY(reduce), ENTRY(loop), ENTRY(resize), ENTRY(sort),      ENTRY(functions)};
+    const struct CMUnitTest tests[] = {ENTRY(pool),   ENTRY(attention), ENTRY(norm),
+                                       ENTRY(reduce), ENTRY(loop),      ENTRY(resize),
+                                       ENTRY(sort),   ENTRY(functions)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,10 +14,11 @@ void ISA(matmul)(tg_run *run, const tg_matmul *matmul);
 void ISA(conv)(tg_run *run, const tg_conv *conv);
 void ISA(depthwise)(tg_run *run, const tg_conv *conv);
 void ISA(pool)(tg_run *run, const tg_pool *pool);
+void ISA(chain)(tg_run *run, const tg_chain *chain);
 void ISA(attention)(tg_run *run, const tg_attention *attention);
 void ISA(norm)(tg_run *run, const tg_norm *norm);
 void ISA(reduce)(tg_run *run, const tg_reduce *reduce);
-
+double ISA(saturate)(tg_run *run, tg_precision precision);
 void ISA(resize)(tg_run *run, const tg_resize *resize);
 /* (values, min, max) -> how many fall in each of the expected number of bins */
 tg_custom_function ISA(histogram);
@@ -25,40 +26,77 @@ tg_custom_function ISA(histogram);
 /* Packs one matrix, as tg_pack describes. Strides are those of depth and column. */
 void ISA(pack_matrix)(float *packed, const float *x, int64_t depth, int64_t columns,
                       const int64_t strides[2]);
-/* y[rows][columns] = x[rows][depth] times a packed matrix, on the calling thread. */
-void ISA(multiply)(float *y, int64_t y_stride, const float *x, int64_t x_stride,
-                   const float *packed, int64_t rows, int64_t depth, int64_t columns);
+/* The same for the first 32 columns, in a precision below TG_FP32. */
+void ISA(pack_bricks)(uint32_t *words, const float *x, int64_t depth, int64_t columns,
+                      const int64_t strides[2], tg_precision precision);
 
-/* The largest of `count` values, or -infinity. Does not see NaN. */
-float ISA(largest)(const float *x, int64_t count);
+/* Layers, on the calling thread. A convolution is in float32, has at most MOST_TAPS_ALONE taps, and
+ * comes with as many zeros as a line of its window reads. */
+enum { MOST_TAPS_ALONE = 64 };
+void ISA(conv_alone)(const tg_conv *conv, const float *zeros);
+void ISA(depthwise_alone)(const tg_conv *conv);
+void ISA(pool_alone)(const tg_pool *pool);
+
 /* Sets y to exp(x - shift), and returns its sum. No x may exceed `shift`. */
 double ISA(exponentiate)(float *y, const float *x, int64_t count, float shift);
-
-/* Where the taps of a window read, for `count` output pixels from `first` on:
- * taps[tap * taps_stride + i] is for pixel first + i. A tap in the padding gets `zeros`. */
-typedef struct {
-    const tg_window *window;
-    const float *x;
-    int64_t channels;
-    const float *zeros;
-} window_source;
-void ISA(aim_taps)(const window_source *source, int64_t first, int64_t count, const float **taps,
-                   int64_t taps_stride);
 
 INLINE int64_t volume(const int64_t sizes[3])
 {
     return sizes[0] * sizes[1] * sizes[2];
 }
 
+INLINE bool is_inside(int64_t position, int64_t size)
+{
+    return (uint64_t)position < (uint64_t)size;
+}
+
+/* In double precision, which cannot overflow. */
+INLINE double elements_in(int64_t count, const int64_t sizes[3], int64_t channels)
+{
+    return (double)count * (double)sizes[0] * (double)sizes[1] * (double)sizes[2] *
+           (double)channels;
+}
+
+INLINE double multiply_adds_of(const tg_conv *c)
+{
+    return elements_in(c->batch, c->window.output, c->filters) *
+           elements_in(1, c->window.kernel, c->channels / c->groups);
+}
+
+INLINE double weight_bytes_of(const tg_conv *c)
+{
+    return elements_in(c->filters, c->window.kernel, c->channels / c->groups) *
+           (c->precision == TG_BF16 ? 2 : 4);
+}
+
+INLINE double input_bytes_of(const tg_conv *c)
+{
+    return elements_in(c->batch, c->window.input, c->channels) * sizeof(float);
+}
+
+INLINE double result_bytes_of(const tg_conv *c)
+{
+    return elements_in(c->batch, c->window.output, c->filters) * sizeof(float);
+}
+
+INLINE void tally_layer(tg_run *run, const char *algorithm, const tg_conv *c)
+{
+    tg_run_tally(run, algorithm, 2 * multiply_adds_of(c),
+                 weight_bytes_of(c) + input_bytes_of(c) + result_bytes_of(c));
+}
+
 /* All of an epilogue that comes between the bias and the activation. `at` counts from the start of
  * the result, and `left` is what remains of the row. */
-INLINE void finish(const tg_epilogue *epilogue, vec sum, float *y, int64_t at, int64_t left)
+INLINE vec before_activation(const tg_epilogue *epilogue, vec sum, int64_t at, int64_t left)
 {
     if (epilogue->residual)
         sum += load_up_to(epilogue->residual + at, left);
-    if (epilogue->clamps)
-        sum = clamped(sum, epilogue->min, epilogue->max);
-    store_up_to(y + at, sum, left);
+    return epilogue->clamps ? clamped(sum, epilogue->min, epilogue->max) : sum;
+}
+
+INLINE void finish(const tg_epilogue *epilogue, vec sum, float *y, int64_t at, int64_t left)
+{
+    store_up_to(y + at, before_activation(epilogue, sum, at, left), left);
 }
 
 #endif

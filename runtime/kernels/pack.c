@@ -1,21 +1,37 @@
 /* Lays a matrix out in the order in which the register tile reads it. */
 #include "runtime/kernels/kernels.h"
 
+/* For columns that are contiguous. Returns how much of the depth it has done. */
+static int64_t pack_transposed(float *panel, const float *x, int64_t depth, int64_t column_stride)
+{
+    int64_t k = 0;
+    for (; k + LANES <= depth; k += LANES) {
+        for (int64_t column = 0; column < TG_PANEL; column += LANES) {
+            vec square[LANES];
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                square[i] = load(x + (column + i) * column_stride + k);
+            transpose(square, square);
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                store(panel + (k + i) * TG_PANEL + column, square[i]);
+        }
+    }
+    return k;
+}
+
 static void pack_panel(float *panel, const float *x, int64_t depth, int64_t columns,
                        const int64_t strides[2])
 {
     const int64_t depth_stride = strides[0], column_stride = strides[1];
-    for (int64_t k = 0; k < depth; k++, panel += TG_PANEL, x += depth_stride) {
-        if (columns >= TG_PANEL && column_stride == 1) {
-            memcpy(panel, x, TG_PANEL * sizeof *x);
-        } else if (columns >= TG_PANEL) {
-            UNROLLED
+    bool is_whole = columns >= TG_PANEL;
+    int64_t k = is_whole && depth_stride == 1 ? pack_transposed(panel, x, depth, column_stride) : 0;
+    for (; k < depth; k++) {
+        if (is_whole && column_stride == 1)
+            memcpy(panel + k * TG_PANEL, x + k * depth_stride, TG_PANEL * sizeof *x);
+        else
             for (int64_t i = 0; i < TG_PANEL; i++)
-                panel[i] = x[i * column_stride];
-        } else {
-            for (int64_t i = 0; i < TG_PANEL; i++)
-                panel[i] = i < columns ? x[i * column_stride] : 0;
-        }
+                panel[k * TG_PANEL + i] = i < columns ? x[k * depth_stride + i * column_stride] : 0;
     }
 }
 
@@ -26,23 +42,35 @@ void ISA(pack_matrix)(float *packed, const float *x, int64_t depth, int64_t colu
         pack_panel(packed + first * depth, x + first * strides[1], depth, columns - first, strides);
 }
 
-static void pack_panels(const void *context, tg_span span, void *scratch)
+static int64_t strip_width(const tg_pack *p)
+{
+    return p->precision == TG_FP32 ? TG_PANEL : TG_BRICK;
+}
+
+static void pack_strips(const void *context, tg_span span, void *scratch)
 {
     (void)scratch;
     const tg_pack *p = context;
-    int64_t panels = tg_divide_up(p->columns, TG_PANEL);
+    int64_t strips = tg_divide_up(p->columns, strip_width(p));
+    int64_t words = tg_divide_up(p->depth, TG_BRICK) * tg_parts_of(p->precision) * TG_BRICK_WORDS;
     for (int64_t i = span.begin; i < span.end; i++) {
-        int64_t first = i % panels * TG_PANEL;
-        pack_panel(p->y + i * TG_PANEL * p->depth,
-                   p->x + i / panels * p->strides[0] + first * p->strides[2], p->depth,
-                   p->columns - first, p->strides + 1);
+        int64_t first = i % strips * strip_width(p);
+        const float *x = p->x + i / strips * p->strides[0] + first * p->strides[2];
+        if (p->precision == TG_FP32)
+            pack_panel(p->y + i * TG_PANEL * p->depth, x, p->depth, p->columns - first,
+                       p->strides + 1);
+        else
+            ISA(pack_bricks)
+        ((uint32_t *)p->y + i * words, x, p->depth, p->columns - first, p->strides + 1,
+         p->precision);
     }
 }
 
 void ISA(pack)(tg_run *run, const tg_pack *p)
 {
     enum { COST_OF_ELEMENT = 16 };
-    int64_t panels = p->count * tg_divide_up(p->columns, TG_PANEL);
-    double cost = (double)panels * (double)p->depth * TG_PANEL * COST_OF_ELEMENT;
-    tg_run_spans(run, pack_panels, p, panels, cost, 0);
+    int64_t strips = p->count * tg_divide_up(p->columns, strip_width(p));
+    double elements = (double)strips * (double)(p->depth * strip_width(p));
+    tg_run_tally(run, NULL, 0, 2 * elements * sizeof(float));
+    tg_run_spans(run, pack_strips, p, strips, elements * COST_OF_ELEMENT, 0);
 }

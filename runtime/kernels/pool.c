@@ -90,6 +90,15 @@ void ISA(pool)(tg_run *run, const tg_pool *p)
     const tg_window *w = &p->window;
     double taps = p->adaptive ? (double)volume(w->input)
                               : (double)volume(w->output) * (double)volume(w->kernel);
+    tg_run_tally(run, NULL, 0,
+                 (elements_in(p->batch, w->input, p->channels) +
+                  elements_in(p->batch, w->output, p->channels)) *
+                     sizeof(float));
     tg_run_spans(run, pool_lines, p, p->batch * w->output[0] * w->output[1],
                  taps * (double)p->batch * (double)p->channels * COST_OF_TAP, 0);
+}
+
+void ISA(pool_alone)(const tg_pool *p)
+{
+    pool_lines(p, (tg_span){0, p->batch * p->window.output[0] * p->window.output[1]}, NULL);
 }

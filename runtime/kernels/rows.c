@@ -26,7 +26,7 @@ INLINE double moment(const float *x, int64_t count, float centre, bool squared)
     return total;
 }
 
-float ISA(largest)(const float *x, int64_t count)
+static float largest_of(const float *x, int64_t count)
 {
     vec best = splat(-INFINITY);
     for (int64_t i = 0; i < count; i += LANES)
@@ -40,9 +40,15 @@ double ISA(exponentiate)(float *y, const float *x, int64_t count, float shift)
     for (int64_t first = 0; first < count; first += BLOCK) {
         int64_t end = tg_smaller(first + BLOCK, count);
         vec sum = {0};
-        for (int64_t i = first; i < end; i += LANES) {
+        int64_t i = first;
+        for (; i + LANES <= end; i += LANES) {
+            vec e = exp_of_negative(load(x + i) - shift);
+            store(y + i, e);
+            sum += e;
+        }
+        if (i < end) {
             vec e = exp_of_negative(load_or(x + i, end - i, -INFINITY) - shift);
-            store_up_to(y + i, e, end - i);
+            store_few(y + i, e, end - i);
             sum += e;
         }
         total += sum_of_lanes(sum);
@@ -85,7 +91,7 @@ static void normalise_rows(const void *context, tg_span rows, void *scratch)
             rescale(n, y, x, mean, 1 / sqrtf(variance + n->epsilon), 0);
             continue;
         }
-        float largest = ISA(largest)(x, n->columns);
+        float largest = largest_of(x, n->columns);
         double total = ISA(exponentiate)(y, x, n->columns, largest);
         if (n->kind == TG_NORM_SOFTMAX)
             rescale(n, y, y, 0, (float)(1 / total), 0);
@@ -96,9 +102,10 @@ static void normalise_rows(const void *context, tg_span rows, void *scratch)
 
 void ISA(norm)(tg_run *run, const tg_norm *n)
 {
+    double elements = (double)n->rows * (double)n->columns;
+    tg_run_tally(run, NULL, 0, 2 * elements * sizeof(float));
     if (n->columns)
-        tg_run_spans(run, normalise_rows, n, n->rows,
-                     (double)n->rows * (double)n->columns * COST_OF_EXP, 0);
+        tg_run_spans(run, normalise_rows, n, n->rows, elements * COST_OF_EXP, 0);
 }
 
 INLINE vec combine(tg_reduce_kind kind, vec total, vec next)
@@ -145,13 +152,19 @@ static void reduce_panel(const tg_reduce *r, const float *x, int64_t count, int6
             totals[v] = combine(r->kind, totals[v], own[v]);
         return;
     }
-    for (int64_t v = 0; v < VECTORS; v++) {
-        vec total = splat(neutral(r->kind));
-        for (int64_t i = 0; i < count && v * LANES < left; i++)
-            total =
-                combine(r->kind, total, load_up_to(x + i * r->inner + v * LANES, left - v * LANES));
-        totals[v] = total;
+    const tg_reduce_kind kind = r->kind;
+    UNROLLED
+    for (int v = 0; v < VECTORS; v++)
+        own[v] = splat(neutral(kind));
+    for (int64_t i = 0; i < count; i++, x += r->inner) {
+        UNROLLED
+        for (int64_t v = 0; v < VECTORS; v++)
+            if (v * LANES < left)
+                own[v] = combine(kind, own[v], load_up_to(x + v * LANES, left - v * LANES));
     }
+    UNROLLED
+    for (int v = 0; v < VECTORS; v++)
+        totals[v] = own[v];
 }
 
 static void reduce_columns(const void *context, tg_span span, void *scratch)
@@ -173,7 +186,9 @@ void ISA(reduce)(tg_run *run, const tg_reduce *r)
 {
     bool has_vector_form =
         r->kind == TG_REDUCE_SUM || r->kind == TG_REDUCE_MAX || r->kind == TG_REDUCE_MIN;
-    double cost = (double)r->outer * (double)r->count * (double)r->inner * COST_OF_ELEMENT;
+    double elements = (double)r->outer * (double)r->count * (double)r->inner;
+    double cost = elements * COST_OF_ELEMENT;
+    tg_run_tally(run, NULL, elements, elements * (r->type == TG_OF_FLOAT32 ? 4 : 8));
     if (r->type != TG_OF_FLOAT32 || r->scans || !has_vector_form)
         tg_run_plain_reduce(run, r);
     else if (r->inner == 1)

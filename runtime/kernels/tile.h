@@ -7,8 +7,9 @@
 enum {
     PANEL_VECTORS = TG_PANEL / LANES,
     TILE_ROWS = LANES == 4 ? 2 : 6,
-    TILE_PANELS = 4,        /* at most */
-    STEPS_PER_PREFETCH = 2, /* with more, gcc 12 spills the sums */
+    WIDEST = 8,                       /* in vectors */
+    TILE_PANELS = LANES == 4 ? 2 : 4, /* at most */
+    STEPS_PER_PREFETCH = 2,           /* with more, gcc 12 spills the sums */
 };
 
 /* The most panels that fit in the registers beside `rows` rows: each vector of columns takes one
@@ -18,10 +19,11 @@ enum {
          ? (REGISTERS - 1) / (((rows) + ((rows) > 1)) * PANEL_VECTORS)         \
          : TILE_PANELS)
 
-/* A few rows by a few panels of: bias + the sum over taps of x[tap] times w[tap]. Each element is
- * summed in the same order in a tile of any size, so results do not depend on how work is split. */
+/* Rows by a few panels of: bias + the sum over taps of x[tap] times w[tap]. Each element is summed
+ * in the same order in a tile of any size, so results do not depend on how work is split. */
 typedef struct {
-    const float *const *x;      /* [taps][TILE_ROWS]: where the rows lie */
+    const float *const *x; /* x[tap * x_stride + row]: where the rows lie */
+    int64_t x_stride;
     int64_t taps, first, depth; /* each row is read from its element `first` on */
     const float *w;             /* taps * depth rows of the first panel */
     int64_t panel_stride;
@@ -30,13 +32,22 @@ typedef struct {
     int64_t y_stride;
     int64_t columns;      /* that remain from the tile's first on */
     tg_epilogue epilogue; /* moved to the tile's corner; the activation is the caller's to apply */
-    const char *ahead;    /* weights to prefetch, `ahead_step` bytes for each row of w */
+    const char *ahead;    /* the next byte to prefetch */
     int64_t ahead_step;
 } tile;
 
-typedef void tile_function(const tile *t);
+/* Computes `rows` rows, as tiles of nearly equal height, and moves `t` down past them. Meanwhile it
+ * fetches `ahead_bytes` from t->ahead on into L2, or as many as it has time for. The panels are at
+ * most panels_for(rows). */
+void ISA(descend)(tile *t, int64_t rows, int64_t panels, int64_t ahead_bytes);
 
-/* By rows - 1 and panels - 1. Those past PANELS_FOR do nothing. */
-extern tile_function *const ISA(tiles)[6][TILE_PANELS];
+/* Computes `rows` rows of all the columns, for operands that are in the cache. `t` has no epilogue.
+ */
+void ISA(traverse)(tile t, int64_t rows);
+
+INLINE int64_t panels_for(int64_t rows)
+{
+    return PANELS_FOR(tg_smaller(rows, TILE_ROWS));
+}
 
 #endif

@@ -11,6 +11,10 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
+/* Hides the value of an address that steps through an unrolled loop. Otherwise gcc computes each
+ * step beforehand, and keeps them all on the stack. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+
 /* The tests set TG_WIDE to run AVX-512's shapes on any CPU. */
 #if defined(__AVX512F__) || defined(TG_WIDE)
 enum { LANES = 16, REGISTERS = 32 };

@@ -14,12 +14,14 @@
 
 static const char usage[] =
     "usage: tgexport MODEL [-o OUT] [--dynamic SPEC]... [--backend cc|tcc] [--strict]\n"
+    "                      [--precision fp32|bf16x3|bf16] [--tune | --tuning BUNDLE]\n"
     "       tgexport check MODEL [export's options] [--json]\n"
     "       tgexport explain MODEL [export's options]\n"
     "       tgexport inspect PACKAGE [--json | --graph | --source]\n"
     "       tgexport run PACKAGE [NAME=]INPUT... [-o DIR] [--threads N] [--seed N] [--max-pixels "
     "N]\n"
     "       tgexport bench PACKAGE [[NAME=]INPUT...] [run's options] [--profile]\n"
+    "       tgexport cache [list [BUNDLE] | import BUNDLE | export FILE.json [PACKAGE] | clear]\n"
     "       tgexport ops\n"
     "       tgexport opcheck [OP | MODEL]... [--op-source FILE.c]...\n"
     "\n"
@@ -31,6 +33,11 @@ static const char usage[] =
     "x.dim2=auto|static\n"
     "  --backend NAME      cc, the system's compiler and the default, or tcc, which is built in\n"
     "  --strict            refuse whatever is not proved, and keep a recorded lower bound of 2\n"
+    "  --precision NAME    of large layers: fp32 (the default), bf16x3 (16 bits) or bf16 (8 bits)\n"
+    "  --tune              time the methods for each heavy op, and keep the best\n"
+    "  --tune-at SIZES     at these sizes, such as batch=1,length=128; may be repeated\n"
+    "  --tune-seconds N    for about this long at most (60), and with --threads N\n"
+    "  --tuning BUNDLE     take the methods from a bundle or a tuned .tgx, and time nothing\n"
     "  --trust-trace       make a statically traced axis dynamic even where that looks unsafe\n"
     "  --stacks full       show every frame in reports\n"
     "  --op-source FILE.c  compile in your own functions for ops that tgexport does not know\n"
@@ -60,6 +67,10 @@ static const struct option options[] = {
     {"seed", required_argument, NULL, 'e'},
     {"max-pixels", required_argument, NULL, 'x'},
     {"profile", no_argument, NULL, 'P'},
+    {"tune", no_argument, NULL, 'T'},
+    {"tune-at", required_argument, NULL, 'A'},
+    {"tune-seconds", required_argument, NULL, 'S'},
+    {"tuning", required_argument, NULL, 'B'},
     {0},
 };
 
@@ -73,13 +84,13 @@ static bool list_ops(const tg_command *command)
 
 typedef struct {
     const char *name;
-    bool (*run)(const tg_command *); /* NULL keeps the word from being taken for a model */
+    bool (*run)(const tg_command *);
     const char *options;
     const char *operand; /* the one that it needs, if any */
     bool takes_more;
 } subcommand;
 
-#define EXPORT_OPTIONS "odbsprkuf"
+#define EXPORT_OPTIONS "odbsprkufTASBt"
 static const subcommand export = {"an export", tg_command_export, EXPORT_OPTIONS, "MODEL"};
 static const subcommand subcommands[] = {
     {"inspect", tg_command_inspect, "jgc", "PACKAGE"},
@@ -89,7 +100,7 @@ static const subcommand subcommands[] = {
     {"check", tg_command_check, EXPORT_OPTIONS "j", "MODEL"},
     {"explain", tg_command_explain, EXPORT_OPTIONS, "MODEL"},
     {"opcheck", tg_command_opcheck, "bu", NULL, true},
-    {"cache"},
+    {"cache", tg_command_cache, "", NULL, true},
 };
 
 static bool set_backend(tg_command *command, const char *name)
@@ -125,6 +136,35 @@ static bool set_instance_option(tg_command *command, int code, const char *text)
     return true;
 }
 
+static bool set_tuning_option(tg_command *command, int code, const char *text)
+{
+    uint64_t seconds = command->tune_seconds;
+    if (code == 'S' && !read_number(command, "tune-seconds", text, INT32_MAX, &seconds))
+        return false;
+    command->tune_seconds = seconds ? (int64_t)seconds : 1;
+    command->tunes |= code == 'T';
+    command->tuning = code == 'B' ? text : command->tuning;
+    if (code == 'A')
+        TG_PUSH(command->arena, command->tune_at, text);
+    return true;
+}
+
+static bool tuning_options_agree(const tg_command *command, const char *given)
+{
+    const char *problem = NULL;
+    if (command->tunes && command->tuning)
+        problem = "give either --tune or --tuning";
+    else if (!command->tunes && strpbrk(given, "St"))
+        problem =
+            "--tune-seconds and --threads go with --tune; a package gets its threads when it runs";
+    else if (!command->tunes && !command->tuning && command->tune_at.count)
+        problem = "--tune-at goes with --tune or --tuning";
+    else if (command->output && tg_ends_with(command->output, ".tg") &&
+             (strpbrk(given, "TB") || command->precision != TG_FP32))
+        problem = "a .tg has no precision or tuning: give those when you export it";
+    return !problem || tg_fail(command->error, TG_BAD_ARGUMENT, "%s", problem);
+}
+
 static bool set_option(tg_command *command, int code, const char *value)
 {
     switch (code) {
@@ -157,6 +197,11 @@ static bool set_option(tg_command *command, int code, const char *value)
         return true;
     case 'f':
         return command->customs.allows_fallback = true;
+    case 'T':
+    case 'A':
+    case 'S':
+    case 'B':
+        return set_tuning_option(command, code, value);
     case 't':
     case 'e':
     case 'x':
@@ -213,14 +258,12 @@ static bool dispatch(tg_command *command, const char *given)
     if (strpbrk(given, "hv"))
         return fputs(strchr(given, 'h') ? usage : "tgexport " TG_VERSION "\n", stdout) >= 0;
     const subcommand *chosen = take_subcommand(command);
-    if (!chosen->run)
-        return tg_fail(command->error, TG_UNSUPPORTED,
-                       "this version has no `tgexport %s`; a model of that name is ./%s",
-                       chosen->name, chosen->name);
     for (const struct option *option = options; option->name; option++)
         if (strchr(given, option->val) && !strchr(chosen->options, option->val))
             return tg_fail(command->error, TG_BAD_ARGUMENT, "%s takes no --%s", chosen->name,
                            option->name);
+    if (strchr(chosen->options, 'T') && !tuning_options_agree(command, given))
+        return false;
     size_t needed = chosen->operand != NULL;
     if (command->operands.count < needed)
         return tg_fail(command->error, TG_BAD_ARGUMENT, "%s needs a %s\n%.*s", chosen->name,
@@ -238,7 +281,7 @@ int tg_main(int argc, char **argv)
 {
     tg_arena arena = {0};
     tg_error error = {.message.arena = &arena};
-    tg_command command = {&arena, &error, .options.size = sizeof(tg_options)};
+    tg_command command = {&arena, &error, .tune_seconds = 60, .options.size = sizeof(tg_options)};
     tg_text given = {.arena = &arena};
     if (tg_logs_check(&error) && read_arguments(&command, argc, argv, &given))
         dispatch(&command, tg_text_string(&given));

@@ -21,6 +21,10 @@ typedef struct {
     tg_customs customs;
     tg_toolchain toolchain;
     tg_precision precision;
+    bool tunes;
+    const char *tuning; /* the path of a bundle */
+    tg_paths tune_at;
+    int64_t tune_seconds;
     tg_showing showing;
     tg_options options;
 } tg_command;
@@ -35,6 +39,7 @@ bool tg_command_inspect(const tg_command *command);
 bool tg_command_run(const tg_command *command);
 bool tg_command_bench(const tg_command *command);
 bool tg_command_opcheck(const tg_command *command);
+bool tg_command_cache(const tg_command *command);
 
 /* The lines that describe a manifest, with at most `most_guards` of its guards. */
 const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards);
@@ -69,5 +74,6 @@ bool tg_image_as_input(const tg_command *command, tg_bytes file, const char *pat
 #define TG_PACKAGE_HEADER "model.h"
 #define TG_PACKAGE_GRAPH "model.tg"
 #define TG_PACKAGE_SOURCE "model.c"
+#define TG_PACKAGE_TUNING "tuning.json"
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "aot/command.h"
 #include "aot/embedded.h"
+#include "aot/tuning.h"
 #include "export/text/text.h"
 #include "runtime/loader/format.h"
 #include "support/file.h"
@@ -19,6 +20,7 @@ typedef struct {
     tg_error *error;
     tg_toolchain toolchain;
     const char *model, *output, *header_path; /* a .tgx has no header beside it */
+    tg_tuning tuning;
     tg_code code;
     const char *manifest, *header, *graph_text;
 } export;
@@ -64,10 +66,11 @@ static bool compile(export *e, const tg_derivation *derivation)
 {
     tg_graph *graph = derivation->graph;
     tg_evaluator evaluator = tg_tcc_evaluator(e->arena);
-    if (!tg_optimise(graph, e->command->precision, &evaluator, e->error))
+    if (!tg_optimise(graph, e->command->precision, &evaluator, e->error) ||
+        !tg_tune(e->command, graph, &e->tuning))
         return false;
     double start = tg_seconds();
-    if (!tg_emit(graph, (tg_choices){0}, &e->code, e->error))
+    if (!tg_emit(graph, e->tuning.choices, &e->code, e->error))
         return false;
     tg_log_phase("emit", &start);
     tg_log("code", "\n%s", e->code.source);
@@ -105,20 +108,22 @@ static bool write_archive(const export *e, const char *temporary)
         {TG_PACKAGE_HEADER, bytes_of(e->header)},
         {TG_PACKAGE_GRAPH, bytes_of(e->graph_text)},
         {TG_PACKAGE_SOURCE, bytes_of(e->code.source)},
+        {TG_PACKAGE_TUNING, bytes_of(e->tuning.bundle ? e->tuning.bundle : "")},
     };
+    const size_t count = TG_COUNT(members) - !e->tuning.bundle;
     if (!tg_build_library(e->arena, &e->toolchain, &e->code, e->manifest, temporary, e->error) ||
         !tg_file_read(e->arena, temporary, &members[1].bytes, e->error))
         return false;
     json_t *checksums = json_object(),
            *manifest =
                json_pack("{si so}", "format_version", TG_PACKAGE_FORMAT, "checksums", checksums);
-    for (size_t i = 1; i < TG_COUNT(members); i++)
+    for (size_t i = 1; i < count; i++)
         json_object_set_new(
             checksums, members[i].name,
             json_string(tg_checksum_of(members[i].bytes.data, members[i].bytes.size).text));
     json_object_update_new(manifest, json_loads(e->manifest, 0, NULL));
     members[0].bytes = bytes_of(tg_json_text(e->arena, manifest));
-    return tg_zip_write(temporary, members, TG_COUNT(members), e->error) &&
+    return tg_zip_write(temporary, members, count, e->error) &&
            tg_file_publish(temporary, e->output, 0666, e->error);
 }
 
@@ -128,10 +133,13 @@ static void report(const export *e, const tg_graph *graph, double seconds)
     double bytes = stat(e->output, &facts) ? 0 : (double)facts.st_size;
     json_t *description = tg_describe(graph);
     tg_text text = {.arena = e->arena};
-    tg_text_printf(&text, "%swrote   %s (%.1f MB)",
-                   tg_summary_text(e->arena, description, GUARDS_IN_SUMMARY), e->output,
-                   bytes / 1e6);
+    tg_text_printf(&text, "%s", tg_summary_text(e->arena, description, GUARDS_IN_SUMMARY));
     json_decref(description);
+    if (e->tuning.summary)
+        tg_text_printf(&text, "%s\n", e->tuning.summary);
+    tg_text_printf(&text, "wrote   %s (%.1f MB)", e->output, bytes / 1e6);
+    if (e->command->precision != TG_FP32)
+        tg_text_printf(&text, " at %s", tg_precision_name(e->command->precision));
     if (e->header_path)
         tg_text_printf(&text, " and %s", e->header_path);
     if (e->code.source)

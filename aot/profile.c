@@ -48,8 +48,7 @@ static bool measure_peak(const tg_loaded *m, profile *p, const char **out_isa)
         return false;
     for (size_t i = 0; i < MOST_CALLS; i++)
         p->peaks[i] = peak_of(&bare->run, precision);
-    const tg_brick_engine *engine =
-        precision == TG_FP32 ? NULL : tg_run_engine(&bare->run, tg_parts_of(precision));
+    const tg_brick_engine *engine = tg_run_engine(&bare->run, precision);
     *out_isa = engine ? engine->name : bare->run.kernels->name;
     tg_instance_free(bare);
     return true;

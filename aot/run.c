@@ -1,23 +1,10 @@
 /* `tgexport run`: one call, from files to files. */
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "aot/loaded.h"
 #include "runtime/codecs/codecs.h"
 #include "support/file.h"
 #include "support/log.h"
-
-static bool make_folder(const tg_loaded *m, const char *path)
-{
-    for (const char *end = path; *end;) {
-        end += 1 + strcspn(end + 1, "/");
-        if (mkdir(tg_string(m->arena, path, end - path), 0777) && errno != EEXIST)
-            return tg_fail(m->error, TG_FAILED, "cannot make the folder %s: %s", path,
-                           strerror(errno));
-    }
-    return true;
-}
 
 /* Bytes that are a PNG or a JPEG are written as that too. */
 static bool write_if_image(const tg_loaded *m, const char *folder, size_t index)
@@ -42,7 +29,7 @@ static bool write_if_image(const tg_loaded *m, const char *folder, size_t index)
 static bool run(tg_loaded *m)
 {
     const char *folder = m->command->output && *m->command->output ? m->command->output : ".";
-    if (!tg_read_inputs(m) || !tg_loaded_call(m) || !make_folder(m, folder))
+    if (!tg_read_inputs(m) || !tg_loaded_call(m) || !tg_make_folder(m->arena, folder, m->error))
         return false;
     for (size_t i = 0; i < m->output_count; i++) {
         const char *path = tg_format(m->arena, "%s/%zu.npy", folder, i);

@@ -78,6 +78,9 @@ typedef enum {
     TG_BANDS,    /* of a chain */
 } tg_algorithm;
 
+/* Goes up when a change to the kernels outdates what --tune has timed. */
+enum { TG_KERNEL_VERSION = 1 };
+
 /* How a kernel goes about its work. It chooses each part that is 0, or that does not suit the call,
  * from the sizes. Only TG_WINOGRAD changes the rounding. */
 typedef struct {

@@ -50,13 +50,17 @@ void *tg_run_passing(tg_run *run, double bytes)
 }
 
 /* Sought only when wanted, because asking for AMX enlarges the process's signal frames. */
-const tg_brick_engine *tg_run_engine(tg_run *run, int64_t parts)
+const tg_brick_engine *tg_run_engine(tg_run *run, tg_precision precision)
 {
     tg_instance *instance = (tg_instance *)run;
+    if (precision == TG_FP32)
+        return NULL;
     if (!instance->has_sought_engine)
         instance->engine = tg_engine_for_cpu(instance->isa_cap);
     instance->has_sought_engine = true;
-    return instance->engine && parts <= instance->engine->most_parts ? instance->engine : NULL;
+    return instance->engine && tg_parts_of(precision) <= instance->engine->most_parts
+               ? instance->engine
+               : NULL;
 }
 
 const float *tg_run_zeros(tg_run *run, int64_t count)

@@ -36,8 +36,8 @@ void *tg_run_shared(tg_run *run, double bytes);
 /* Likewise, for what passes from one kernel to the next within a step. */
 void *tg_run_passing(tg_run *run, double bytes);
 
-/* The CPU's instructions for bricks of so many parts, or NULL. */
-const tg_brick_engine *tg_run_engine(tg_run *run, int64_t parts);
+/* The CPU's bfloat16 instructions, if it has some that gain in this precision. */
+const tg_brick_engine *tg_run_engine(tg_run *run, tg_precision precision);
 
 static inline int64_t tg_parts_of(tg_precision precision)
 {

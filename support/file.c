@@ -73,6 +73,16 @@ bool tg_file_exists(const char *path)
     return stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode);
 }
 
+bool tg_make_folder(tg_arena *arena, const char *path, tg_error *error)
+{
+    for (const char *end = path; *end;) {
+        end += 1 + strcspn(end + 1, "/");
+        if (mkdir(tg_string(arena, path, end - path), 0777) && errno != EEXIST)
+            return cannot(error, "make the folder", path);
+    }
+    return true;
+}
+
 /* The names outlive any export's arena, because they are needed at exit. */
 static tg_arena temporary_arena;
 static TG_LIST(const char *) temporaries;

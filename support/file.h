@@ -18,6 +18,8 @@ void tg_file_unmap(tg_file_view view);
 /* Writes the pieces, in order, to a file of the caller's own such as a temporary one. */
 bool tg_file_write(const char *path, const tg_bytes *pieces, size_t count, tg_error *error);
 bool tg_file_exists(const char *path);
+/* And those above it, unless they are there. */
+bool tg_make_folder(tg_arena *arena, const char *path, tg_error *error);
 
 /* A private folder that is removed with its files by tg_temporary_remove_all. */
 const char *tg_temporary_folder(tg_arena *arena, tg_error *error);

@@ -1,5 +1,6 @@
 /* The command line: what it prints, what it writes, and how it ends. */
 #include <glob.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -152,6 +153,51 @@ TEST(bench_makes_up_inputs_at_the_traced_sizes)
     assert_contains(done.out, "\nmedian  ");
 }
 
+TEST(the_profile_has_a_row_for_each_fused_kernel)
+{
+    const char *path = exported("heavy_layers", "h.so", "tcc");
+    outcome done = TOOL("bench", path, "--threads", "1", "--profile");
+    assert_outcome(done, 0, "  GFLOP/s of peak    GB/s  kernel\n");
+    assert_contains(done.out, "  conv 3x3 + pool 3x3 -> ");
+    assert_contains(done.out, "  conv 1x1 + depthwise 3x3 + conv 1x1 -> ");
+    assert_contains(done.out, ", 32], winograd  at ");
+    assert_contains(done.out, "cases.py:");
+    assert_int_equal(occurrences(done.out, "  matmul -> "), 1); /* for all three projections */
+    assert_outcome(TOOL("run", path, "--profile"), TG_BAD_ARGUMENT, "run takes no --profile");
+}
+
+/* The largest error in an output of the first call, as a share of its largest element. */
+static double error_at(const char *precision)
+{
+    const char *path = scratch(tg_format(arena, "%s.tgx", precision));
+    assert_outcome(
+        TOOL(fixture("heavy_layers.pt2"), "-o", path, "--backend=tcc", "--precision", precision), 0,
+        "wrote");
+    assert_outcome(TOOL("inspect", path, "--json"), 0,
+                   tg_format(arena, "\"precision\": \"%s\"", precision));
+    assert_outcome(TOOL("run", path, write_npy("x.npy", recorded("heavy_layers", 0, "input").items),
+                        "-o", scratch("y")),
+                   0, "");
+    const DLTensor got = parse_npy(read_file(scratch("y/1.npy"))),
+                   want = recorded("heavy_layers", 0, "output").items[1];
+    const float *ours = got.data, *theirs = want.data;
+    double worst = 0, largest = 0;
+    for (int64_t i = 0; i < want.shape[0] * want.shape[1]; i++) {
+        assert_true(isfinite(ours[i]));
+        worst = fmax(worst, fabsf(ours[i] - theirs[i]));
+        largest = fmax(largest, fabsf(theirs[i]));
+    }
+    return worst / largest;
+}
+
+TEST(each_precision_keeps_its_bits)
+{
+    assert_true(error_at("fp32") < 0x1p-19);
+    assert_true(error_at("bf16x3") < 0x1p-15);
+    double coarse = error_at("bf16");
+    assert_true(coarse < 0x1p-7 && coarse > 0x1p-15);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +209,8 @@ int main(void)
         ENTRY(run_reads_and_writes_npy),
         ENTRY(npy_comes_in_several_forms),
         ENTRY(bench_makes_up_inputs_at_the_traced_sizes),
+        ENTRY(the_profile_has_a_row_for_each_fused_kernel),
+        ENTRY(each_precision_keeps_its_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -250,7 +250,7 @@ static void run_block(const void *context, int64_t task, void *scratch)
 /* A round has a block for each thread, which then multiplies the rows that it has cut. */
 void ISA(multiply_bricks)(tg_run *run, const product *p)
 {
-    brickwork b = {.engine = tg_run_engine(run, tg_parts_of(p->precision)),
+    brickwork b = {.engine = tg_run_engine(run, p->precision),
                    .parts = tg_parts_of(p->precision),
                    .bricks = tg_divide_up(p->taps * p->depth, TG_BRICK),
                    .strips = tg_divide_up(p->columns, TG_BRICK)};

@@ -43,7 +43,7 @@ static void idle(const void *context, int64_t task, void *scratch)
 double ISA(saturate)(tg_run *run, tg_precision precision)
 {
     double each = 0;
-    idling job = {precision == TG_FP32 ? NULL : tg_run_engine(run, tg_parts_of(precision)), &each};
+    idling job = {tg_run_engine(run, precision), &each};
     int64_t tasks = tg_run_threads(run, INFINITY) * TASKS_PER_THREAD;
     tg_run_job(run, (tg_job){idle, &job, tasks, INFINITY, sizeof(vec)});
     return 2 * each * (double)tasks / (job.engine && precision == TG_BF16X3 ? 3 : 1);

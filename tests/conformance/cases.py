@@ -95,6 +95,34 @@ def attention():
 
 
 @case
+def heavy_layers():
+    """Wide enough for Winograd, a chain, merged projections, bfloat16 and tuning."""
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stem = nn.Sequential(nn.Conv2d(3, 16, 3, 1, 1), nn.ReLU(), nn.MaxPool2d(3, 1, 1))
+            self.square = nn.Conv2d(16, 32, 3, padding=1)
+            self.bottle = nn.Sequential(
+                nn.Conv2d(32, 24, 1),
+                nn.ReLU6(),
+                nn.Conv2d(24, 24, 3, padding=1, groups=24),
+                nn.Hardswish(),
+                nn.Conv2d(24, 32, 1),
+            )
+            self.projections = nn.ModuleList(nn.Linear(32, 16, bias=i != 1) for i in range(3))
+
+        def forward(self, x):
+            x = self.square(self.stem(x)).relu()
+            tokens = (x + self.bottle(x)).flatten(2).mT
+            q, k, v = (p(tokens).unflatten(2, (2, 8)).transpose(1, 2) for p in self.projections)
+            return F.scaled_dot_product_attention(q, k, v).amax(2), tokens.amax(1)
+
+    calls = [(randn(shape),) for shape in [(2, 3, 16, 15), (1, 3, 5, 3)]]
+    return Case(Net(), calls, (auto(0, 2, 3),))
+
+
+@case
 def branch_on_a_size():
     def function(x):
         return x.cos() if x.shape[0] % 3 == 2 and x.shape[0] > 4 else x.sin()

@@ -2,6 +2,7 @@
 # make test         runs the cmocka suite; SANITIZE=1 does so under ASan and UBSan
 # make demo         exports the small example model and calls it from C
 # make examples     does the same with pretrained models, which it downloads
+# make bench        races ONNX Runtime, OpenVINO and AOTInductor; RACE takes bench/race.py's options
 # make bench-images times resizing and decoding beside PyTorch
 # make conformance  installs PyTorch and compares with it
 # make lint         clang-format and clang-tidy; `make format` applies the first
@@ -39,7 +40,7 @@ SHIPPED_OBJECTS := $(call runtime_objects,$(SHIPPED))
 TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER) $(CODECS)) \
                 $(if $(SANITIZE),$(call runtime_objects,$(BUILD)/objects),$(SHIPPED_OBJECTS))
 
-.PHONY: all test conformance fixtures demo examples bench-images lint lint-python format clean
+.PHONY: all test conformance fixtures demo examples bench bench-images lint lint-python format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -169,6 +170,10 @@ examples: $(BUILD)/tgexport $(EXAMPLES)/classify $(EXAMPLES)/compare $(EXAMPLES)
 	$< $(EXAMPLES)/minilm.pt2 --dynamic dim0=batch --dynamic dim1=length -o $(EXAMPLES)/minilm.tgx
 	$(EXAMPLES)/compare $(EXAMPLES)/minilm.tgx $(EXAMPLES)/minilm.calls int64 2
 	python=$$(tools/python-env) && $$python examples/photos/make.py compare $(EXAMPLES)
+
+bench: all
+	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino matplotlib && \
+	TGEXPORT=$(BUILD)/tgexport PYTHONPATH=tests/conformance $$python bench/race.py $(RACE)
 
 bench-images: all
 	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport PYTHONPATH=tests/conformance:examples/photos \

@@ -1,0 +1,102 @@
+"""One engine of the race, in a process of its own, so that its memory and its threads are its own.
+
+usage: engines.py ENGINE FOLDER THREADS PRECISION
+It reports its first call, and then answers each line of input with a median time.
+"""
+
+import ctypes
+import json
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from dltensor import Tensor
+
+SECONDS_PER_TURN = 0.4
+Call = Callable[[], np.ndarray]
+
+
+def tgexport(library: str, folder: Path, inputs: list[np.ndarray], threads: int, _: str) -> Call:
+    abi, instance = ctypes.CDLL(str(folder / library)), ctypes.c_void_p()
+    assert not abi.tg_instance_new((ctypes.c_int32 * 2)(8, threads), ctypes.byref(instance))
+    given, results = (Tensor * len(inputs))(*map(Tensor.of, inputs)), (Tensor * 1)()
+    arguments = instance, given, ctypes.c_size_t(len(inputs)), results, ctypes.c_size_t(1)
+    views: dict[int, np.ndarray] = {}
+
+    def call() -> np.ndarray:
+        assert not abi.tg_instance_run(*arguments)
+        if (address := results[0].data) not in views:
+            floats = ctypes.cast(address, ctypes.POINTER(ctypes.c_float))
+            views[address] = np.ctypeslib.as_array(floats, results[0].shape[: results[0].ndim])
+        return views[address]
+
+    return call
+
+
+def onnx_runtime(folder: Path, inputs: list[np.ndarray], threads: int, _: str) -> Call:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+    named = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
+    return lambda: session.run(None, named)[0]
+
+
+def open_vino(folder: Path, inputs: list[np.ndarray], threads: int, precision: str) -> Call:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or it reports home
+    import openvino
+
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+        "ENABLE_CPU_PINNING": False,
+    }
+    model = openvino.Core().compile_model(folder / "model.onnx", "CPU", settings)
+    request = model.create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+
+def aot_inductor(folder: Path, inputs: list[np.ndarray], threads: int, _: str) -> Call:
+    import torch
+    from torch._inductor.package import load_package
+
+    torch.set_num_threads(threads)
+    model, tensors = load_package(str(folder / "inductor.pt2")), list(map(torch.as_tensor, inputs))
+    return lambda: model(*tensors).numpy()
+
+
+OURS = {"tgexport": partial(tgexport, "cc.so"), "with tcc": partial(tgexport, "tcc.so")}
+PEERS = {"ONNX Runtime": onnx_runtime, "OpenVINO": open_vino, "AOTInductor": aot_inductor}
+
+
+def seconds_of(call: Call) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def serve(engine: str, folder: Path, threads: int, precision: str) -> None:
+    inputs = list(np.load(folder / "inputs.npz").values())
+    start = time.perf_counter()
+    call = {**OURS, **PEERS}[engine](folder, inputs, threads, precision)
+    result = call()
+    first = time.perf_counter() - start
+    kilobytes = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    expected = np.load(folder / "expected.npy")
+    error = float(np.abs(result - expected).max() / np.abs(expected).max())
+    print(json.dumps({"first": first, "megabytes": kilobytes / 1024, "error": error}), flush=True)
+    for _ in sys.stdin:
+        call()
+        times = [seconds_of(call) for _ in range(3)]
+        times += [seconds_of(call) for _ in range(int(SECONDS_PER_TURN / min(times)) - 3)]
+        print(statistics.median(times), flush=True)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), sys.argv[4])

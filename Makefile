@@ -4,7 +4,7 @@
 # make examples     does the same with pretrained models, which it downloads
 # make bench        races ONNX Runtime, OpenVINO and AOTInductor; RACE takes bench/race.py's options
 # make bench-images times resizing and decoding beside PyTorch
-# make conformance  installs PyTorch and compares with it
+# make conformance  installs PyTorch and compares with it; `make architectures` does so on whole models
 # make lint         clang-format and clang-tidy; `make format` applies the first
 
 BUILD := $(if $(SANITIZE),build/sanitize,build)
@@ -20,7 +20,7 @@ TRACER_LIBS := -ldw -ljansson -lxxhash -lm
 TOOL_LIBS := -ltcc -ldw -lpng -ljpeg $(LOADER_LIBS) -lm -pthread
 
 ISAS := generic avx2 avx512
-ISA_FLAGS_avx2 := -mavx2 -mfma
+ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
 ISA_FLAGS_avx512 := -mavx512f -mfma
 
 objects = $(patsubst %.c,$(1)/%.o,$(2))
@@ -40,7 +40,7 @@ SHIPPED_OBJECTS := $(call runtime_objects,$(SHIPPED))
 TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER) $(CODECS)) \
                 $(if $(SANITIZE),$(call runtime_objects,$(BUILD)/objects),$(SHIPPED_OBJECTS))
 
-.PHONY: all test conformance fixtures demo examples bench bench-images lint lint-python format clean
+.PHONY: all test conformance architectures fixtures demo examples bench bench-images lint lint-python format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -50,7 +50,7 @@ all: $(addprefix $(BUILD)/,tgexport libtgrt.a libtgrt.so libtgexport.a libtgexpo
 define compile_rule
 $(1)/%.o: %.c Makefile
 	@mkdir -p $$(@D)
-	$$(COMPILE) $(2) -c $$< -o $$@
+	$$(COMPILE) $(2) $$(LAST_FLAGS) -c $$< -o $$@
 endef
 define compile_rules
 $(eval $(call compile_rule,$(1),$(2)))
@@ -61,6 +61,8 @@ $(call compile_rules,$(BUILD)/objects,$$(CFLAGS) $(SANITIZERS))
 
 $(call objects,$(SHIPPED),$(ENGINES)) $(call objects,$(BUILD)/objects,$(ENGINES)) \
 $(ENGINES:%.c=build/tidy/%.done): private LANGUAGE += -mavx512f -mavx512bf16 -mamx-tile -mamx-bf16
+
+$(ISAS:%=$(SHIPPED)/%/runtime/kernels/typed.o): private LAST_FLAGS := -O3
 
 $(SHIPPED)/runtime.o: $(SHIPPED_OBJECTS) $(SHIPPED)/runtime/abi.o
 	$(LD) -r $^ -o $@
@@ -121,6 +123,9 @@ test: $(TESTS) $(BUILD)/tgexport $(BUILD)/examples/tracer
 conformance: all
 	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport $$python -m pytest -q -n auto $(PYTEST)
 
+architectures: PYTEST += tests/architectures
+architectures: conformance
+
 # Remakes the archives that are checked in.
 fixtures:
 	python=$$(tools/python-env) && $$python tests/conformance/record.py && \
@@ -164,12 +169,23 @@ $(EXAMPLES)/photos.so: $(EXAMPLES)/photos.pt2 $(BUILD)/tgexport
 $(EXAMPLES)/classify: examples/photos/classify.c $(EXAMPLES)/photos.so
 	$(LINK) $(WARNINGS) -Iruntime $< -L$(@D) -l:photos.so -Wl,-rpath,'$$ORIGIN' -o $@
 
-examples: $(BUILD)/tgexport $(EXAMPLES)/classify $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
+$(EXAMPLES)/text.pt2: examples/text/make.py
+	@mkdir -p $(@D)
+	python=$$(tools/python-env) && $$python $< trace $(@D)
+
+$(EXAMPLES)/text.so: $(EXAMPLES)/text.pt2 $(BUILD)/tgexport
+	$(BUILD)/tgexport $< -o $@
+
+$(EXAMPLES)/generate: examples/text/generate.c examples/text/tokens.c $(EXAMPLES)/text.so
+	$(LINK) $(WARNINGS) -Iruntime $(filter %.c,$^) -L$(@D) -l:text.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+examples: $(BUILD)/tgexport $(EXAMPLES)/generate $(EXAMPLES)/classify $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
 	$< $(EXAMPLES)/resnet18.pt2 --dynamic dim0=batch -o $(EXAMPLES)/resnet18.so
 	$(EXAMPLES)/compare $(EXAMPLES)/resnet18.so $(EXAMPLES)/resnet18.calls float32 1
 	$< $(EXAMPLES)/minilm.pt2 --dynamic dim0=batch --dynamic dim1=length -o $(EXAMPLES)/minilm.tgx
 	$(EXAMPLES)/compare $(EXAMPLES)/minilm.tgx $(EXAMPLES)/minilm.calls int64 2
 	python=$$(tools/python-env) && $$python examples/photos/make.py compare $(EXAMPLES)
+	python=$$(tools/python-env) && $$python examples/text/make.py compare $(EXAMPLES)
 
 bench: all
 	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino matplotlib && \

@@ -67,10 +67,12 @@ static bool invent_input(const tg_loaded *m, size_t index, traced_sizes *sizes)
     if (!is_known)
         return tg_wrong_inputs(
             m, tg_format(m->arena, "cannot make up the input %s, so give each as a file", name));
-    array.code = tg_dtypes[dtype].dlpack_code;
-    array.bits = 8 * tg_dtypes[dtype].bytes;
+    const tg_dtype made = tg_dtype_is_half(dtype) ? TG_FLOAT32 : dtype;
+    array.code = tg_dtypes[made].dlpack_code;
+    array.bits = 8 * tg_dtypes[made].bytes;
     array.data = tg_alloc(m->arena, tg_array_bytes(&array), 1);
-    fill(&array, dtype);
+    fill(&array, made);
+    array = made == dtype ? array : tg_array_converted(m->arena, array, dtype);
     if (dtype == TG_INT64 && array.rank == 0 && traced_size(sizes, name))
         *(int64_t *)array.data = traced_size(sizes, name)->value;
     m->inputs[index] = tg_as_tensor(array);

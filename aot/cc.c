@@ -76,9 +76,10 @@ bool tg_cc_compile(tg_arena *arena, const char *source, const char *folder, cons
 
 bool tg_cc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
 {
-    /* Integers wrap and reals round as written, as they do under libtcc. */
+    /* Integers wrap and reals round as written, as they do under libtcc. At -O2, gcc's search for
+     * identical functions takes time that grows with the square of the steps. */
     static const char flags[] =
-        "-std=c11 -O2 -ftree-vectorize -fwrapv -ffp-contract=off -fno-math-errno -w -fPIC -shared "
+        "-std=c11 -O1 -ftree-vectorize -fwrapv -ffp-contract=off -fno-math-errno -w -fPIC -shared "
         "-Wl,-Bsymbolic,--as-needed,--build-id=none,-z,noexecstack,-z,now,-z,defs";
     static const char exports[] =
         "{ global: tg_abi_version; tg_manifest; tg_instance_*; local: *; };\n";

@@ -66,6 +66,9 @@ static inline DLTensor tg_as_tensor(tg_array array)
         array.data, {kDLCPU, 0}, array.rank, {array.code, array.bits, 1}, array.shape};
 }
 
+/* A copy of `array` in `dtype`. One of the two is float32, and the other has 16 bits. */
+tg_array tg_array_converted(tg_arena *arena, tg_array array, tg_dtype dtype);
+
 /* Decodes an image file to suit `input`, which is from a manifest. */
 bool tg_image_as_input(const tg_command *command, tg_bytes file, const char *path,
                        const json_t *input, tg_array *out);

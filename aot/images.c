@@ -97,10 +97,11 @@ bool tg_image_as_input(const tg_command *command, tg_bytes file, const char *pat
     const int64_t sizes[2][4] = {{1, channels, height, width}, {1, height, width, channels}};
     bool is_real = tg_dtype_is_float(dtype);
     *out = (tg_array){
-        NULL, is_real ? kDLFloat : kDLUInt, is_real ? 8 * tg_dtypes[dtype].bytes : d.image.bits,
+        NULL, is_real ? kDLFloat : kDLUInt, is_real ? 32 << (dtype == TG_FLOAT64) : d.image.bits,
         (int)rank, tg_duplicate(command->arena, sizes[last > 0] + 4 - rank, rank, sizeof(int64_t))};
     out->data = tg_alloc(command->arena, tg_array_bytes(out), 1);
     for (int64_t i = 0; i < height * width * channels; i++)
         copy_sample(&d.image, i, out, last ? i : i % channels * height * width + i / channels);
+    *out = tg_dtype_is_half(dtype) ? tg_array_converted(command->arena, *out, dtype) : *out;
     return true;
 }

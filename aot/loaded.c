@@ -110,7 +110,12 @@ static bool read_input(const tg_loaded *m, size_t index, const char *path, tg_ar
     if (!takes_bytes && !tg_starts_with(file.data, "\x93NUMPY") &&
         tg_image_format(file.data, file.size))
         return tg_image_as_input(m->command, file, path, input, out);
-    return tg_npy_parse(m->arena, file, path, out, m->error);
+    if (!tg_npy_parse(m->arena, file, path, out, m->error))
+        return false;
+    if (out->code == kDLFloat && out->bits == 32 &&
+        strcmp(tg_loaded_field(m, "inputs", index, "dtype"), "bfloat16") == 0)
+        *out = tg_array_converted(m->arena, *out, TG_BFLOAT16); /* which NumPy lacks */
+    return true;
 }
 
 bool tg_read_inputs(const tg_loaded *m)

@@ -101,15 +101,16 @@ static DLTensor input_for(const trial *t, size_t index)
 {
     const tg_graph *graph = t->dynamic->graph;
     tg_value x = graph->inputs.items[index].value;
-    tg_array array = {NULL, tg_dtypes[x->dtype].dlpack_code, 8 * tg_dtypes[x->dtype].bytes,
-                      tg_rank(x), TG_NEW(t->arena, int64_t, tg_rank(x))};
+    const tg_dtype made = tg_dtype_is_half(x->dtype) ? TG_FLOAT32 : x->dtype;
+    tg_array array = {NULL, tg_dtypes[made].dlpack_code, 8 * tg_dtypes[made].bytes, tg_rank(x),
+                      TG_NEW(t->arena, int64_t, tg_rank(x))};
     for (int axis = 0; axis < array.rank; axis++)
         array.shape[axis] =
             size_at(t, x->shape.sizes[axis]) > 0 ? size_at(t, x->shape.sizes[axis]) : 0;
     array.data = tg_alloc(t->arena, tg_array_bytes(&array), 1);
     for (size_t i = 0; i < tg_array_bytes(&array) * 8 / array.bits; i++) {
         uint32_t noise = (uint32_t)((i + 1 + 1000 * index) * (i + 77) * 2654435761U) >> 16;
-        if (x->dtype == TG_FLOAT32)
+        if (made == TG_FLOAT32)
             ((float *)array.data)[i] = (float)noise / 32768 - 1;
         else if (x->dtype == TG_FLOAT64)
             ((double *)array.data)[i] = (double)noise / 32768 - 1;
@@ -120,7 +121,7 @@ static DLTensor input_for(const trial *t, size_t index)
     TG_EACH(binding, graph->bindings)
         if (binding->input == index && binding->axis == TG_NO_AXIS)
             *(int64_t *)array.data = size_at(t, binding->expr);
-    return tg_as_tensor(array);
+    return tg_as_tensor(made == x->dtype ? array : tg_array_converted(t->arena, array, x->dtype));
 }
 
 /* Each call gets inputs of its own, since it may write to them. */
@@ -141,9 +142,17 @@ static double real_at(const DLTensor *tensor, size_t i)
                                     : ((const double *)tensor->data)[i];
 }
 
-/* The first element that differs, or `count`. Reals may, by 1e-4 of the largest. */
-static size_t first_difference(const DLTensor *a, const DLTensor *b, size_t count)
+/* The first element that differs, or `count`. Reals may, by `share` of the largest. */
+static size_t first_difference(tg_arena *arena, const DLTensor *a, const DLTensor *b, size_t count,
+                               double share)
 {
+    if (a->dtype.code == kDLBfloat || (a->dtype.code == kDLFloat && a->dtype.bits == 16)) {
+        const DLTensor wide[] = {
+            tg_as_tensor(tg_array_converted(arena, tg_as_array(a), TG_FLOAT32)),
+            tg_as_tensor(tg_array_converted(arena, tg_as_array(b), TG_FLOAT32))};
+        return first_difference(arena, &wide[0], &wide[1], count,
+                                a->dtype.code == kDLBfloat ? 0x1p-5 : 0x1p-8);
+    }
     size_t bytes = a->dtype.bits / 8, i = 0;
     bool is_real = a->dtype.code == kDLFloat;
     double scale = 0.1;
@@ -152,7 +161,7 @@ static size_t first_difference(const DLTensor *a, const DLTensor *b, size_t coun
     while (i < count &&
            (memcmp((char *)a->data + i * bytes, (char *)b->data + i * bytes, bytes) == 0 ||
             (is_real && ((isnan(real_at(a, i)) && isnan(real_at(b, i))) ||
-                         fabs(real_at(a, i) - real_at(b, i)) <= 1e-4 * scale))))
+                         fabs(real_at(a, i) - real_at(b, i)) <= share * scale))))
         i++;
     return i;
 }
@@ -171,7 +180,7 @@ static bool agrees(const trial *t, const library *other, const char *what)
                                "output %zu has size %" PRId64
                                " on axis %d, and another in the %s library",
                                i, own->shape[axis], axis, what);
-        if ((at = first_difference(own, theirs, count)) < count)
+        if ((at = first_difference(t->arena, own, theirs, count, 1e-4)) < count)
             return tg_fail(t->error, TG_FAILED,
                            "element %zu of output %zu is another in the %s library", at, i, what);
     }

@@ -34,6 +34,7 @@ static bool run(tg_loaded *m)
     for (size_t i = 0; i < m->output_count; i++) {
         const char *path = tg_format(m->arena, "%s/%zu.npy", folder, i);
         tg_array array = tg_as_array(&m->outputs[i]);
+        array = array.code == kDLBfloat ? tg_array_converted(m->arena, array, TG_FLOAT32) : array;
         if (!tg_npy_write(m->arena, path, &array, m->error))
             return false;
         tg_print(stdout, tg_format(m->arena, "%s  %s", path,

@@ -19,6 +19,7 @@ from dltensor import Tensor
 
 SECONDS_PER_TURN = 0.4
 Call = Callable[[], np.ndarray]
+Engine = Callable[[Path, list[np.ndarray], int, str], Call]  # folder, inputs, threads, precision
 
 
 def tgexport(library: str, folder: Path, inputs: list[np.ndarray], threads: int, _: str) -> Call:
@@ -71,8 +72,15 @@ def aot_inductor(folder: Path, inputs: list[np.ndarray], threads: int, _: str) -
     return lambda: model(*tensors).numpy()
 
 
-OURS = {"tgexport": partial(tgexport, "cc.so"), "with tcc": partial(tgexport, "tcc.so")}
-PEERS = {"ONNX Runtime": onnx_runtime, "OpenVINO": open_vino, "AOTInductor": aot_inductor}
+OURS: dict[str, Engine] = {
+    "tgexport": partial(tgexport, "cc.so"),
+    "with tcc": partial(tgexport, "tcc.so"),
+}
+PEERS: dict[str, Engine] = {
+    "ONNX Runtime": onnx_runtime,
+    "OpenVINO": open_vino,
+    "AOTInductor": aot_inductor,
+}
 
 
 def seconds_of(call: Call) -> float:
@@ -84,7 +92,7 @@ def seconds_of(call: Call) -> float:
 def serve(engine: str, folder: Path, threads: int, precision: str) -> None:
     inputs = list(np.load(folder / "inputs.npz").values())
     start = time.perf_counter()
-    call = {**OURS, **PEERS}[engine](folder, inputs, threads, precision)
+    call = (OURS | PEERS)[engine](folder, inputs, threads, precision)
     result = call()
     first = time.perf_counter() - start
     kilobytes = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -165,7 +165,8 @@ static tg_order reduced_last(int rank, unsigned axes)
 
 static tg_place *lower_reduce(tg_lowering *l, tg_value node)
 {
-    static const char *const kinds[] = {"SUM", "PRODUCT", "MAX", "MIN", "ARGMAX", "ARGMIN"};
+    static const char *const kinds[] = {"SUM",    "PRODUCT", "MAX",    "MIN",
+                                        "ARGMAX", "ARGMIN",  "LOG_SUM"};
     tg_value operand = node->operands[0];
     unsigned axes = node->as.reduce.axes;
     tg_place *x = tg_place_of(l, operand);

@@ -32,7 +32,7 @@ typedef struct {
 typedef TG_LIST(tg_choice) tg_choices;
 
 const char *tg_precision_name(tg_precision precision);
-/* False for NULL, or a name that none has. */
+/* Of those that --precision takes. False for NULL, or another name. */
 bool tg_precision_named(const char *name, tg_precision *out);
 
 /* Fails if the graph uses a result that cannot be computed. */

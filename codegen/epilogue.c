@@ -3,7 +3,6 @@
  * channel, vanishes this way. The views in between are kept, after the new layer. */
 #include <math.h>
 
-#include "codegen/layout.h"
 #include "codegen/passes.h"
 
 /* The layer that `x` rearranges, if nothing else sees its result and it can still take more. */
@@ -25,11 +24,9 @@ static tg_value per_channel(tg_builder *b, tg_value x, tg_value *out_source)
             return NULL;
     if (!source)
         return NULL;
-    tg_value flat = tg_flatten(b, source, 0, tg_rank(source));
-    tg_view view = {.start = {layout.offset}};
-    tg_view_push(b, &view, x->shape.sizes[last], 0);
-    view.step[0] = layout.strides[last];
-    return tg_view_of(b, flat, &view);
+    return tg_view_as_laid_out(
+        b, source,
+        &(tg_layout){*TG_SHAPE(x->shape.sizes[last]), {layout.strides[last]}, layout.offset});
 }
 
 static bool scale(tg_builder *b, tg_value *operands, tg_primitive primitive, tg_value factor)

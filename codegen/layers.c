@@ -14,9 +14,10 @@ static const char *kernel_of(tg_value node)
 
 static void precision_field(tg_lowering *l, tg_value node)
 {
+    static const char *const names[] = {"FP32", "BF16X3", "BF16", "FLOAT16_WEIGHTS",
+                                        "BFLOAT16_WEIGHTS"};
     if (node->as.layer.precision != TG_FP32)
-        tg_line(l, "    .precision = %s,",
-                node->as.layer.precision == TG_BF16 ? "TG_BF16" : "TG_BF16X3");
+        tg_line(l, "    .precision = TG_%s,", names[node->as.layer.precision]);
 }
 
 static void window_field(tg_lowering *l, tg_value node)

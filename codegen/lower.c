@@ -1,16 +1,9 @@
-/* Lowers the nodes in order, then the outputs, and last of all the writes to inputs and state: by
- * then nothing can refuse the call. */
+/* Lowers the nodes in order, then the outputs, and last of all the writes to inputs and state that
+ * no paste has made: by then nothing can refuse the call. */
 #include "codegen/chains.h"
 #include "codegen/lowering.h"
 #include "export/movement.h"
 #include "symshape/prover.h"
-
-static tg_place *viewed(tg_lowering *l, const tg_place *place, const tg_view *view)
-{
-    return tg_duplicate(l->arena,
-                        &(tg_place){place->buffer, tg_layout_view(l->s, &place->layout, view)}, 1,
-                        sizeof *place);
-}
 
 static tg_place *lower_iota(tg_lowering *l, tg_value node)
 {
@@ -50,7 +43,7 @@ static tg_place *lower_cat(tg_lowering *l, tg_value node)
     int64_t axis = node->as.index;
     for (size_t i = 0; i < node->operand_count; i++) {
         view.shape = node->operands[i]->shape;
-        tg_write_copy(l, "cat", (tg_loop_operand){viewed(l, y, &view)},
+        tg_write_copy(l, "cat", (tg_loop_operand){tg_place_viewed(l, y, &view)},
                       (tg_loop_operand){parts[i]});
         view.start[axis] = tg_expr_add(l->s, view.start[axis], view.shape.sizes[axis]);
     }
@@ -63,21 +56,6 @@ static tg_place *lower_gather(tg_lowering *l, tg_value node)
     source.index = tg_place_of(l, node->operands[1]);
     tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_row_major());
     tg_write_copy(l, "gather", (tg_loop_operand){y}, source);
-    return y;
-}
-
-static tg_place *lower_paste(tg_lowering *l, tg_value node)
-{
-    tg_place *places[3];
-    for (int i = 0; i < 3; i++)
-        places[i] = tg_place_of(l, node->operands[i]);
-    /* Padding follows the layout of what it surrounds, unless a convolution wants it otherwise. */
-    bool is_alike = !places[2] && tg_rank(node->operands[1]) == tg_rank(node) &&
-                    places[1]->buffer->home == TG_IN_SLOT;
-    tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(places, 1 + is_alike));
-    tg_write_copy(l, "what a paste keeps", (tg_loop_operand){y}, (tg_loop_operand){places[0]});
-    tg_write_copy(l, "paste", (tg_loop_operand){viewed(l, y, &node->as.view), places[2]},
-                  (tg_loop_operand){places[1]});
     return y;
 }
 
@@ -116,7 +94,7 @@ static tg_place *lower_node(tg_lowering *l, tg_value node)
     case TG_GATHER:
         return lower_gather(l, node);
     case TG_PASTE:
-        return lower_paste(l, node);
+        return tg_lower_paste(l, node);
     default:
         return tg_lower_call(l, node);
     }
@@ -147,12 +125,14 @@ static void lower_updates(tg_lowering *l)
     for (size_t i = 0; i < TG_COUNT(lists); i++) {
         TG_EACH(terminal, *lists[i]) {
             const tg_place *from = tg_place_of(l, terminal->update);
-            if (!from)
+            const tg_place *to = from ? tg_place_of(l, terminal->value) : NULL;
+            if (!from || (tg_share_buffer(to, from) && tg_expr_is(from->layout.offset, 0) &&
+                          tg_layout_is_dense(l->s, &from->layout, tg_row_major())))
                 continue;
             /* One update must not read what another has overwritten. */
             if (from->buffer->home == TG_IN_INPUT || from->buffer->home == TG_IN_STATE)
                 from = tg_copy_in_order(l, from, tg_row_major());
-            TG_PUSH(l->arena, updates, {terminal->name, tg_place_of(l, terminal->value), from});
+            TG_PUSH(l->arena, updates, {terminal->name, to, from});
         }
     }
     TG_EACH(u, updates)
@@ -166,6 +146,7 @@ void tg_lower(tg_lowering *l)
     l->results = TG_NEW(l->arena, tg_place **, l->graph->nodes.count);
     l->is_inner_stage = tg_find_inner_stages(l->graph);
     tg_group_pointwise(l);
+    tg_find_last_readers(l);
     tg_moment start = tg_now(l->s);
     TG_EACH(node, l->graph->nodes) {
         l->b->origin = (*node)->origin;
@@ -179,5 +160,6 @@ void tg_lower(tg_lowering *l)
     for (size_t i = 0; i < l->graph->outputs.count; i++)
         lower_output(l, i);
     lower_updates(l);
+    tg_lower_undos(l);
     tg_forget_since(l->s, start);
 }

@@ -35,6 +35,12 @@ typedef struct {
     tg_layout layout;
 } tg_place;
 
+/* With an index, the place has one axis more than the loop, in front. */
+typedef struct {
+    const tg_place *place, *index;
+    const char *local; /* instead of a place: a variable of the step */
+} tg_loop_operand;
+
 /* The body of one generated function. */
 typedef struct {
     const char *what, *origin; /* of a step */
@@ -82,6 +88,13 @@ typedef struct {
     changed;                    /* the places that were set in the open regions */
     tg_value *loop_leaders;     /* by node id: the pointwise node in whose loop it is computed */
     const bool *is_inner_stage; /* by node id */
+    size_t *last_readers;       /* by node id: the node whose step is the last to read it */
+    TG_LIST(struct tg_undo {
+        size_t step; /* of the paste, counted from 0 */
+        tg_loop_operand target;
+        const tg_place *log;
+    })
+    undos;
     TG_LIST(tg_function_body *) steps;
     tg_function_body *current;
     size_t buffer_count;
@@ -121,6 +134,7 @@ const char *tg_address_c(tg_lowering *l, const tg_place *place);
 
 /* places.c */
 tg_place *tg_place_new(tg_lowering *l, tg_dtype dtype, const tg_shape *shape, tg_order order);
+tg_place *tg_place_viewed(tg_lowering *l, const tg_place *place, const tg_view *view);
 tg_expr tg_buffer_bytes(tg_lowering *l, const tg_buffer *buffer);
 /* NULL for NULL, as are the next. */
 tg_place *tg_place_of(tg_lowering *l, tg_value x);
@@ -132,11 +146,7 @@ tg_place *tg_copy_in_order(tg_lowering *l, const tg_place *from, tg_order order)
 tg_order tg_order_like(tg_place *const *places, size_t count);
 int64_t tg_weight_offset(tg_lowering *l, const void *data, size_t bytes);
 
-/* loops.c. With an index, the place has one axis more than the loop, in front. */
-typedef struct {
-    const tg_place *place, *index;
-    const char *local; /* instead of a place: a variable of the step */
-} tg_loop_operand;
+/* loops.c */
 void tg_write_loop(tg_lowering *l, const tg_shape *shape, const tg_loop_operand *operands,
                    size_t count, const char *body, int cost);
 void tg_write_copy(tg_lowering *l, const char *what, tg_loop_operand to, tg_loop_operand from);
@@ -153,6 +163,14 @@ void tg_place_field(tg_lowering *l, const char *name, const tg_place *place);
 /* layers.c: matmuls, convolutions and pools. NULL for an inner stage of a chain. */
 tg_place *tg_lower_layer(tg_lowering *l, tg_value node);
 tg_place *tg_lower_pack(tg_lowering *l, tg_value node);
+
+/* pastes.c */
+void tg_find_last_readers(tg_lowering *l);
+tg_place *tg_lower_paste(tg_lowering *l, tg_value node);
+/* One further step for each of l->undos. */
+void tg_lower_undos(tg_lowering *l);
+/* `b` may be NULL. */
+bool tg_share_buffer(const tg_place *a, const tg_place *b);
 
 /* invoke.c */
 void tg_lower_invocation(tg_lowering *l, tg_value node);

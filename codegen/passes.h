@@ -3,6 +3,7 @@
 #define TG_CODEGEN_PASSES_H
 
 #include "codegen/codegen.h"
+#include "codegen/layout.h"
 #include "export/compute.h"
 
 /* Gives a value to stand for `node`, or NULL. The operands have been rewritten already. */
@@ -21,6 +22,9 @@ bool tg_merge_projections(tg_builder *b);
 void tg_prepare_layers(tg_builder *b, tg_precision precision);
 
 void tg_fold_constants(tg_builder *b, const tg_evaluator *evaluator);
+
+/* The view of `source` that has this layout, where `source` is dense. */
+tg_value tg_view_as_laid_out(tg_builder *b, tg_value source, const tg_layout *layout);
 
 /* Whether the kernels have a vector routine of one operand for `op`. */
 bool tg_has_unary_routine(tg_pointwise op);

@@ -28,6 +28,13 @@ tg_place *tg_place_new(tg_lowering *l, tg_dtype dtype, const tg_shape *shape, tg
     return place;
 }
 
+tg_place *tg_place_viewed(tg_lowering *l, const tg_place *place, const tg_view *view)
+{
+    return tg_duplicate(l->arena,
+                        &(tg_place){place->buffer, tg_layout_view(l->s, &place->layout, view)}, 1,
+                        sizeof *place);
+}
+
 tg_expr tg_buffer_bytes(tg_lowering *l, const tg_buffer *buffer)
 {
     return tg_expr_linear(l->s, tg_dtypes[buffer->dtype].bytes, buffer->count, 0);

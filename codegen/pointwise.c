@@ -121,10 +121,16 @@ static const char *formula(tg_value node)
         [TG_ADD] = "$0 + $1", [TG_SUB] = "$0 - $1",        [TG_MUL] = "$0 * $1",
     };
     static const char *const of_integers[TG_POINTWISE_COUNT] = {
-        [TG_DIV] = "tg_truncdiv($0, $1)", [TG_FMOD] = "tg_truncmod($0, $1)",
-        [TG_POW] = "tg_power($0, $1)",    [TG_MIN] = "$0 < $1 ? $0 : $1",
-        [TG_MAX] = "$0 > $1 ? $0 : $1",   [TG_NEG] = "-$0",
+        [TG_DIV] = "tg_truncdiv($0, $1)",
+        [TG_FMOD] = "tg_truncmod($0, $1)",
+        [TG_POW] = "tg_power($0, $1)",
+        [TG_MIN] = "$0 < $1 ? $0 : $1",
+        [TG_MAX] = "$0 > $1 ? $0 : $1",
+        [TG_NEG] = "-$0",
         [TG_ABS] = "$0 < 0 ? -$0 : $0",
+        [TG_GCD] = "tg_gcd($0, $1)",
+        [TG_SHIFT_LEFT] = "tg_shift_left($0, $1)",
+        [TG_SHIFT_RIGHT] = "tg_shift_right($0, $1)",
     };
     static const char *const of_reals[TG_POINTWISE_COUNT] = {
         [TG_DIV] = "$0 / $1",
@@ -132,6 +138,8 @@ static const char *formula(tg_value node)
         [TG_MAX] = "$0 != $0 || $0 > $1 ? $0 : $1",
         [TG_NEG] = "-$0",
         [TG_ABS] = "fabs($0)",
+        [TG_ERFINV] = "tg_erfinv($0)",
+        [TG_I0] = "tg_i0($0)",
         [TG_SIGMOID] = "1 / (1 + exp(-$0))",
         [TG_SILU] = "$0 / (1 + exp(-$0))",
         [TG_GELU] = "0.5 * $0 * (1 + erf($0 * 0.70710678118654752))",
@@ -172,27 +180,49 @@ static void write_scalar_op(body *f, tg_value node, const char *result, const ch
     tg_text_printf(&f->statements, ";\n");
 }
 
-static bool has_routine(tg_value node)
+static const char *typed_routine(tg_arena *arena, tg_value node)
 {
-    tg_pointwise op = node->as.pointwise.op;
-    bool is_binary = (op >= TG_ADD && op <= TG_DIV) || op == TG_MIN || op == TG_MAX;
-    return node->dtype == TG_FLOAT32 && (is_binary || op == TG_CLAMP || tg_has_unary_routine(op));
+#define QUOTED(name, ...) #name,
+    static const char *const names[] = {TG_EACH_TYPED_ROUTINE(QUOTED)};
+    const char *name = tg_format(arena, "%s_%s", tg_pointwise_name(node->as.pointwise.op),
+                                 tg_dtypes[node->operands[node->operand_count - 1]->dtype].name);
+    name = tg_is_op(node, TG_CAST) ? tg_format(arena, "%s_%s", name, tg_dtypes[node->dtype].name)
+                                   : name;
+    for (size_t i = 0; i < TG_COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return name;
+    return NULL;
 }
 
-static bool takes_scalar(tg_value node, size_t which)
+/* Whether the routine for `node` takes its second operand as a number. */
+static bool takes_scalar(tg_value node)
 {
-    return !has_routine(node) || (which == 1 && node->as.pointwise.op <= TG_DIV);
+    tg_pointwise op = node->as.pointwise.op;
+    return node->dtype == TG_FLOAT32 && op >= TG_ADD && op <= TG_DIV &&
+           is_literal(node->operands[1]);
+}
+
+/* Its name in the table of kernels, or NULL if there is none. */
+static const char *routine_for(tg_arena *arena, tg_value node)
+{
+    const tg_pointwise op = node->as.pointwise.op;
+    const tg_dtype from = node->operands[0]->dtype, to = node->dtype;
+    if (tg_dtype_is_half(from) != tg_dtype_is_half(to))
+        return tg_format(arena, "%s_%s", to == TG_FLOAT32 ? "from" : "to",
+                         tg_dtypes[to == TG_FLOAT32 ? from : to].name);
+    bool is_binary = (op >= TG_ADD && op <= TG_DIV) || op == TG_MIN || op == TG_MAX;
+    if (to == TG_FLOAT32 && (is_binary || op == TG_CLAMP || tg_has_unary_routine(op)))
+        return tg_format(arena, "%s%s", tg_pointwise_name(op), takes_scalar(node) ? "_scalar" : "");
+    return is_literal(node->operands[0]) && op == TG_CAST ? NULL : typed_routine(arena, node);
 }
 
 static void write_routine(body *f, tg_value node, const char *result, const char *const *operands)
 {
     const tg_function *function = &node->as.pointwise;
-    bool has_scalar = node->operand_count == 2 && !operands[1];
-    tg_text_printf(&f->statements, "    k->%s%s(n, %s, %s", tg_pointwise_name(function->op),
-                   has_scalar ? "_scalar" : "", result, operands[0]);
-    if (node->operand_count == 2)
+    tg_text_printf(&f->statements, "    k->%s(n, %s", routine_for(f->l->arena, node), result);
+    for (size_t i = 0; i < node->operand_count; i++)
         tg_text_printf(&f->statements, ", %s",
-                       has_scalar ? literal(f, node->operands[1]) : operands[1]);
+                       operands[i] ? operands[i] : literal(f, node->operands[i]));
     if (function->op == TG_CLAMP)
         tg_text_printf(&f->statements, ", %s, %s", tg_float_c(f->l, function->min),
                        tg_float_c(f->l, function->max));
@@ -222,6 +252,7 @@ static void compute(body *f, tg_value node)
 {
     tg_arena *arena = f->l->arena;
     const char *operands[3] = {0};
+    const bool has_routine = routine_for(arena, node);
     for (size_t i = 0; i < node->operand_count; i++)
         if (!is_literal(node->operands[i]))
             provide(f, node->operands[i]);
@@ -234,16 +265,18 @@ static void compute(body *f, tg_value node)
             operands[i] = known->name;
             if (known->uses_left && --known->uses_left == 0)
                 done[done_count++] = *known;
-        } else if (!takes_scalar(node, i)) {
+        } else if (has_routine && !(i == 1 && takes_scalar(node))) {
             operands[i] = temporary(f, x);
             done[done_count++] = (array){x, operands[i]};
-            tg_text_printf(&f->statements, "    k->fill(n, %s, %s);\n", operands[i], literal(f, x));
+            tg_text_printf(
+                &f->statements, "    k->fill%s%s(n, %s, %s);\n", x->dtype == TG_FLOAT32 ? "" : "_",
+                x->dtype == TG_FLOAT32 ? "" : tg_dtypes[x->dtype].name, operands[i], literal(f, x));
         }
     }
     while (done_count)
         TG_PUSH(arena, f->spare, done[--done_count]);
     const char *result = node == f->leader ? "y" : temporary(f, node);
-    (has_routine(node) ? write_routine : write_scalar_op)(f, node, result, operands);
+    (has_routine ? write_routine : write_scalar_op)(f, node, result, operands);
     TG_PUSH(arena, f->arrays, {node, result, node->uses});
 }
 

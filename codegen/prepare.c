@@ -9,24 +9,23 @@ enum { FEW_CHANNELS = 16 };
 /* A view is not folded, but a copy of it is. */
 static tg_value laid_out(tg_builder *b, tg_value x)
 {
-    if (!x || !tg_is_view(x))
-        return x;
-    tg_value copy = tg_node_new(b, TG_POINTWISE, x->dtype, &x->shape, &x, 1);
-    copy->as.pointwise.op = TG_CAST;
-    return copy;
+    return x && tg_is_view(x) ? tg_conversion(b, x, x->dtype) : x;
 }
 
+_Static_assert((int)TG_PACKED_COLUMNS == TG_PANEL, "the graph and the runtime agree");
+
+/* Its elements are words, whatever they hold. */
 static tg_value packed(tg_builder *b, tg_value w, tg_precision precision)
 {
-    const tg_expr *size = w->shape.sizes;
-    tg_expr width = tg_fixed(b, precision == TG_FP32 ? TG_PANEL : TG_BRICK);
-    tg_shape shape = *TG_SHAPE(size[0], tg_expr_ceildiv(b->s, size[2], width), size[1], width);
-    if (precision != TG_FP32) {
-        shape.sizes[2] = tg_expr_ceildiv(b->s, size[1], width);
-        shape.sizes[3] = tg_fixed(b, tg_parts_of(precision) * TG_BRICK_WORDS);
-    }
-    tg_value pack = tg_node_new(b, TG_PACK, w->dtype, &shape, &w, 1);
+    tg_value pack = tg_packed(b, w);
+    tg_expr *size = pack->shape.sizes, brick = tg_fixed(b, TG_BRICK);
     pack->as.layer.precision = precision;
+    size[3] = tg_fixed(b, TG_PANEL * tg_bytes_per_weight(precision) / 4);
+    if (tg_is_in_bricks(precision)) {
+        size[1] = tg_expr_ceildiv(b->s, w->shape.sizes[2], brick);
+        size[2] = tg_expr_ceildiv(b->s, w->shape.sizes[1], brick);
+        size[3] = tg_fixed(b, tg_parts_of(precision) * TG_BRICK_WORDS);
+    }
     return pack;
 }
 
@@ -40,6 +39,19 @@ static tg_value filter_matrices(tg_builder *b, tg_value conv)
     return tg_move_axis(b, w, 1, 2);
 }
 
+/* How few bits hold `w` exactly, going by how it was made.  */
+static tg_precision stored_precision(tg_value w)
+{
+    while (tg_is_view(w))
+        w = w->operands[0];
+    if (tg_is_op(w, TG_CAST) && tg_dtype_is_half(w->operands[0]->dtype))
+        return w->operands[0]->dtype == TG_FLOAT16 ? TG_FLOAT16_WEIGHTS : TG_BFLOAT16_WEIGHTS;
+    tg_precision first = w->primitive == TG_CAT ? stored_precision(w->operands[0]) : TG_FP32;
+    for (size_t i = 1; i < w->operand_count && first != TG_FP32; i++)
+        first = stored_precision(w->operands[i]) == first ? first : TG_FP32;
+    return first;
+}
+
 /* A lower precision saves time only if the weights are packed beforehand, and fill a brick. */
 static tg_value prepared_weights(tg_builder *b, tg_value layer, tg_precision wanted,
                                  int64_t *out_precision)
@@ -51,7 +63,9 @@ static tg_value prepared_weights(tg_builder *b, tg_value layer, tg_precision wan
     const tg_expr *size = matrices->shape.sizes;
     bool gains = w->is_constant && !layer->is_constant && size[1]->value >= TG_BRICK &&
                  size[2]->value >= TG_BRICK;
-    *out_precision = gains ? wanted : TG_FP32;
+    *out_precision = gains && wanted != TG_FP32 ? wanted
+                     : w->is_constant           ? stored_precision(w)
+                                                : TG_FP32;
     return packed(b, matrices, (tg_precision)*out_precision);
 }
 

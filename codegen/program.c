@@ -97,12 +97,12 @@ static void write_program(tg_lowering *l, tg_text *out)
         "0};\n\n"
         "const tg_program tg_model_program = {\n"
         "    .input_count = %zu, .output_count = %zu, .state_count = %zu,\n"
-        "    .dim_count = %zu, .slot_count = %zu, .step_count = %zu,\n"
+        "    .dim_count = %zu, .slot_count = %zu, .step_count = %zu, .undo_count = %zu,\n"
         "    .inputs = inputs, .outputs = outputs, .states = states, .host_ops = host_ops,\n"
         "    .check = check, .plan = plan, .steps = steps, .describe = describe,\n"
         "};\n",
         graph->inputs.count, graph->outputs.count, graph->states.count, l->s->symbols.count,
-        l->slots.count, l->steps.count);
+        l->slots.count, l->steps.count - l->undos.count, l->undos.count);
 }
 
 static void emit(tg_builder *b, void *lowering)
@@ -122,6 +122,9 @@ static void emit(tg_builder *b, void *lowering)
     write_function(l, &out, "plan(const tg_run *run, double *output_bytes, double *slot_bytes)",
                    plan);
     tg_text_printf(&out, "%s", tg_text_string(&l->bodies));
+    tg_text_printf(
+        &out, "/* A step only fills in a call, and optimising it would take most of an export. */\n"
+              "#pragma GCC optimize(\"O0\")\n\n");
     for (size_t i = 0; i < l->steps.count; i++)
         write_function(l, &out, tg_format(l->arena, "step_%zu(tg_run *run)", i), l->steps.items[i]);
     write_function(l, &out, "describe(const tg_run *run, int64_t *sizes)", describe);

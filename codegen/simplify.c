@@ -117,6 +117,35 @@ static tg_value resize_bytes(tg_builder *b, tg_value node)
     return y;
 }
 
+tg_value tg_view_as_laid_out(tg_builder *b, tg_value source, const tg_layout *layout)
+{
+    tg_view view = {.start = {layout->offset}};
+    for (int axis = 0; axis < layout->shape.rank; axis++) {
+        tg_view_push(b, &view, layout->shape.sizes[axis], 0);
+        view.step[axis] = layout->strides[axis];
+    }
+    return tg_view_of(b, tg_flatten(b, source, 0, tg_rank(source)), &view);
+}
+
+/* A batch of products with one matrix, repeated  ->  one product with all the rows */
+static tg_value share_weights(tg_builder *b, tg_value node)
+{
+    const tg_expr *size = node->shape.sizes;
+    tg_layout layout;
+    tg_value source =
+        tg_expr_is(size[0], 1) ? NULL : tg_layout_trace(b->s, node->operands[TG_W], &layout);
+    if (!source || !tg_expr_is(layout.strides[0], 0) || node->operands[TG_RESIDUAL])
+        return NULL;
+    tg_expr rows = tg_expr_mul(b->s, size[0], size[1]),
+            one = layout.shape.sizes[0] = tg_fixed(b, 1);
+    tg_value operands[4] = {
+        tg_reshape(b, node->operands[TG_X], TG_SHAPE(one, rows, layout.shape.sizes[1])),
+        tg_view_as_laid_out(b, source, &layout), node->operands[TG_BIAS]};
+    tg_value y = tg_node_new(b, TG_MATMUL, node->dtype, TG_SHAPE(one, rows, size[2]), operands, 4);
+    y->as = node->as;
+    return tg_reshape(b, y, &node->shape);
+}
+
 static tg_value simplify(tg_builder *b, tg_value node, void *context)
 {
     (void)context;
@@ -126,6 +155,8 @@ static tg_value simplify(tg_builder *b, tg_value node, void *context)
         return simplify_reshape(b, node);
     if (node->primitive == TG_GATHER)
         return gather_as_view(b, node);
+    if (node->primitive == TG_MATMUL)
+        return share_weights(b, node);
     if (node->primitive == TG_RESIZE)
         return resize_bytes(b, node);
     return node->primitive == TG_POINTWISE ? hoist_broadcast(b, node) : NULL;

@@ -152,6 +152,23 @@ unsigned tg_arg_axes(tg_builder *b, const tg_call *call, const char *name, int r
     return axes;
 }
 
+unsigned tg_arg_reduced_axes(tg_builder *b, const tg_call *call, int rank)
+{
+    unsigned axes = tg_arg_axes(b, call, "dim", rank);
+    return axes ? axes : (1U << rank) - 1;
+}
+
+tg_value tg_arg_keeping(tg_builder *b, const tg_call *call, tg_value reduced, unsigned axes)
+{
+    return tg_arg_bool(b, call, "keepdim") ? reduced : tg_drop_axes(b, reduced, axes);
+}
+
+tg_value tg_arg_converted(tg_builder *b, const tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    return tg_cast(b, x, tg_arg_dtype(b, call, x->dtype));
+}
+
 bool tg_arg_equals(const tg_call *call, const char *name, const char *string)
 {
     const tg_arg *arg = tg_arg_named(call, name);
@@ -164,4 +181,25 @@ tg_dtype tg_arg_dtype(tg_builder *b, const tg_call *call, tg_dtype otherwise)
     if (arg->kind != TG_ARG_NONE && arg->kind != TG_ARG_DTYPE)
         wrong_kind(b, "dtype", "a dtype");
     return arg->kind == TG_ARG_DTYPE ? arg->dtype : otherwise;
+}
+
+tg_values tg_arg_promoted(tg_builder *b, const tg_call *call)
+{
+    tg_values parts = tg_arg_tensors(b, call, "tensors");
+    tg_dtype dtype = TG_BOOL;
+    tg_expect(b, parts.count > 0, "at least one tensor");
+    TG_EACH(part, parts) {
+        tg_expect(b, *part != NULL, "no None among the tensors");
+        dtype = tg_dtype_promote(dtype, (*part)->dtype);
+    }
+    TG_EACH(part, parts)
+        *part = tg_cast(b, *part, dtype);
+    return parts;
+}
+
+void tg_expect_evaluation(tg_builder *b, bool is_training)
+{
+    if (is_training)
+        tg_reject(b, TG_UNSUPPORTED,
+                  "the model is in training mode: call model.eval() before exporting it");
 }

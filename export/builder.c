@@ -161,12 +161,25 @@ tg_value tg_result_new(tg_builder *b, tg_value node, tg_dtype dtype, tg_shape sh
     return result;
 }
 
+tg_value tg_conversion(tg_builder *b, tg_value x, tg_dtype dtype)
+{
+    tg_value node = tg_node_new(b, TG_POINTWISE, dtype, &x->shape, &x, 1);
+    node->as.pointwise.op = TG_CAST;
+    return node;
+}
+
+tg_value tg_widened(tg_builder *b, tg_value x)
+{
+    return tg_dtype_is_half(x->dtype) ? tg_conversion(b, x, TG_FLOAT32) : x;
+}
+
 tg_value tg_item(tg_builder *b, tg_value x)
 {
     if (x->is_weak)
         return x;
     tg_require_equal(b, tg_shape_count(b->s, &x->shape), tg_fixed(b, 1),
                      "to take a tensor as one number");
+    x = tg_widened(b, x);
     bool is_truth = x->dtype == TG_BOOL;
     tg_expr value = data_symbol(
         b, tg_dtype_is_float(x->dtype) ? TG_EXPR_REAL_SYMBOL : TG_EXPR_SYMBOL, "the value",
@@ -196,6 +209,8 @@ static tg_expr converted(tg_shapes *s, tg_dtype dtype, tg_expr value)
 
 tg_value tg_scalar(tg_builder *b, tg_dtype dtype, tg_expr value)
 {
+    if (tg_dtype_is_half(dtype))
+        return tg_conversion(b, tg_scalar(b, TG_FLOAT32, value), dtype);
     value = converted(b->s, dtype, value);
     tg_value node = tg_node_new(b, TG_SCALAR, dtype, &(tg_shape){0}, NULL, 0);
     node->as.scalar = value;

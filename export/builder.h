@@ -55,6 +55,10 @@ tg_value tg_effect_new(tg_builder *b, tg_primitive primitive, const tg_value *op
                        size_t operand_count);
 /* The next result of `node`. Each size that is NULL becomes a new symbol. */
 tg_value tg_result_new(tg_builder *b, tg_value node, tg_dtype dtype, tg_shape shape);
+/* A TG_CAST, even to the same type. One to or from 16 bits has float32 on its other side. */
+tg_value tg_conversion(tg_builder *b, tg_value x, tg_dtype dtype);
+/* `x` as float32 if it has 16 bits, and otherwise as it is. */
+tg_value tg_widened(tg_builder *b, tg_value x);
 /* The one element of `x`, as a Python number. */
 tg_value tg_item(tg_builder *b, tg_value x);
 /* `data` must live as long as the graph. */

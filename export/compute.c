@@ -33,22 +33,31 @@ static tg_value pointwise(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_val
     for (size_t i = 1; i < count; i++)
         tg_broadcast_shape(b, &shape, &operands[i]->shape);
     for (size_t i = 0; i < count; i++)
-        operands[i] = tg_expand(b, operands[i], &shape);
-    tg_value node = tg_node_new(b, TG_POINTWISE, dtype, &shape, operands, count);
+        operands[i] = tg_expand(b, tg_widened(b, operands[i]), &shape);
+    tg_value node = tg_node_new(b, TG_POINTWISE, tg_dtype_is_half(dtype) ? TG_FLOAT32 : dtype,
+                                &shape, operands, count);
     node->as.pointwise.op = op;
-    return node;
+    return tg_cast(b, node, dtype);
 }
 
 tg_value tg_cast(tg_builder *b, tg_value x, tg_dtype dtype)
 {
     if (x->is_weak)
         return tg_scalar(b, dtype, x->as.scalar);
-    return x->dtype == dtype ? x : pointwise(b, TG_CAST, dtype, &x, 1);
+    if (x->dtype == dtype)
+        return x;
+    x = tg_dtype_is_half(dtype) ? tg_cast(b, x, TG_FLOAT32) : tg_widened(b, x);
+    return x->dtype == dtype ? x : tg_conversion(b, x, dtype);
 }
 
 tg_value tg_to_float(tg_builder *b, tg_value x)
 {
     return tg_dtype_is_float(x->dtype) ? x : tg_cast(b, x, TG_FLOAT32);
+}
+
+tg_value tg_as_wide(tg_builder *b, tg_value x)
+{
+    return tg_dtype_is_float(x->dtype) ? tg_widened(b, x) : tg_cast(b, x, TG_INT64);
 }
 
 tg_value tg_unary_op(tg_builder *b, tg_pointwise op, tg_value x)
@@ -65,7 +74,7 @@ static tg_value binary_as(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_val
     tg_value operands[2];
     operands[swaps] = tg_cast(b, x, dtype);
     operands[!swaps] = tg_cast(b, y, dtype);
-    tg_expect(b, !tg_dtype_is_float(dtype) || op < TG_AND || op > TG_XOR, "integers or booleans");
+    tg_expect(b, !tg_dtype_is_float(dtype) || op < TG_AND || op > TG_GCD, "integers or booleans");
     return pointwise(b, op, op >= TG_EQ && op <= TG_LE ? TG_BOOL : dtype, operands, 2);
 }
 
@@ -134,6 +143,23 @@ tg_value tg_rsqrt(tg_builder *b, tg_value x)
     return tg_div(b, tg_real(b, 1), root);
 }
 
+/* From whichever end is nearer, so that both ends are exact. */
+tg_value tg_lerp(tg_builder *b, tg_value start, tg_value end, tg_value weight)
+{
+    weight = tg_cast(b, weight, start->dtype);
+    tg_value span = tg_sub(b, end, start), from_start = tg_add(b, start, tg_mul(b, weight, span));
+    tg_value from_end = tg_sub(b, end, tg_mul(b, span, tg_sub(b, tg_real(b, 1), weight)));
+    return tg_where(b, tg_less(b, tg_abs(b, weight), tg_real(b, 0.5)), from_start, from_end);
+}
+
+tg_value tg_packed(tg_builder *b, tg_value w)
+{
+    const tg_expr *size = w->shape.sizes, panel = tg_fixed(b, TG_PACKED_COLUMNS);
+    return tg_node_new(b, TG_PACK, w->dtype,
+                       TG_SHAPE(size[0], tg_expr_ceildiv(b->s, size[2], panel), size[1], panel), &w,
+                       1);
+}
+
 tg_value tg_full(tg_builder *b, tg_dtype dtype, const tg_shape *shape, tg_expr value)
 {
     return tg_expand(b, tg_scalar(b, dtype, value), shape);
@@ -150,12 +176,12 @@ tg_expr tg_count_over(tg_builder *b, tg_value x, unsigned axes)
 
 static tg_value reduction(tg_builder *b, tg_reduction kind, tg_value x, unsigned axes, bool scans)
 {
-    bool selects = kind != TG_SUM && kind != TG_PRODUCT,
+    bool selects = kind != TG_SUM && kind != TG_PRODUCT && kind != TG_LOG_SUM,
          locates = kind == TG_ARGMAX || kind == TG_ARGMIN;
     if (selects && !scans)
         tg_require(b, tg_expr_ge(b->s, tg_count_over(b, x, axes), tg_fixed(b, 1)),
                    "to pick the largest or smallest element");
-    tg_value wide = tg_dtype_is_float(x->dtype) ? x : tg_cast(b, x, TG_INT64);
+    tg_value wide = tg_as_wide(b, kind == TG_LOG_SUM ? tg_to_float(b, x) : x);
     tg_shape shape = x->shape;
     axes &= (1U << shape.rank) - 1;
     for (int axis = 0; axis < shape.rank && !scans; axis++)
@@ -165,7 +191,7 @@ static tg_value reduction(tg_builder *b, tg_reduction kind, tg_value x, unsigned
     node->as.reduce.kind = kind;
     node->as.reduce.axes = axes;
     node->as.reduce.scans = scans;
-    return selects && !locates ? tg_cast(b, node, x->dtype) : node;
+    return (selects || tg_dtype_is_half(x->dtype)) && !locates ? tg_cast(b, node, x->dtype) : node;
 }
 
 tg_value tg_reduce_axes(tg_builder *b, tg_reduction kind, tg_value x, unsigned axes)
@@ -230,9 +256,15 @@ void tg_check(tg_builder *b, tg_value x, tg_expr min, tg_expr max, const char *s
     node->as.check.rule = rule;
 }
 
+void tg_insist(tg_builder *b, tg_value truth, const char *rule)
+{
+    tg_check(b, tg_cast(b, truth, TG_BOOL), tg_fixed(b, 1), tg_fixed(b, 1), NULL, rule);
+}
+
 void tg_expect_float32(tg_builder *b, tg_value x)
 {
     if (x && x->dtype != TG_FLOAT32)
-        tg_reject(b, TG_UNSUPPORTED, "only float32 is supported here, and this is %s",
+        tg_reject(b, TG_UNSUPPORTED,
+                  "only float32, float16 and bfloat16 are supported here, and this is %s",
                   tg_dtypes[x->dtype].name);
 }

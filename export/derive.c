@@ -267,9 +267,13 @@ static void call_op(tg_builder *b, tg_derivation *d, const tg_statement *stateme
     bool aliases =
         has_out || (call.aliasing == TG_MAY_ALIAS ? statement->shares : call.aliasing != TG_COPIES);
     tg_expect_results(b, statement, call.results.count);
-    for (size_t i = 0; i < statement->results.count; i++)
+    for (size_t i = 0; i < statement->results.count; i++) {
+        if (aliases && args.count &&
+            i < args.items[0].count) /* each of a list has its own result */
+            self = tg_tensor_named(d, &statement->value.items.items[0].items.items[i]);
         tg_define_result(b, d, &statement->results.items[i], call.results.items[i],
                          aliases ? self : NULL);
+    }
 }
 
 static void call(tg_builder *b, tg_derivation *d, const tg_statement *statement)
@@ -310,8 +314,7 @@ static void assert_that(tg_builder *b, tg_derivation *d, const tg_statement *sta
     if (x->is_weak)
         tg_require(b, x->as.scalar, tg_format(b->arena, "to pass a check (%s)", message));
     else
-        tg_check(b, tg_cast(b, x, TG_BOOL), tg_fixed(b, 1), tg_fixed(b, 1), NULL,
-                 tg_format(b->arena, "a check failed: %s", message));
+        tg_insist(b, x, tg_format(b->arena, "a check failed: %s", message));
 }
 
 static void add_output(tg_builder *b, tg_derivation *d, const tg_statement *statement)

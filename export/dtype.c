@@ -3,16 +3,19 @@
 #include <string.h>
 
 const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT] = {
-    [TG_BOOL] = {"bool", "uint8_t", 1, 6},      [TG_UINT8] = {"uint8", "uint8_t", 1, 1},
-    [TG_INT8] = {"int8", "int8_t", 1, 0},       [TG_INT16] = {"int16", "int16_t", 2, 0},
-    [TG_UINT16] = {"uint16", "uint16_t", 2, 1}, [TG_INT32] = {"int32", "int32_t", 4, 0},
-    [TG_INT64] = {"int64", "int64_t", 8, 0},    [TG_FLOAT32] = {"float32", "float", 4, 2},
-    [TG_FLOAT64] = {"float64", "double", 8, 2},
+    [TG_BOOL] = {"bool", "uint8_t", 1, 6},          [TG_UINT8] = {"uint8", "uint8_t", 1, 1},
+    [TG_INT8] = {"int8", "int8_t", 1, 0},           [TG_INT16] = {"int16", "int16_t", 2, 0},
+    [TG_UINT16] = {"uint16", "uint16_t", 2, 1},     [TG_INT32] = {"int32", "int32_t", 4, 0},
+    [TG_INT64] = {"int64", "int64_t", 8, 0},        [TG_FLOAT32] = {"float32", "float", 4, 2},
+    [TG_FLOAT64] = {"float64", "double", 8, 2},     [TG_FLOAT16] = {"float16", "uint16_t", 2, 2},
+    [TG_BFLOAT16] = {"bfloat16", "uint16_t", 2, 4},
 };
 
 tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b)
 {
     tg_dtype lower = a < b ? a : b, higher = a < b ? b : a;
+    if (lower == TG_FLOAT16 && higher == TG_BFLOAT16)
+        return TG_FLOAT32;
     if (higher == TG_UINT16 && (lower == TG_INT8 || lower == TG_INT16))
         return TG_INT32;
     return lower == TG_UINT8 && higher == TG_INT8 ? TG_INT16 : higher;

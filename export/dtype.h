@@ -14,6 +14,8 @@ typedef enum {
     TG_UINT16,
     TG_INT32,
     TG_INT64,
+    TG_FLOAT16,
+    TG_BFLOAT16,
     TG_FLOAT32,
     TG_FLOAT64,
     TG_DTYPE_COUNT,
@@ -30,7 +32,13 @@ extern const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT];
 
 static inline bool tg_dtype_is_float(tg_dtype dtype)
 {
-    return dtype >= TG_FLOAT32;
+    return dtype >= TG_FLOAT16;
+}
+
+/* These are only stored and moved. What computes with them does so in float32, and rounds. */
+static inline bool tg_dtype_is_half(tg_dtype dtype)
+{
+    return dtype == TG_FLOAT16 || dtype == TG_BFLOAT16;
 }
 
 bool tg_dtype_named(const char *name, tg_dtype *out);

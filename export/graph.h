@@ -42,7 +42,7 @@ typedef enum {
     TG_CONV,      /* x[batch, 3 axes, channels], w[filters, 3 axes, channels], [bias], [residual] */
     TG_POOL,      /* x[batch, 3 axes, channels] */
     TG_ATTENTION, /* q, k, v, [mask], each [batch, heads, positions, _] -> heads after positions */
-    TG_PACK,      /* w[count, depth, columns], laid out for the kernels; made by a pass */
+    TG_PACK,      /* w[count, depth, columns], laid out for the kernels */
     TG_RESIZE,    /* x[batch, channels, height, width]; a pass may let it read uint8 as float32 */
     TG_SORT, /* x[count, rows, keys] -> [count, the first rows]: their positions, in stable order */
     TG_RESULT,  /* one of the `results` of its operand */
@@ -70,13 +70,15 @@ enum { TG_X, TG_W, TG_BIAS, TG_RESIDUAL };
 #define TG_POINTWISE_OPS(X) \
     X(NONE, none) X(CAST, cast) X(WHERE, where) X(CLAMP, clamp) \
     X(EQ, eq) X(NE, ne) X(LT, lt) X(LE, le) X(AND, and) X(OR, or) X(XOR, xor) \
+    X(SHIFT_LEFT, shift_left) X(SHIFT_RIGHT, shift_right) X(GCD, gcd) \
     X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(FMOD, fmod) X(POW, pow) \
     X(MIN, min) X(MAX, max) X(NEG, neg) X(ABS, abs) \
     X(EXP, exp) X(EXP2, exp2) X(EXPM1, expm1) X(LOG, log) X(LOG2, log2) X(LOG10, log10) \
     X(LOG1P, log1p) X(SQRT, sqrt) X(ERF, erf) X(ERFC, erfc) \
     X(SIN, sin) X(COS, cos) X(TAN, tan) X(ASIN, asin) X(ACOS, acos) X(ATAN, atan) \
     X(SINH, sinh) X(COSH, cosh) X(TANH, tanh) X(ASINH, asinh) X(ACOSH, acosh) X(ATANH, atanh) \
-    X(ATAN2, atan2) X(HYPOT, hypot) X(COPYSIGN, copysign) \
+    X(ATAN2, atan2) X(HYPOT, hypot) X(COPYSIGN, copysign) X(NEXTAFTER, nextafter) \
+    X(LOGB, logb) X(ERFINV, erfinv) X(I0, i0) \
     X(FLOOR, floor) X(CEIL, ceil) X(TRUNC, trunc) X(ROUND, nearbyint) \
     X(SIGMOID, sigmoid) X(SILU, silu) X(GELU, gelu) X(GELU_TANH, gelu_tanh) X(HARDSWISH, hardswish)
 // clang-format on
@@ -84,7 +86,15 @@ enum { TG_X, TG_W, TG_BIAS, TG_RESIDUAL };
 #define TG_AS_ENUMERATOR(upper, lower) TG_##upper,
 typedef enum { TG_POINTWISE_OPS(TG_AS_ENUMERATOR) TG_POINTWISE_COUNT } tg_pointwise;
 
-typedef enum { TG_SUM, TG_PRODUCT, TG_LARGEST, TG_SMALLEST, TG_ARGMAX, TG_ARGMIN } tg_reduction;
+typedef enum {
+    TG_SUM,
+    TG_PRODUCT,
+    TG_LARGEST,
+    TG_SMALLEST,
+    TG_ARGMAX,
+    TG_ARGMIN,
+    TG_LOG_SUM
+} tg_reduction;
 typedef enum { TG_LAYER_NORM, TG_RMS_NORM, TG_SOFTMAX, TG_LOG_SOFTMAX } tg_normalisation;
 typedef enum { TG_MAX_POOL, TG_MEAN_POOL, TG_MEAN_POOL_WITH_PADDING, TG_SUM_POOL } tg_pooling;
 

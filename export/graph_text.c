@@ -125,7 +125,8 @@ static void print_layer(tg_text *text, tg_value node)
 
 static void print_attributes(tg_text *text, tg_value node)
 {
-    static const char *const reductions[] = {"sum", "product", "max", "min", "argmax", "argmin"};
+    static const char *const reductions[] = {"sum",    "product", "max",    "min",
+                                             "argmax", "argmin",  "log_sum"};
     static const char *const norms[] = {"layer", "rms", "softmax", "log_softmax"};
     static const char *const modes[] = {"nearest", "nearest_exact", "linear",
                                         "cubic",   "lanczos",       "area"};

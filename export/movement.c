@@ -171,6 +171,14 @@ tg_value tg_move_axis(tg_builder *b, tg_value x, int from, int to)
     return tg_permute(b, x, order);
 }
 
+tg_value tg_swap_axes(tg_builder *b, tg_value x, int first, int second)
+{
+    int order[TG_MAX_RANK] = {0};
+    for (int axis = 0; axis < tg_rank(x); axis++)
+        order[axis] = axis == first ? second : axis == second ? first : axis;
+    return tg_permute(b, x, order);
+}
+
 tg_value tg_unsqueeze(tg_builder *b, tg_value x, int axis)
 {
     tg_view view = tg_view_begin(b, x);
@@ -279,6 +287,17 @@ tg_value tg_cat(tg_builder *b, const tg_value *parts, size_t count, int axis)
     tg_value node = tg_node_new(b, TG_CAT, parts[0]->dtype, &shape, parts, count);
     node->as.index = axis;
     return node;
+}
+
+tg_value tg_join(tg_builder *b, tg_values parts, int64_t axis)
+{
+    tg_values kept = {0};
+    TG_EACH(part, parts)
+        if (tg_rank(*part) != 1 || !tg_expr_is((*part)->shape.sizes[0], 0))
+            TG_PUSH(b->arena, kept, *part);
+    if (!kept.count)
+        return parts.items[0];
+    return tg_cat(b, kept.items, kept.count, tg_axis(b, axis, tg_rank(kept.items[0])));
 }
 
 tg_value tg_paste(tg_builder *b, tg_value x, const tg_view *view, tg_value part, tg_value index)

@@ -29,6 +29,7 @@ tg_value tg_reshape(tg_builder *b, tg_value x, const tg_shape *shape);
 tg_value tg_flatten(tg_builder *b, tg_value x, int first, int end);
 tg_value tg_permute(tg_builder *b, tg_value x, const int *order);
 tg_value tg_move_axis(tg_builder *b, tg_value x, int from, int to);
+tg_value tg_swap_axes(tg_builder *b, tg_value x, int first, int second);
 tg_value tg_unsqueeze(tg_builder *b, tg_value x, int axis);
 /* `axes` has a bit for each axis to drop. Each keeps its first element. */
 tg_value tg_drop_axes(tg_builder *b, tg_value x, unsigned axes);
@@ -42,6 +43,9 @@ void tg_broadcast_shape(tg_builder *b, tg_shape *shape, const tg_shape *other);
 
 /* The parts have one dtype and rank. */
 tg_value tg_cat(tg_builder *b, const tg_value *parts, size_t count, int axis);
+/* The same as torch.cat has it, where a part of shape [0] goes with any other. `axis` may be
+ * negative. */
+tg_value tg_join(tg_builder *b, tg_values parts, int64_t axis);
 /* `index` may be NULL. `part` is broadcast to the view. */
 tg_value tg_paste(tg_builder *b, tg_value x, const tg_view *view, tg_value part, tg_value index);
 /* Puts before[axis] and after[axis] elements of `filler` around each axis. NULL is none. */

@@ -41,7 +41,8 @@ typedef struct {
     const struct tg_op *op;
     TG_LIST(tg_arg) args; /* in the order of the schema, defaults included */
     tg_aliasing aliasing;
-    bool makes_tensor;           /* of sizes that nothing ties to another tensor */
+    tg_dtype rounded;  /* what its results in float32 become: that, or a type of 16 bits */
+    bool makes_tensor; /* of sizes that nothing ties to another tensor */
     const tg_variable *recorded; /* what the trace has for the first result; may be NULL */
     tg_values results;
 } tg_call;
@@ -61,9 +62,12 @@ typedef struct tg_op {
 } tg_op;
 
 extern const tg_op tg_activation_ops[], tg_arithmetic_ops[], tg_assertion_ops[], tg_attention_ops[],
-    tg_conv_ops[], tg_count_ops[], tg_create_ops[], tg_image_ops[], tg_index_ops[], tg_join_ops[],
-    tg_logic_ops[], tg_matmul_ops[], tg_norm_ops[], tg_pool_ops[], tg_random_ops[], tg_reduce_ops[],
-    tg_resize_ops[], tg_sort_ops[], tg_view_ops[];
+    tg_conv_ops[], tg_count_ops[], tg_create_ops[], tg_diagonal_ops[], tg_distance_ops[],
+    tg_einsum_ops[], tg_function_ops[], tg_image_ops[], tg_index_ops[], tg_join_ops[],
+    tg_logic_ops[], tg_loss_ops[], tg_matmul_ops[], tg_norm_ops[], tg_patch_ops[], tg_pool_ops[],
+    tg_random_ops[], tg_rank_ops[], tg_recurrent_ops[], tg_reduce_ops[], tg_resize_ops[],
+    tg_sample_ops[], tg_scatter_ops[], tg_series_ops[], tg_shape_ops[], tg_sort_ops[],
+    tg_split_ops[], tg_view_ops[];
 
 typedef struct tg_registry tg_registry;
 tg_registry *tg_registry_new(tg_arena *arena);
@@ -100,6 +104,8 @@ tg_value tg_arg_optional(tg_builder *b, const tg_call *call, const char *name);
 tg_value tg_arg_self(tg_builder *b, const tg_call *call);
 /* Each None in the list is NULL. */
 tg_values tg_arg_tensors(tg_builder *b, const tg_call *call, const char *name);
+/* Those of "tensors", in their common type. There is at least one. */
+tg_values tg_arg_promoted(tg_builder *b, const tg_call *call);
 /* Any Python number, symbolic or not. */
 tg_expr tg_arg_number(tg_builder *b, const tg_call *call, const char *name);
 tg_expr tg_arg_size(tg_builder *b, const tg_call *call, const char *name);
@@ -116,8 +122,16 @@ int tg_arg_axis(tg_builder *b, const tg_call *call, const char *name, int rank);
 tg_value tg_arg_along_axis(tg_builder *b, const tg_call *call, int *out_axis);
 /* A bit for each axis listed. */
 unsigned tg_arg_axes(tg_builder *b, const tg_call *call, const char *name, int rank);
+/* The same for a reduction, where None or an empty list is all of them. */
+unsigned tg_arg_reduced_axes(tg_builder *b, const tg_call *call, int rank);
+/* Drops the axes that were reduced, unless "keepdim" is true. */
+tg_value tg_arg_keeping(tg_builder *b, const tg_call *call, tg_value reduced, unsigned axes);
+/* The first argument, in the type that "dtype" asks for. */
+tg_value tg_arg_converted(tg_builder *b, const tg_call *call);
 bool tg_arg_equals(const tg_call *call, const char *name, const char *string);
 tg_dtype tg_arg_dtype(tg_builder *b, const tg_call *call, tg_dtype otherwise);
 int64_t tg_static_int(tg_builder *b, tg_expr e);
+/* For an op that draws at random, or learns, if `is_training`. */
+void tg_expect_evaluation(tg_builder *b, bool is_training);
 
 #endif

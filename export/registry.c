@@ -4,14 +4,45 @@
 
 #include "export/op.h"
 
-static const tg_op *const families[] = {
-    tg_activation_ops, tg_arithmetic_ops, tg_assertion_ops, tg_attention_ops, tg_conv_ops,
-    tg_create_ops,     tg_image_ops,      tg_index_ops,     tg_join_ops,      tg_logic_ops,
-    tg_matmul_ops,     tg_norm_ops,       tg_pool_ops,      tg_random_ops,    tg_reduce_ops,
-    tg_resize_ops,     tg_sort_ops,       tg_view_ops,      tg_count_ops, /* last, for
-                                                                             repeat_interleave(x, 2)
-                                                                             is not its overload of
-                                                                             one tensor */
+/* An op that `computes` gets float32 in the place of 16 bits, and its results are rounded, which is
+ * what PyTorch's CPU kernels do. The others only move elements, or compare them. */
+static const struct {
+    const tg_op *ops;
+    bool computes;
+} families[] = {
+    {tg_activation_ops, true},
+    {tg_arithmetic_ops, true},
+    {tg_assertion_ops},
+    {tg_attention_ops, true},
+    {tg_conv_ops, true},
+    {tg_create_ops},
+    {tg_diagonal_ops},
+    {tg_distance_ops, true},
+    {tg_einsum_ops, true},
+    {tg_function_ops, true},
+    {tg_image_ops},
+    {tg_index_ops},
+    {tg_join_ops},
+    {tg_logic_ops},
+    {tg_loss_ops, true},
+    {tg_matmul_ops, true},
+    {tg_norm_ops, true},
+    {tg_patch_ops, true},
+    {tg_pool_ops, true},
+    {tg_random_ops},
+    {tg_rank_ops, true},
+    {tg_recurrent_ops, true},
+    {tg_reduce_ops, true},
+    {tg_resize_ops, true},
+    {tg_sample_ops, true},
+    {tg_scatter_ops, true},
+    {tg_series_ops, true},
+    {tg_shape_ops},
+    {tg_sort_ops, true},
+    {tg_split_ops},
+    {tg_view_ops},
+    /* Last, for repeat_interleave(x, 2) is not its overload of one tensor. */
+    {tg_count_ops, true},
 };
 
 struct tg_registry {
@@ -24,6 +55,7 @@ typedef TG_LIST(const char *) names;
 typedef struct {
     const tg_op *op;
     tg_aliasing aliasing;
+    bool computes;
 } entry;
 
 /* "add" as "aten.add", and "image::read_file" as "image.read_file". */
@@ -49,13 +81,13 @@ static void enter(tg_registry *registry, const char *name, const char *overload,
         tg_map_put(&registry->entries, key, tg_duplicate(arena, &found, 1, sizeof found));
 }
 
-static void enter_forms(tg_registry *registry, const tg_op *op, const char *name,
-                        const char *overload)
+static void enter_forms(tg_registry *registry, entry row, const char *name, const char *overload)
 {
     tg_arena *arena = registry->entries.arena;
-    enter(registry, name, overload, (entry){op, op->aliasing}, true);
+    const tg_op *op = row.op;
+    enter(registry, name, overload, row, true);
     /* The in-place form of a view changes only the tensor's shape, and the trace follows that. */
-    entry in_place = {op, op->aliasing == TG_COPIES ? TG_WRITES : op->aliasing};
+    entry in_place = {op, op->aliasing == TG_COPIES ? TG_WRITES : op->aliasing, row.computes};
     bool is_operator = tg_starts_with(name, "__");
     enter(registry,
           is_operator ? tg_format(arena, "__i%s", name + 2) : tg_format(arena, "%s_", name),
@@ -69,14 +101,17 @@ tg_registry *tg_registry_new(tg_arena *arena)
     tg_registry *registry = TG_NEW(arena, tg_registry, 1);
     registry->entries.arena = registry->overloads.arena = arena;
     for (size_t i = 0; i < TG_COUNT(families); i++) {
-        for (const tg_op *op = families[i]; op->schema; op++) {
+        for (const tg_op *op = families[i].ops; op->schema; op++) {
             const char *at = op->schema + strcspn(op->schema, ".(");
             const char *name = tg_string(arena, op->schema, at - op->schema);
+            entry row = {op, op->aliasing,
+                         families[i].computes &&
+                             (op->aliasing == TG_COPIES || op->aliasing == TG_WRITES)};
             if (*at == '(')
-                enter_forms(registry, op, name, "default");
+                enter_forms(registry, row, name, "default");
             for (size_t length; *at++ != '('; at += length) {
                 length = strcspn(at, "|(");
-                enter_forms(registry, op, name, tg_string(arena, at, length));
+                enter_forms(registry, row, name, tg_string(arena, at, length));
             }
         }
     }
@@ -122,7 +157,7 @@ tg_schemas tg_registry_schemas(tg_arena *arena)
 {
     tg_schemas schemas = {0};
     for (size_t i = 0; i < TG_COUNT(families); i++)
-        for (const tg_op *op = families[i]; op->schema; op++)
+        for (const tg_op *op = families[i].ops; op->schema; op++)
             TG_PUSH(arena, schemas, qualified(arena, op->schema));
     if (schemas.items)
         qsort(schemas.items, schemas.count, sizeof *schemas.items, compare_strings);
@@ -133,6 +168,13 @@ static tg_arg default_value(tg_builder *b, const char *text)
 {
     if (strcmp(text, "None") == 0 || strcmp(text, "[]") == 0)
         return (tg_arg){.kind = TG_ARG_NONE};
+    if (*text == '[') {
+        tg_arg list = {.kind = TG_ARG_LIST, .items = TG_NEW(b->arena, tg_arg, strlen(text))};
+        for (char *at = (char *)text; *at != ']';)
+            list.items[list.count++] =
+                (tg_arg){.kind = TG_ARG_TENSOR, .value = tg_int(b, strtoll(at + 1, &at, 10))};
+        return list;
+    }
     if (*text == '\'')
         return (tg_arg){.kind = TG_ARG_STRING,
                         .string = tg_string(b->arena, text + 1, strlen(text) - 2)};
@@ -148,11 +190,18 @@ static tg_arg default_value(tg_builder *b, const char *text)
     return (tg_arg){.kind = TG_ARG_TENSOR, .value = value};
 }
 
+/* Of a parameter with its default, or of the default alone. A list there has no space in it. */
+static size_t length_of(const char *parameter)
+{
+    size_t length = strcspn(parameter, " )");
+    return length - (parameter[length] == ' ');
+}
+
 /* NULL, or what is wrong with the arguments. */
 static const char *bind(tg_builder *b, const tg_arg *args, size_t count, tg_call *call)
 {
     size_t taken = 0;
-    for (const char *at = strchr(call->op->schema, '('); *at != ')'; at += strcspn(at, ",)")) {
+    for (const char *at = strchr(call->op->schema, '('); *at != ')'; at += length_of(at)) {
         at += strspn(at, "(, ");
         size_t length = strcspn(at, "=,)"), position = call->args.count;
         const char *name = tg_string(b->arena, at, length);
@@ -163,7 +212,7 @@ static const char *bind(tg_builder *b, const tg_arg *args, size_t count, tg_call
             return tg_format(b->arena, "the argument %s is missing", name);
         tg_arg arg = given ? *given
                            : default_value(b, tg_string(b->arena, at + length + 1,
-                                                        strcspn(at + length + 1, ",)")));
+                                                        length_of(at + length + 1)));
         arg.name = name;
         arg.is_given = given != NULL;
         taken += arg.is_given;
@@ -186,6 +235,9 @@ static bool has_fitting_kinds(const char *full_name, const tg_call *call)
             (strcmp(arg->name, "unbiased") == 0 && (!arg->value || arg->value->dtype != TG_BOOL)) ||
             (strcmp(arg->name, "repeats") == 0 && tg_ends_with(full_name, "Tensor") != is_tensor) ||
             (strcmp(arg->name, "scale_factors") == 0 && arg->kind != TG_ARG_LIST) ||
+            (strcmp(arg->name, "sections") == 0 && arg->kind == TG_ARG_LIST) ||
+            (strcmp(arg->name, "self") == 0 && arg->kind == TG_ARG_LIST) ||
+            (strcmp(arg->name, "x") == 0 && !is_tensor) ||
             (strcmp(arg->name, "other") == 0 && tg_ends_with(full_name, ".other") && !is_tensor))
             return false;
     }
@@ -208,6 +260,35 @@ const char *tg_registry_choose(tg_builder *b, const tg_registry *registry, const
     return overloads ? overloads->items[0] : key;
 }
 
+/* Widens what `arg` holds, and notes the tensors as they were. */
+static void widen(tg_builder *b, tg_arg *arg, tg_values *tensors)
+{
+    if (arg->kind == TG_ARG_DTYPE && tg_dtype_is_half(arg->dtype))
+        arg->dtype = TG_FLOAT32;
+    if (arg->value) {
+        TG_PUSH(b->arena, *tensors, arg->value);
+        arg->value = tg_widened(b, arg->value);
+    }
+    arg->items = tg_duplicate(b->arena, arg->items, arg->count, sizeof *arg);
+    for (size_t i = 0; i < arg->count; i++)
+        widen(b, &arg->items[i], tensors);
+}
+
+/* Gives the type for the results that come out as float32. It is the one that is asked for, else
+ * that of the arguments, of which an `input` outweighs its parameters. */
+static tg_dtype widen_arguments(tg_builder *b, tg_call *call)
+{
+    const tg_arg asked = *tg_arg_named(call, "dtype"), input = *tg_arg_named(call, "input");
+    tg_values tensors = {0};
+    TG_EACH(arg, call->args)
+        widen(b, arg, &tensors);
+    tg_dtype dtype = asked.kind == TG_ARG_DTYPE ? asked.dtype
+                     : input.value && tg_dtype_is_half(input.value->dtype)
+                         ? input.value->dtype
+                         : tg_result_type(tensors.items, tensors.count);
+    return tg_dtype_is_half(dtype) ? dtype : TG_FLOAT32;
+}
+
 tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
                    size_t count, const tg_variable *recorded)
 {
@@ -216,9 +297,13 @@ tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name,
     const char *problem = bind(b, args, count, &call);
     if (problem)
         tg_reject(b, TG_MALFORMED, "%s; the schema is %s", problem, call.op->schema);
-    tg_value result = call.op->build(b, &call);
-    if (result)
-        tg_return(b, &call, result);
+    call.rounded = found->computes ? widen_arguments(b, &call) : TG_FLOAT32;
+    tg_value last = call.op->build(b, &call);
+    if (last)
+        tg_return(b, &call, last);
+    TG_EACH(result, call.results)
+        if ((*result)->dtype == TG_FLOAT32 && (*result)->primitive != TG_MISSING)
+            *result = tg_cast(b, *result, call.rounded);
     return call;
 }
 

@@ -18,7 +18,11 @@ static unsigned saved_registers(void)
 /* An instruction set counts only if the operating system also saves its registers. */
 static tg_isa best_vectors(void)
 {
-    enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6, NEEDED = bit_OSXSAVE | bit_AVX | bit_FMA };
+    enum {
+        YMM_STATE = 0x06,
+        ZMM_STATE = 0xe6,
+        NEEDED = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C
+    };
     unsigned a, b, c, d;
     if (!__get_cpuid(1, &a, &b, &c, &d) || (c & NEEDED) != NEEDED)
         return TG_ISA_GENERIC;

@@ -214,6 +214,8 @@ static void call(tg_instance *instance, DLTensor *outputs)
     for (run->next = 0; run->next < program->step_count && !instance->status;)
         take_step(instance);
     if (instance->status) {
+        for (int64_t i = 0; i < program->undo_count; i++)
+            program->steps[program->step_count + i].run(run);
         instance->drawn = drawn;
         return;
     }

@@ -62,6 +62,40 @@ typedef void tg_unary(int64_t n, float *y, const float *x);
 typedef void tg_binary(int64_t n, float *y, const float *a, const float *b);
 typedef void tg_with_scalar(int64_t n, float *y, const float *a, float b);
 
+/* Those that take or give other types. Each is named by its op and the dtype of its operands; a
+ * cast, by that of its result too. */
+// clang-format off
+#define TG_COMPARISONS(TWO, dtype, type) \
+    TWO(eq_##dtype, uint8_t, type, a == b) TWO(ne_##dtype, uint8_t, type, a != b) \
+    TWO(lt_##dtype, uint8_t, type, a < b) TWO(le_##dtype, uint8_t, type, a <= b)
+#define TG_TYPED_ROUTINES(FILL, ONE, TWO, WHERE) \
+    FILL(fill_bool, uint8_t) FILL(fill_int64, int64_t) \
+    ONE(cast_bool_float32, float, uint8_t, a) ONE(cast_uint8_float32, float, uint8_t, a) \
+    ONE(cast_int64_float32, float, int64_t, a) ONE(cast_bool_int64, int64_t, uint8_t, a) \
+    ONE(cast_float32_bool, uint8_t, float, a != 0) ONE(cast_int64_bool, uint8_t, int64_t, a != 0) \
+    TG_COMPARISONS(TWO, float32, float) TG_COMPARISONS(TWO, int64, int64_t) \
+    TWO(eq_bool, uint8_t, uint8_t, a == b) TWO(and_bool, uint8_t, uint8_t, a & b) \
+    TWO(or_bool, uint8_t, uint8_t, a | b) TWO(xor_bool, uint8_t, uint8_t, a ^ b) \
+    TWO(add_int64, int64_t, int64_t, (uint64_t)a + b) TWO(sub_int64, int64_t, int64_t, (uint64_t)a - b) \
+    TWO(mul_int64, int64_t, int64_t, (uint64_t)a * b) \
+    TWO(min_int64, int64_t, int64_t, a < b ? a : b) TWO(max_int64, int64_t, int64_t, a > b ? a : b) \
+    WHERE(where_float32, float) WHERE(where_int64, int64_t)
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+#define TG_FILL_TYPE(name, type) typedef void tg_##name##_routine(int64_t, type *, type);
+#define TG_ONE_TYPE(name, to, from, formula) typedef void tg_##name##_routine(int64_t, to *, const from *);
+#define TG_TWO_TYPE(name, to, from, formula) \
+    typedef void tg_##name##_routine(int64_t, to *, const from *, const from *);
+#define TG_WHERE_TYPE(name, type) \
+    typedef void tg_##name##_routine(int64_t, type *, const uint8_t *, const type *, const type *);
+#define TG_AS_MEMBER(name, ...) tg_##name##_routine *name;
+// NOLINTEND(bugprone-macro-parentheses)
+#define TG_EACH_TYPED_ROUTINE(X) TG_TYPED_ROUTINES(X, X, X, X)
+TG_TYPED_ROUTINES(TG_FILL_TYPE, TG_ONE_TYPE, TG_TWO_TYPE, TG_WHERE_TYPE)
+// clang-format on
+
+typedef void tg_widening(int64_t n, float *y, const uint16_t *x);
+typedef void tg_narrowing(int64_t n, uint16_t *y, const float *x);
+
 /* ---- Matrix products and windows ---- */
 
 /* How weights are stored, and with that how they are multiplied. Sums are always float32. */
@@ -69,6 +103,9 @@ typedef enum {
     TG_FP32,
     TG_BF16X3, /* both factors as the sum of two bfloat16, and three of the four products */
     TG_BF16,
+    /* Weights that the model has in 16 bits stay so, and are widened in the cache. */
+    TG_FLOAT16_WEIGHTS,
+    TG_BFLOAT16_WEIGHTS,
 } tg_precision;
 
 typedef enum {
@@ -99,7 +136,7 @@ typedef struct {
 } tg_epilogue;
 
 /* [count][depth][columns] -> [count][panels][depth][TG_PANEL], the last panel padded with zeros.
- * Below TG_FP32 the result is bricks, as runtime/engines/engine.h describes. */
+ * For TG_BF16X3 and TG_BF16 the result is bricks, as runtime/engines/engine.h describes. */
 typedef struct {
     int64_t count, depth, columns;
     const float *x;
@@ -199,11 +236,13 @@ typedef enum {
     TG_REDUCE_MIN,
     TG_REDUCE_ARGMAX,
     TG_REDUCE_ARGMIN,
+    TG_REDUCE_LOG_SUM, /* of exponentials */
 } tg_reduce_kind;
 
 typedef enum { TG_OF_FLOAT32, TG_OF_FLOAT64, TG_OF_INT64 } tg_reduce_type;
 
-/* x[outer][count][inner] -> y[outer][inner]. A scan keeps each partial result instead. */
+/* x[outer][count][inner] -> y[outer][inner]. A scan keeps each partial result instead, and of
+ * equals locates the last. */
 typedef struct {
     tg_reduce_kind kind;
     tg_reduce_type type;
@@ -288,7 +327,7 @@ struct tg_kernels {
     double (*saturate)(tg_run *, tg_precision);
     /* To invoke, with the run as their context. run.h and kernels.h describe them. */
     tg_custom_function *true_positions, *repeat_positions, *bincount, *histogram,
-        *suppress_overlaps;
+        *suppress_overlaps, *search_sorted, *combine_at, *plain_product, *recur, *roi_align;
     /* The next `count` of the instance's random numbers, from 0 up to 1. */
     void (*random)(tg_run *, double *y, int64_t count);
     /* The first of `count` values that is outside min..max, or NULL. */
@@ -300,6 +339,9 @@ struct tg_kernels {
     tg_with_scalar *add_scalar, *sub_scalar, *mul_scalar, *div_scalar;
     tg_unary *neg, *abs, *nearbyint, *sqrt, *exp, *erf, *tanh, *sigmoid, *silu, *gelu, *gelu_tanh,
         *hardswish;
+    tg_widening *from_float16, *from_bfloat16;
+    tg_narrowing *to_float16, *to_bfloat16;
+    TG_EACH_TYPED_ROUTINE(TG_AS_MEMBER)
 };
 
 /* ---- Programs ---- */
@@ -342,6 +384,7 @@ typedef struct {
 
 typedef struct {
     int64_t input_count, output_count, state_count, dim_count, slot_count, step_count;
+    int64_t undo_count; /* of further steps, which all run after a failure */
     const tg_port *inputs, *outputs;
     const tg_state *states;
     const char *const *host_ops; /* ends with NULL */

@@ -39,6 +39,11 @@ static bool beats(tg_reduce_kind kind, number next, number best)
     return next.real < best.real || next.integer < best.integer;
 }
 
+static double log_sum(double a, double b)
+{
+    return a == b ? a + M_LN2 : fmax(a, b) + log1p(exp(-fabs(a - b)));
+}
+
 static void reduce_lines(const void *context, tg_span span, void *scratch)
 {
     (void)scratch;
@@ -54,7 +59,10 @@ static void reduce_lines(const void *context, tg_span span, void *scratch)
             } else if (r->kind == TG_REDUCE_PRODUCT) {
                 total.real *= next.real;
                 total.integer = (int64_t)((uint64_t)total.integer * (uint64_t)next.integer);
-            } else if (i == 0 || beats(r->kind, next, total)) {
+            } else if (r->kind == TG_REDUCE_LOG_SUM) {
+                total.real = i ? log_sum(total.real, next.real) : next.real;
+            } else if (i == 0 ||
+                       (r->scans ? !beats(r->kind, total, next) : beats(r->kind, next, total))) {
                 total = next;
                 position = i;
             }

@@ -53,7 +53,7 @@ void *tg_run_passing(tg_run *run, double bytes)
 const tg_brick_engine *tg_run_engine(tg_run *run, tg_precision precision)
 {
     tg_instance *instance = (tg_instance *)run;
-    if (precision == TG_FP32)
+    if (!tg_is_in_bricks(precision))
         return NULL;
     if (!instance->has_sought_engine)
         instance->engine = tg_engine_for_cpu(instance->isa_cap);

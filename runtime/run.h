@@ -39,6 +39,16 @@ void *tg_run_passing(tg_run *run, double bytes);
 /* The CPU's bfloat16 instructions, if it has some that gain in this precision. */
 const tg_brick_engine *tg_run_engine(tg_run *run, tg_precision precision);
 
+static inline bool tg_is_in_bricks(tg_precision precision)
+{
+    return precision == TG_BF16X3 || precision == TG_BF16;
+}
+
+static inline int64_t tg_bytes_per_weight(tg_precision precision)
+{
+    return precision >= TG_BF16 ? 2 : 4;
+}
+
 static inline int64_t tg_parts_of(tg_precision precision)
 {
     return precision == TG_BF16X3 ? 2 : 1;
@@ -60,6 +70,23 @@ void tg_run_invoke(tg_run *run, const tg_invocation *invocation);
  * (boxes[][4], best first; a threshold) -> the positions of those that no kept one overlaps by more
  */
 tg_custom_function tg_find_true, tg_repeat_positions, tg_bincount, tg_suppress_overlaps;
+
+/* (sorted[rows][n], values[rows][m], whether after equals) -> where each value would go
+ * (x[n], positions[m], values[m], a tg_reduce_kind) -> x with each value combined into its position
+ * (x[count][rows][depth], w[count][depth][columns]) -> their products, of float64 or int64
+ * The first two take those types and float32. */
+tg_custom_function tg_search_sorted, tg_combine_at, tg_plain_product;
+/* (inputs[steps][batch][gates], packed weights, their bias or None, a packed projection or None,
+ *  hidden[batch][width], cells[batch][size], 0 to 3 for LSTM, GRU, tanh or ReLU, whether backwards)
+ * -> each step's hidden state, and the last cells. Only an LSTM changes those. */
+tg_custom_function tg_recur;
+
+/* A result whose sizes are all known. NULL if the call has failed. */
+static inline void *tg_expected_result(tg_custom_call *call, size_t index)
+{
+    const DLTensor *expected = &call->expected[index];
+    return call->result(call, index, expected->dtype, expected->ndim, expected->shape);
+}
 
 /* The first result of a call, as one axis of the expected type. NULL if the call has failed. */
 static inline void *tg_listed_result(tg_custom_call *call, int64_t count)

@@ -11,8 +11,8 @@
     ONE(fabs) ONE(floor) ONE(ceil) ONE(trunc) ONE(nearbyint) ONE(sqrt) ONE(erf) ONE(erfc) \
     ONE(exp) ONE(exp2) ONE(expm1) ONE(log) ONE(log2) ONE(log10) ONE(log1p) \
     ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) \
-    ONE(sinh) ONE(cosh) ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh) \
-    TWO(pow) TWO(atan2) TWO(hypot) TWO(fmod) TWO(copysign) TWO(fmin) TWO(fmax)
+    ONE(sinh) ONE(cosh) ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh) ONE(logb) \
+    TWO(pow) TWO(atan2) TWO(hypot) TWO(fmod) TWO(copysign) TWO(fmin) TWO(fmax) TWO(nextafter)
 #define TG_DECLARE_ONE(name) double name(double); float name##f(float);
 #define TG_DECLARE_TWO(name) double name(double, double); float name##f(float, float);
 TG_LIBM(TG_DECLARE_ONE, TG_DECLARE_TWO)
@@ -58,6 +58,45 @@ static inline int64_t tg_power(int64_t base, int64_t exponent)
     for (; exponent; exponent >>= 1, square *= square)
         result *= exponent & 1 ? square : 1;
     return (int64_t)result;
+}
+
+/* A shift by a negative amount, or by the width or more, leaves only the sign. */
+static inline int64_t tg_shift_left(int64_t a, int64_t by)
+{
+    return by < 0 || by > 63 ? 0 : (int64_t)((uint64_t)a << by);
+}
+
+static inline int64_t tg_shift_right(int64_t a, int64_t by)
+{
+    return a >> (by < 0 || by > 63 ? 63 : by);
+}
+
+static inline int64_t tg_gcd(int64_t a, int64_t b)
+{
+    for (int64_t rest; b; a = b, b = rest)
+        rest = tg_truncmod(a, b);
+    return a < 0 ? (int64_t)(0 - (uint64_t)a) : a;
+}
+
+/* Newton's method from Winitzki's estimate. Near 1 only erfc has the digits. */
+static inline double tg_erfinv(double y)
+{
+    double size = fabs(y), lost = log1p(-size * size), shift = 4.330746750799873 + lost / 2;
+    if (!(size < 1))
+        return size == 1 ? y * TG_INFINITY : TG_NAN;
+    double x = sqrt(sqrt(shift * shift - lost / 0.147) - shift);
+    for (int i = 0; i < 4; i++)
+        x -= (size < 0.5 ? erf(x) - size : 1 - size - erfc(x)) * exp(x * x) * 0.886226925452758;
+    return copysign(x, y);
+}
+
+/* The sum of ((x / 2)^k / k!)^2. PyTorch gives NaN for an infinity. */
+static inline double tg_i0(double x)
+{
+    double term = 1, sum = 1 + (x - x);
+    for (int k = 1; term > sum * 1e-17; k++)
+        sum += term *= x * x / (4.0 * k * k);
+    return sum;
 }
 
 #endif

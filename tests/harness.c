@@ -256,7 +256,7 @@ void assert_same_tensor(const DLTensor *got, const DLTensor *want)
     assert_memory_equal(&got->dtype, &want->dtype, sizeof got->dtype);
     assert_int_equal(got->ndim, want->ndim);
     assert_memory_equal(got->shape, want->shape, got->ndim * sizeof *got->shape);
-    if (want->dtype.code != kDLFloat) {
+    if (want->dtype.code != kDLFloat || want->dtype.bits == 16) {
         assert_memory_equal(got->data, want->data, tg_array_bytes(&wanted));
         return;
     }

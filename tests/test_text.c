@@ -27,11 +27,11 @@ static void write_weights(void)
 {
     static const char header[] =
         "{\"größe\":{\"dtype\":\"F32\",\"shape\":[2],\"data_offsets\":[0,8]},"
-        "\"half\":{\"dtype\":\"F16\",\"shape\":[],\"data_offsets\":[8,10]}}";
+        "\"tiny\":{\"dtype\":\"F8_E5M2\",\"shape\":[],\"data_offsets\":[8,9]}}";
     tg_text file = {.arena = arena};
     tg_text_append(&file, (const char *)&(uint64_t){sizeof header - 1}, 8);
     tg_text_append(&file, header, sizeof header - 1);
-    tg_text_append(&file, (const char *)(float[]){10, 20, 0}, 10);
+    tg_text_append(&file, (const char *)(float[]){10, 20, 0}, 9);
     write_file("b.safetensors", file.data, file.length);
     DLTensor w = matrix(2, 2, (float[]){1, 2, 3, 4});
     write_npy("w.npy", &w);
@@ -93,7 +93,7 @@ TEST(errors_point_at_their_place)
         {"tg 2", 4, "use a newer one"},
         {"weight w = \"gone.npy\"", 1, "m.tg:2:12: cannot read"},
         {"weight w = \"b.safetensors\"[\"v\"]", 5, "has no tensor v"},
-        {"weight w = \"b.safetensors\"[\"half\"]", 4, "the dtype of half is not supported"},
+        {"weight w = \"b.safetensors\"[\"tiny\"]", 4, "the dtype of tiny is not supported"},
         {"weight w = \"w.npy\"[\"v\"]", 5, "not a safetensors file"},
     };
     write_weights();

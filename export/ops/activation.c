@@ -130,10 +130,35 @@ static tg_value glu(tg_builder *b, tg_call *call)
 
 static tg_value dropout(tg_builder *b, tg_call *call)
 {
-    if (tg_arg_bool(b, call, "train") && tg_arg_real(b, call, "p") != 0)
-        tg_reject(b, TG_UNSUPPORTED,
-                  "the model is in training mode: call model.eval() before exporting it");
+    tg_expect_evaluation(b, tg_arg_bool(b, call, "train") && tg_arg_real(b, call, "p") != 0);
     return tg_arg_self(b, call);
+}
+
+/* 0 within `lambd` of it. Further out, the soft form moves towards 0 by that much. */
+static tg_value shrink(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    double limit = tg_arg_real(b, call, "lambd");
+    if (call->op->variant)
+        return tg_sub(b, x, tg_clamp(b, x, -limit, limit));
+    return tg_where(b, tg_at_most(b, tg_abs(b, x), tg_real(b, limit)), tg_int(b, 0), x);
+}
+
+static tg_value random_relu(tg_builder *b, tg_call *call)
+{
+    tg_expect_evaluation(b, tg_arg_bool(b, call, "training"));
+    tg_value x = tg_arg_self(b, call);
+    double slope = (tg_arg_real(b, call, "lower") + tg_arg_real(b, call, "upper")) / 2;
+    return rectified(b, x, tg_mul(b, x, tg_real(b, slope)));
+}
+
+static tg_value native_dropout(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    bool is_training = !tg_arg_is_given(call, "train") || tg_arg_bool(b, call, "train");
+    tg_expect_evaluation(b, is_training && tg_arg_real(b, call, "p") != 0);
+    tg_return(b, call, x);
+    return tg_full(b, TG_BOOL, &x->shape, tg_fixed(b, 1));
 }
 
 const tg_op tg_activation_ops[] = {
@@ -161,5 +186,11 @@ const tg_op tg_activation_ops[] = {
     {"feature_dropout_(self, p, train)", dropout, 0, TG_ALIASES},
     {"alpha_dropout(input, p, train)", dropout, 0, TG_ALIASES},
     {"alpha_dropout_(self, p, train)", dropout, 0, TG_ALIASES},
+    {"feature_alpha_dropout(input, p, train)", dropout, 0, TG_ALIASES},
+    {"native_dropout(input, p, train)", native_dropout},
+    {"hardshrink(self, lambd=0.5)", shrink, false},
+    {"softshrink(self, lambd=0.5)", shrink, true},
+    {"rrelu(self, lower=0.125, upper=0.3333333333333333, training=False, generator=None)",
+     random_relu},
     {0},
 };

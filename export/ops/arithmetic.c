@@ -58,8 +58,7 @@ static tg_value truncated_remainder(tg_builder *b, tg_value x, tg_value y)
     tg_expr known = tg_uniform_value(divisor);
     bool is_safe = known && tg_expr_is_int(known) && (int8_t)known->value != 0;
     if (!tg_dtype_is_float(remainder->dtype) && !is_safe)
-        tg_check(b, tg_cast(b, divisor, TG_BOOL), tg_fixed(b, 1), tg_fixed(b, 1), NULL,
-                 "an integer is divided by zero");
+        tg_insist(b, divisor, "an integer is divided by zero");
     return remainder;
 }
 
@@ -171,22 +170,20 @@ static tg_value clamp(tg_builder *b, tg_call *call)
     return max ? tg_binary_op(b, TG_MIN, x, tg_cast(b, max, dtype)) : x;
 }
 
-/* From whichever end is nearer, so that both ends are exact. */
 static tg_value lerp(tg_builder *b, tg_call *call)
 {
-    tg_value start = tg_arg_self(b, call), end = tg_arg_tensor(b, call, "end");
-    tg_value weight = tg_cast(b, tg_arg_tensor(b, call, "weight"), start->dtype),
-             span = tg_sub(b, end, start);
-    tg_value from_start = tg_add(b, start, tg_mul(b, weight, span));
-    tg_value from_end = tg_sub(b, end, tg_mul(b, span, tg_sub(b, tg_real(b, 1), weight)));
-    tg_value magnitude = tg_unary_op(b, TG_ABS, weight);
-    return tg_where(b, tg_less(b, magnitude, tg_real(b, 0.5)), from_start, from_end);
+    return tg_lerp(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "end"),
+                   tg_arg_tensor(b, call, "weight"));
 }
 
 static tg_value nan_to_num(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), result = x;
-    double largest = x->dtype == TG_FLOAT32 ? FLT_MAX : DBL_MAX;
+    const double largest = (double[TG_DTYPE_COUNT]){
+        [TG_FLOAT16] = 65504,
+        [TG_BFLOAT16] = 0x1.fep127,
+        [TG_FLOAT32] = FLT_MAX,
+        [TG_FLOAT64] = DBL_MAX}[x->dtype == TG_FLOAT32 ? call->rounded : x->dtype];
     const struct {
         const char *name;
         double special, otherwise;
@@ -198,6 +195,14 @@ static tg_value nan_to_num(tg_builder *b, tg_call *call)
         result = tg_where(b, matches, given ? given : tg_real(b, cases[i].otherwise), result);
     }
     return result;
+}
+
+/* The neighbour in float32 is not that in 16 bits. */
+static tg_value next_after(tg_builder *b, tg_call *call)
+{
+    if (call->rounded != TG_FLOAT32)
+        tg_reject(b, TG_UNSUPPORTED, "it is not supported on %s", tg_dtypes[call->rounded].name);
+    return binary(b, call);
 }
 
 const tg_op tg_arithmetic_ops[] = {
@@ -263,5 +268,29 @@ const tg_op tg_arithmetic_ops[] = {
     {"asinh(self)", unary, TG_ASINH},
     {"acosh(self)", unary, TG_ACOSH},
     {"atanh(self)", unary, TG_ATANH},
+    {"absolute(self)", unary, TG_ABS},
+    {"negative(self)", unary, TG_NEG},
+    {"erfinv(self)", unary, TG_ERFINV},
+    {"i0(self)", unary, TG_I0},
+    {"arcsin(self)", unary, TG_ASIN},
+    {"arccos(self)", unary, TG_ACOS},
+    {"arctan(self)", unary, TG_ATAN},
+    {"arcsinh(self)", unary, TG_ASINH},
+    {"arccosh(self)", unary, TG_ACOSH},
+    {"arctanh(self)", unary, TG_ATANH},
+    {"special_erf(self)", unary, TG_ERF},
+    {"special_erfc(self)", unary, TG_ERFC},
+    {"special_erfinv(self)", unary, TG_ERFINV},
+    {"special_exp2(self)", unary, TG_EXP2},
+    {"special_expm1(self)", unary, TG_EXPM1},
+    {"special_log1p(self)", unary, TG_LOG1P},
+    {"special_i0(self)", unary, TG_I0},
+    {"special_expit(self)", unary, TG_SIGMOID},
+    {"fix(self)", rounded, TG_TRUNC},
+    {"sgn(self)", sign},
+    {"arctan2(self, other)", binary, TG_ATAN2},
+    {"nextafter(self, other)", next_after, TG_NEXTAFTER},
+    {"gcd(self, other)", binary, TG_GCD},
+    {"divide.Tensor_mode|Scalar_mode(self, other, rounding_mode)", divide},
     {0},
 };

@@ -1,4 +1,5 @@
 /* Convolution over one to three axes, plain and transposed. */
+#include "export/ops/matmul.h"
 #include "export/ops/window.h"
 
 typedef struct {
@@ -7,6 +8,22 @@ typedef struct {
     tg_expr behind[3]; /* padding */
     int64_t groups;
 } convolution;
+
+/* For other types than float32: the windows, spelled out, times the filters of each group. */
+static tg_value convolve_plainly(tg_builder *b, const convolution *c, const tg_shape *shape)
+{
+    const tg_taps taps = tg_window_taps(b, c->x->shape.sizes + 1, shape->sizes + 1, &c->sliding);
+    tg_expr groups = tg_fixed(b, c->groups), count = taps.pixels->shape.sizes[1],
+            inputs = c->w->shape.sizes[4];
+    tg_value x = tg_reshape(b, tg_read_taps(b, c->x, &taps, tg_int(b, 0)),
+                            TG_SHAPE(tg_shape_product(b->s, shape, 0, 4), count, groups, inputs));
+    tg_value w = tg_reshape(b, c->w,
+                            TG_SHAPE(groups, tg_expr_floordiv(b->s, shape->sizes[4], groups),
+                                     tg_expr_mul(b->s, count, inputs)));
+    tg_value y =
+        tg_product(b, tg_flatten(b, tg_move_axis(b, x, 2, 0), 2, 4), tg_swap_axes(b, w, 1, 2));
+    return tg_reshape(b, tg_swap_axes(b, y, 0, 1), shape);
+}
 
 static tg_value convolve(tg_builder *b, const convolution *c)
 {
@@ -26,6 +43,8 @@ static tg_value convolve(tg_builder *b, const convolution *c)
         shape.sizes[1 + axis] =
             tg_expr_linear(s, 1, tg_expr_floordiv(s, slack, c->sliding.stride[axis]), 1);
     }
+    if (c->x->dtype != TG_FLOAT32)
+        return convolve_plainly(b, c, &shape);
     tg_value y =
         tg_node_new(b, TG_CONV, TG_FLOAT32, &shape, (tg_value[]){c->x, c->w, NULL, NULL}, 4);
     y->as.layer.sliding = c->sliding;
@@ -66,7 +85,7 @@ static tg_value convolve_transposed(tg_builder *b, convolution c, const tg_expr 
         c.behind[axis] = tg_expr_add(s, padding, extra[axis]); /* may be negative, which crops */
     }
     if (!tg_shapes_match(s, &shape, &c.x->shape))
-        c.x = tg_paste(b, tg_full(b, TG_FLOAT32, &shape, zero), &spread, c.x, NULL);
+        c.x = tg_paste(b, tg_full(b, c.x->dtype, &shape, zero), &spread, c.x, NULL);
     c.w = transposed_filters(b, c.w, c.groups);
     tg_value y = convolve(b, &c);
     for (int axis = 0; axis < 3; axis++) {
@@ -98,8 +117,7 @@ static tg_value conv(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), w = tg_arg_tensor(b, call, "weight"),
              bias = tg_arg_optional(b, call, "bias");
-    tg_expect_float32(b, x);
-    tg_expect_float32(b, w);
+    tg_expect(b, x->dtype == w->dtype, "an input and filters of one dtype");
     int axes = tg_rank(w) - 2;
     convolution c = {.x = tg_channels_last(b, x, axes), .groups = tg_arg_int(b, call, "groups")};
     c.w = tg_channels_last(b, w, axes);

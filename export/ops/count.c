@@ -75,8 +75,7 @@ static tg_value masked_scatter(tg_builder *b, tg_call *call)
 static tg_value count_nonzero(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    unsigned axes = tg_arg_axes(b, call, "dim", tg_rank(x));
-    axes = axes ? axes : (1U << tg_rank(x)) - 1;
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
     return tg_drop_axes(b, tg_reduce_axes(b, TG_SUM, tg_cast(b, x, TG_BOOL), axes), axes);
 }
 

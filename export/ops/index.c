@@ -1,58 +1,6 @@
-/* Reading and writing at positions that tensors give. Every position is checked on every call. */
+/* Reading and writing at positions that tensors give. Every position is tg_checked_index on every
+ * call. */
 #include "export/ops/select.h"
-
-/* Positions in a tensor: `view` has one axis more than `index`, in front, which `index` runs on. */
-typedef struct {
-    tg_value source;
-    tg_view view;
-    tg_value index;
-} selection;
-
-static tg_value checked(tg_builder *b, tg_value index, tg_value x, int axis, bool may_be_negative)
-{
-    bool is_empty = tg_expr_is(tg_shape_count(b->s, &index->shape), 0); /* torch.tensor([]) */
-    tg_expect(b, index->dtype == TG_INT64 || index->dtype == TG_INT32 || is_empty,
-              "an index of int64 or int32");
-    tg_expr size = tg_size(b, x, axis);
-    index = tg_cast(b, index, TG_INT64);
-    tg_check(b, index, tg_expr_linear(b->s, -may_be_negative, size, 0),
-             tg_expr_linear(b->s, 1, size, -1), "an index",
-             tg_format(b->arena, "an index into axis %d", axis));
-    if (!may_be_negative)
-        return index;
-    tg_value wrapped = tg_add(b, index, tg_weak(b, size));
-    return tg_where(b, tg_less(b, index, tg_int(b, 0)), wrapped, index);
-}
-
-static tg_value read_at(tg_builder *b, const selection *at)
-{
-    tg_shape shape = {0};
-    tg_shape_push_axes(b, &shape, &at->view.shape, 1, at->view.shape.rank);
-    tg_value source = tg_view_of(b, at->source, &at->view);
-    return tg_node_new(b, TG_GATHER, source->dtype, &shape,
-                       (tg_value[]){source, tg_expand(b, at->index, &shape)}, 2);
-}
-
-/* `x`, of which the selection's source is a view, after the write. */
-static tg_value write_at(tg_builder *b, const selection *at, tg_value x, tg_value values)
-{
-    tg_value written = tg_paste(b, at->source, &at->view, tg_cast(b, values, x->dtype), at->index);
-    return tg_write_through(b, at->source, x, written);
-}
-
-/* The axes of `index` take the place of `axis`. */
-static selection whole_slices(tg_builder *b, tg_value x, int axis, tg_value index)
-{
-    selection at = {x, tg_view_begin(b, x), index};
-    tg_view_push(b, &at.view, tg_size(b, x, axis), tg_rank(x) ? axis : TG_NO_AXIS);
-    tg_view_push_axes(b, &at.view, x, 0, axis);
-    for (int own = 0; own < tg_rank(index); own++)
-        tg_view_push(b, &at.view, index->shape.sizes[own], TG_NO_AXIS);
-    tg_view_push_axes(b, &at.view, x, axis + 1, tg_rank(x));
-    for (int later = axis + 1; later < tg_rank(x); later++)
-        at.index = tg_unsqueeze(b, at.index, tg_rank(at.index));
-    return at;
-}
 
 static bool is_mask(tg_value index)
 {
@@ -71,7 +19,7 @@ static tg_value merged_under(tg_builder *b, tg_value x, int axis, tg_value mask)
 
 /* NumPy's rule: the indices are broadcast together, and their axes take the place of the indexed
  * ones if those are neighbours, and come first otherwise. */
-static selection advanced(tg_builder *b, tg_value x, tg_values indices)
+static tg_selection advanced(tg_builder *b, tg_value x, tg_values indices)
 {
     for (int axis = 0; axis < (int)indices.count; axis++)
         x = is_mask(indices.items[axis]) ? merged_under(b, x, axis, indices.items[axis]) : x;
@@ -84,7 +32,7 @@ static selection advanced(tg_builder *b, tg_value x, tg_values indices)
             continue;
         tg_value index = is_mask(indices.items[axis])
                              ? tg_true_positions(b, indices.items[axis])
-                             : checked(b, indices.items[axis], x, axis, true);
+                             : tg_checked_index(b, indices.items[axis], x, axis, true);
         linear =
             linear ? tg_add(b, tg_mul(b, linear, tg_weak(b, x->shape.sizes[axis])), index) : index;
         first = count ? first : axis;
@@ -94,105 +42,108 @@ static selection advanced(tg_builder *b, tg_value x, tg_values indices)
     for (int axis = 0, moved = 0; axis < (int)indices.count && !are_neighbours; axis++)
         x = indices.items[axis] ? tg_move_axis(b, x, axis, moved++) : x;
     first = are_neighbours ? first : 0;
-    return whole_slices(b, tg_flatten(b, x, first, first + count), first, linear);
-}
-
-/* As torch.gather: each position of `index` is the same position of `x`, but for `axis`. */
-static selection elementwise(tg_builder *b, const tg_call *call)
-{
-    tg_value x = tg_arg_self(b, call), index = tg_arg_tensor(b, call, "index");
-    int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    selection at = {x, tg_view_begin(b, x), checked(b, index, x, axis, false)};
-    tg_view_push(b, &at.view, tg_size(b, x, axis), tg_rank(x) ? axis : TG_NO_AXIS);
-    bool is_empty = tg_expr_is(tg_shape_count(b->s, &index->shape), 0);
-    tg_expect(b, is_empty || tg_rank(index) == tg_rank(x) || tg_rank(index) + tg_rank(x) == 1,
-              "an index of the tensor's rank");
-    for (int own = 0; own < tg_rank(index); own++) {
-        bool follows = own != axis && !is_empty;
-        if (follows)
-            tg_require(b, tg_expr_le(b->s, index->shape.sizes[own], x->shape.sizes[own]),
-                       "to stay inside an axis");
-        tg_view_push(b, &at.view, index->shape.sizes[own], follows ? own : TG_NO_AXIS);
-    }
-    return at;
-}
-
-static selection along_axis(tg_builder *b, const tg_call *call, bool may_be_negative)
-{
-    tg_value x = tg_arg_self(b, call), index = tg_arg_tensor(b, call, "index");
-    int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    index = tg_rank(x) ? tg_flatten(b, index, 0, tg_rank(index)) : tg_reshape(b, index, &x->shape);
-    return whole_slices(b, x, axis, checked(b, index, x, axis, may_be_negative));
+    return tg_whole_slices(b, tg_flatten(b, x, first, first + count), first, linear);
 }
 
 static tg_value embedding(tg_builder *b, tg_call *call)
 {
     tg_value table = tg_arg_self(b, call);
-    selection at =
-        whole_slices(b, table, 0, checked(b, tg_arg_tensor(b, call, "indices"), table, 0, false));
-    return read_at(b, &at);
+    tg_selection at = tg_whole_slices(
+        b, table, 0, tg_checked_index(b, tg_arg_tensor(b, call, "indices"), table, 0, false));
+    return tg_read_at(b, &at);
 }
 
 static tg_value index_select(tg_builder *b, tg_call *call)
 {
-    selection at = along_axis(b, call, false);
-    return read_at(b, &at);
+    tg_selection at = tg_arg_slices(b, call, false);
+    return tg_read_at(b, &at);
 }
 
 static tg_value gather(tg_builder *b, tg_call *call)
 {
-    selection at = elementwise(b, call);
-    return read_at(b, &at);
+    tg_selection at = tg_arg_elements(b, call);
+    return tg_read_at(b, &at);
 }
 
 static tg_value index_tensor(tg_builder *b, tg_call *call)
 {
-    selection at = advanced(b, tg_arg_self(b, call), tg_arg_tensors(b, call, "indices"));
-    return read_at(b, &at);
+    tg_selection at = advanced(b, tg_arg_self(b, call), tg_arg_tensors(b, call, "indices"));
+    return tg_read_at(b, &at);
 }
 
 static tg_value index_copy(tg_builder *b, tg_call *call)
 {
     bool fills = call->op->variant;
-    selection at = along_axis(b, call, fills);
+    tg_selection at = tg_arg_slices(b, call, fills);
     tg_value values = tg_arg_tensor(b, call, fills ? "value" : "source");
     if (tg_rank(at.source) == 0)
         values = tg_reshape(b, values, &at.source->shape);
-    return write_at(b, &at, at.source, values);
+    return tg_write_at(b, &at, at.source, values);
 }
 
 static tg_value scatter(tg_builder *b, tg_call *call)
 {
-    selection at = elementwise(b, call);
-    tg_value values = tg_arg_tensor(b, call, call->args.items[3].name);
-    if (tg_expr_is(tg_shape_count(b->s, &at.index->shape), 0))
-        return at.source;
-    for (int axis = 0; axis < tg_rank(values); axis++) { /* it may be larger than the index */
-        tg_expr size = tg_size(b, at.index, axis);
-        tg_require(b, tg_expr_le(b->s, size, values->shape.sizes[axis]),
-                   "to have a value for each index");
-        values = tg_narrow(b, values, axis, tg_fixed(b, 0), size);
-    }
-    return write_at(b, &at, at.source,
-                    tg_rank(at.index) ? values : tg_reshape(b, values, &at.index->shape));
+    tg_selection at = tg_arg_elements(b, call);
+    tg_value values = tg_scattered_values(b, call, &at);
+    return values ? tg_write_at(b, &at, at.source, values) : at.source;
 }
 
 static tg_value index_put(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), values = tg_arg_tensor(b, call, "values");
     tg_values indices = tg_arg_tensors(b, call, "indices");
-    if (tg_arg_bool(b, call, "accumulate"))
-        tg_reject(b, TG_UNSUPPORTED, "accumulate=True is not supported");
+    const bool adds = tg_arg_bool(b, call, "accumulate");
     tg_value mask = indices.count == 1 ? indices.items[0] : NULL;
-    if (is_mask(mask) && tg_expr_is(tg_shape_count(b->s, &values->shape), 1)) {
+    if (!adds && is_mask(mask) && tg_expr_is(tg_shape_count(b->s, &values->shape), 1)) {
         merged_under(b, x, 0, mask); /* for its guards */
         while (tg_rank(mask) < tg_rank(x))
             mask = tg_unsqueeze(b, mask, tg_rank(mask));
         values = tg_cast(b, tg_reshape(b, values, &(tg_shape){0}), x->dtype);
         return tg_where(b, tg_expand(b, mask, &x->shape), values, x);
     }
-    selection at = advanced(b, x, indices);
-    return write_at(b, &at, x, values);
+    tg_selection at = advanced(b, x, indices);
+    while (tg_rank(values) >= at.view.shape.rank && tg_expr_is(values->shape.sizes[0], 1))
+        values = tg_drop_axes(b, values, 1);
+    return adds ? tg_combine(b, &at, x, values, TG_SUM) : tg_write_at(b, &at, x, values);
+}
+
+/* Into the tensor as if it were flat. */
+static tg_selection flat_selection(tg_builder *b, const tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), flat = tg_flatten(b, x, 0, tg_rank(x));
+    return tg_whole_slices(b, flat, 0,
+                           tg_checked_index(b, tg_arg_tensor(b, call, "index"), flat, 0, true));
+}
+
+static tg_value take(tg_builder *b, tg_call *call)
+{
+    tg_selection at = flat_selection(b, call);
+    return tg_read_at(b, &at);
+}
+
+static tg_value put(tg_builder *b, tg_call *call)
+{
+    tg_selection at = flat_selection(b, call);
+    tg_value x = tg_arg_self(b, call),
+             values = tg_reshape(b, tg_arg_tensor(b, call, "source"), &at.index->shape);
+    return tg_arg_bool(b, call, "accumulate") ? tg_combine(b, &at, x, values, TG_SUM)
+                                              : tg_write_at(b, &at, x, values);
+}
+
+/* As gather, with the other axes broadcast. */
+static tg_value take_along(tg_builder *b, tg_call *call)
+{
+    int axis;
+    tg_value x = tg_arg_along_axis(b, call, &axis), index = tg_arg_tensor(b, call, "indices");
+    index = tg_arg_is_given(call, "dim") ? index : tg_flatten(b, index, 0, tg_rank(index));
+    tg_expect(b, tg_rank(index) == tg_rank(x), "an index of the tensor's rank");
+    index = tg_checked_index(b, index, x, axis, tg_arg_is_given(call, "dim"));
+    tg_shape shape = x->shape;
+    shape.sizes[axis] = index->shape.sizes[axis];
+    tg_broadcast_shape(b, &shape, &index->shape);
+    index = tg_expand(b, index, &shape);
+    shape.sizes[axis] = x->shape.sizes[axis];
+    return tg_take_along(b, tg_expand(b, x, &shape), axis, index);
 }
 
 const tg_op tg_index_ops[] = {
@@ -207,5 +158,9 @@ const tg_op tg_index_ops[] = {
     {"scatter.src(self, dim, index, src)", scatter},
     {"scatter.value(self, dim, index, value)", scatter},
     {"index_put(self, indices, values, accumulate=False)", index_put},
+    {"_unsafe_index_put(self, indices, values, accumulate=False)", index_put},
+    {"take(self, index)", take},
+    {"put(self, index, source, accumulate=False)", put},
+    {"take_along_dim(self, indices, dim=None)", take_along},
     {0},
 };

@@ -1,35 +1,14 @@
 /* Ops that rearrange elements into a new tensor: joining, padding, repeating and shuffling. */
 #include "export/op.h"
 
-/* The tensors of the first argument, in their common type. */
-static tg_values promoted_parts(tg_builder *b, const tg_call *call)
-{
-    tg_values parts = tg_arg_tensors(b, call, "tensors");
-    tg_dtype dtype = TG_BOOL;
-    tg_expect(b, parts.count > 0, "at least one tensor");
-    TG_EACH(part, parts) {
-        tg_expect(b, *part != NULL, "no None among the tensors");
-        dtype = tg_dtype_promote(dtype, (*part)->dtype);
-    }
-    TG_EACH(part, parts)
-        *part = tg_cast(b, *part, dtype);
-    return parts;
-}
-
 static tg_value cat(tg_builder *b, tg_call *call)
 {
-    tg_values parts = promoted_parts(b, call), kept = {0};
-    TG_EACH(part, parts) /* a tensor of shape [0] may be joined to any other */
-        if (tg_rank(*part) != 1 || !tg_expr_is((*part)->shape.sizes[0], 0))
-            TG_PUSH(b->arena, kept, *part);
-    if (!kept.count)
-        return parts.items[0];
-    return tg_cat(b, kept.items, kept.count, tg_arg_axis(b, call, "dim", tg_rank(kept.items[0])));
+    return tg_join(b, tg_arg_promoted(b, call), tg_arg_int(b, call, "dim"));
 }
 
 static tg_value stack(tg_builder *b, tg_call *call)
 {
-    tg_values parts = promoted_parts(b, call);
+    tg_values parts = tg_arg_promoted(b, call);
     TG_EACH(part, parts)
         *part = tg_unsqueeze(b, *part, tg_arg_axis(b, call, "dim", tg_rank(*part) + 1));
     return tg_cat(b, parts.items, parts.count,
@@ -151,8 +130,13 @@ static tg_value pad(tg_builder *b, tg_call *call)
         kept.shape.sizes[axis] =
             tg_expr_add(s, x->shape.sizes[axis], tg_expr_add(s, pair[0], pair[1]));
         tg_require(b, tg_expr_ge(s, kept.shape.sizes[axis], zero), "to crop an axis");
-        if (mode == CIRCULAR && (before[axis] != pair[0] || after[axis] != pair[1]))
-            tg_reject(b, TG_UNSUPPORTED, "circular padding that may be negative is not supported");
+        if (mode == CIRCULAR) { /* which wraps around what is left after cropping */
+            tg_expr added = tg_expr_add(s, before[axis], after[axis]),
+                    left = tg_expr_sub(s, kept.shape.sizes[axis], added);
+            tg_require(b, tg_expr_ge(s, left, zero), "to crop an axis");
+            x = tg_narrow(b, x, axis, kept.start[axis], left);
+            kept.start[axis] = zero;
+        }
     }
     if (mode == CONSTANT)
         x = tg_pad(b, x, before, after,

@@ -71,6 +71,17 @@ static tg_value triangle(tg_builder *b, tg_call *call)
     return tg_where(b, keeps, x, tg_scalar(b, x->dtype, tg_fixed(b, 0)));
 }
 
+static tg_value is_infinity(tg_builder *b, tg_call *call)
+{
+    return tg_equal(b, tg_to_float(b, tg_arg_self(b, call)),
+                    tg_real(b, copysign(INFINITY, call->op->variant)));
+}
+
+static tg_value is_real(tg_builder *b, tg_call *call)
+{
+    return tg_full(b, TG_BOOL, &tg_arg_self(b, call)->shape, tg_fixed(b, 1));
+}
+
 const tg_op tg_logic_ops[] = {
     {"eq.Tensor|Scalar(self, other)", binary, TG_EQ},
     {"ne.Tensor|Scalar(self, other)", binary, TG_NE},
@@ -78,9 +89,9 @@ const tg_op tg_logic_ops[] = {
     {"le.Tensor|Scalar(self, other)", binary, TG_LE},
     {"gt.Tensor|Scalar(self, other)", swapped, TG_LT},
     {"ge.Tensor|Scalar(self, other)", swapped, TG_LE},
-    {"bitwise_and.Tensor|Scalar(self, other)", binary, TG_AND},
-    {"bitwise_or.Tensor|Scalar(self, other)", binary, TG_OR},
-    {"bitwise_xor.Tensor|Scalar(self, other)", binary, TG_XOR},
+    {"bitwise_and.Tensor|Scalar|Scalar_Tensor(self, other)", binary, TG_AND},
+    {"bitwise_or.Tensor|Scalar|Scalar_Tensor(self, other)", binary, TG_OR},
+    {"bitwise_xor.Tensor|Scalar|Scalar_Tensor(self, other)", binary, TG_XOR},
     {"__and__.Tensor|Scalar(self, other)", binary, TG_AND},
     {"__or__.Tensor|Scalar(self, other)", binary, TG_OR},
     {"__xor__.Tensor|Scalar(self, other)", binary, TG_XOR},
@@ -96,5 +107,17 @@ const tg_op tg_logic_ops[] = {
     {"masked_fill.Scalar|Tensor(self, mask, value)", masked_fill},
     {"tril(self, diagonal=0)", triangle, false},
     {"triu(self, diagonal=0)", triangle, true},
+    {"not_equal.Tensor|Scalar(self, other)", binary, TG_NE},
+    {"less.Tensor|Scalar(self, other)", binary, TG_LT},
+    {"less_equal.Tensor|Scalar(self, other)", binary, TG_LE},
+    {"greater.Tensor|Scalar(self, other)", swapped, TG_LT},
+    {"greater_equal.Tensor|Scalar(self, other)", swapped, TG_LE},
+    {"bitwise_left_shift.Tensor|Tensor_Scalar|Scalar_Tensor(self, other)", binary, TG_SHIFT_LEFT},
+    {"bitwise_right_shift.Tensor|Tensor_Scalar|Scalar_Tensor(self, other)", binary, TG_SHIFT_RIGHT},
+    {"__lshift__.Tensor|Scalar(self, other)", binary, TG_SHIFT_LEFT},
+    {"__rshift__.Tensor|Scalar(self, other)", binary, TG_SHIFT_RIGHT},
+    {"isposinf(self)", is_infinity, 1},
+    {"isneginf(self)", is_infinity, -1},
+    {"isreal(self)", is_real},
     {0},
 };

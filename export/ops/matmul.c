@@ -1,5 +1,18 @@
 /* Matrix products. */
-#include "export/op.h"
+#include "export/ops/matmul.h"
+
+/* x[count, rows, depth] times w[count, depth, columns] */
+static tg_value batched_product(tg_builder *b, tg_value x, tg_value w)
+{
+    const tg_shape shape = *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], w->shape.sizes[2]);
+    tg_expect(b, x->dtype == w->dtype, "factors of one dtype");
+    if (x->dtype == TG_FLOAT32)
+        return tg_node_new(b, TG_MATMUL, TG_FLOAT32, &shape, (tg_value[]){x, w, NULL, NULL}, 4);
+    tg_value wide[] = {tg_as_wide(b, x), tg_as_wide(b, w)};
+    return tg_cast(
+        b, tg_result_new(b, tg_invoke_kernel(b, "plain_product", wide, 2), wide[0]->dtype, shape),
+        x->dtype);
+}
 
 /* x[..., rows, depth] times w[..., depth, columns] */
 static tg_value matrix_product(tg_builder *b, tg_value x, tg_value w)
@@ -22,20 +35,16 @@ static tg_value matrix_product(tg_builder *b, tg_value x, tg_value w)
     }
     tg_expr all_rows = is_shared ? tg_expr_mul(b->s, count, rows) : rows;
     count = is_shared ? one : count;
-    tg_value operands[4] = {0};
-    operands[TG_X] = tg_reshape(b, x, TG_SHAPE(count, all_rows, depth));
-    operands[TG_W] = tg_reshape(b, w, TG_SHAPE(count, depth, columns));
+    x = tg_reshape(b, x, TG_SHAPE(count, all_rows, depth));
+    w = tg_reshape(b, w, TG_SHAPE(count, depth, columns));
     tg_shape_push_axes(b, &shape, TG_SHAPE(rows, columns), 0, 2);
-    return tg_reshape(
-        b, tg_node_new(b, TG_MATMUL, TG_FLOAT32, TG_SHAPE(count, all_rows, columns), operands, 4),
-        &shape);
+    return tg_reshape(b, batched_product(b, x, w), &shape);
 }
 
 /* A vector on either side counts as a matrix for the moment. */
-static tg_value product(tg_builder *b, tg_value x, tg_value w)
+tg_value tg_product(tg_builder *b, tg_value x, tg_value w)
 {
-    tg_expect_float32(b, x);
-    tg_expect_float32(b, w);
+
     tg_expect(b, tg_rank(x) && tg_rank(w), "tensors with at least one axis");
     bool x_is_vector = tg_rank(x) == 1, w_is_vector = tg_rank(w) == 1;
     x = x_is_vector ? tg_unsqueeze(b, x, 0) : x;
@@ -46,37 +55,92 @@ static tg_value product(tg_builder *b, tg_value x, tg_value w)
 
 static tg_value matmul(tg_builder *b, tg_call *call)
 {
-    return product(b, tg_arg_self(b, call), tg_arg_tensor(b, call, call->args.items[1].name));
+    return tg_product(b, tg_arg_self(b, call), tg_arg_tensor(b, call, call->args.items[1].name));
+}
+
+tg_value tg_linear(tg_builder *b, tg_value x, tg_value w, tg_value bias)
+{
+    tg_value y = tg_product(b, x, tg_move_axis(b, w, 0, tg_axis(b, -1, tg_rank(w))));
+    return bias ? tg_add(b, y, bias) : y;
 }
 
 static tg_value linear(tg_builder *b, tg_call *call)
 {
-    tg_value w = tg_arg_tensor(b, call, "weight"), bias = tg_arg_optional(b, call, "bias");
-    tg_value y =
-        product(b, tg_arg_self(b, call), tg_move_axis(b, w, 0, tg_axis(b, -1, tg_rank(w))));
-    return bias ? tg_add(b, y, bias) : y;
+    return tg_linear(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "weight"),
+                     tg_arg_optional(b, call, "bias"));
 }
 
-static tg_value scaled(tg_builder *b, tg_value x, double factor)
+static tg_value scaled(tg_builder *b, const tg_call *call, tg_value x, const char *name)
 {
-    return factor == 1 ? x : tg_mul(b, x, tg_real(b, factor));
+    return tg_arg_real(b, call, name) == 1
+               ? x
+               : tg_mul(b, x, tg_cast(b, tg_arg_tensor(b, call, name), x->dtype));
 }
+
+static tg_value outer_product(tg_builder *b, tg_value x, tg_value y)
+{
+    return tg_mul(b, tg_along(b, x, 0, 2), tg_along(b, y, 1, 2));
+}
+
+enum { PLAIN, OUTER, SUMMED_BATCH };
 
 /* beta * self + alpha * product. With a beta of 0, a NaN in self is not seen. */
 static tg_value addmm(tg_builder *b, tg_call *call)
 {
     const tg_arg *args = call->args.items;
-    tg_value y =
-        product(b, tg_arg_tensor(b, call, args[1].name), tg_arg_tensor(b, call, args[2].name));
-    y = scaled(b, y, tg_arg_real(b, call, "alpha"));
-    double beta = tg_arg_real(b, call, "beta");
-    return beta == 0 ? y
-                     : tg_add(b, y, tg_expand(b, scaled(b, tg_arg_self(b, call), beta), &y->shape));
+    tg_value y = (call->op->variant == OUTER ? outer_product : tg_product)(
+        b, tg_arg_tensor(b, call, args[1].name), tg_arg_tensor(b, call, args[2].name));
+    if (call->op->variant == SUMMED_BATCH)
+        y = tg_cast(b, tg_drop_axes(b, tg_reduce_axes(b, TG_SUM, y, 1), 1), y->dtype);
+    y = scaled(b, call, y, "alpha");
+    return tg_arg_real(b, call, "beta") == 0
+               ? y
+               : tg_add(b, y,
+                        tg_expand(b, scaled(b, call, tg_arg_self(b, call), "beta"), &y->shape));
 }
 
 static tg_value outer(tg_builder *b, tg_call *call)
 {
-    return tg_mul(b, tg_along(b, tg_arg_self(b, call), 0, 2), tg_arg_tensor(b, call, "vec2"));
+    return outer_product(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "vec2"));
+}
+
+static tg_value several(tg_builder *b, tg_call *call)
+{
+    tg_values factors = tg_arg_promoted(b, call);
+    for (size_t i = 1; i < factors.count; i++)
+        factors.items[0] = tg_product(b, factors.items[0], factors.items[i]);
+    return factors.items[0];
+}
+
+static tg_value dot_along(tg_builder *b, tg_call *call)
+{
+    tg_value products = tg_mul(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "y"));
+    unsigned axis = tg_arg_axes(b, call, "dim", tg_rank(products));
+    return tg_drop_axes(b, tg_reduce_axes(b, TG_SUM, products, axis), axis);
+}
+
+/* Without an axis, along the first that has three elements. */
+static tg_value cross(tg_builder *b, tg_call *call)
+{
+    const char *reason = "to have vectors of three";
+    tg_value x = tg_arg_self(b, call), y = tg_arg_tensor(b, call, "other"), parts[3];
+    tg_expr one = tg_fixed(b, 1), three = tg_fixed(b, 3);
+    int axis = tg_arg_is_given(call, "dim") ? tg_arg_axis(b, call, "dim", tg_rank(x)) : 0;
+    while (!tg_arg_is_given(call, "dim") &&
+           !tg_branch(b, tg_expr_eq(b->s, tg_size(b, x, axis), three), reason))
+        axis++;
+    tg_expect(b, tg_rank(x) == tg_rank(y), "tensors of one rank");
+    tg_require_equal(b, tg_size(b, x, axis), three, reason);
+    tg_require_equal(b, tg_size(b, y, axis), three, reason);
+    for (int i = 0; i < 3; i++) {
+        tg_expr next = tg_fixed(b, (i + 1) % 3), last = tg_fixed(b, (i + 2) % 3);
+        tg_value forwards =
+            tg_mul(b, tg_narrow(b, x, axis, next, one), tg_narrow(b, y, axis, last, one));
+        parts[i] =
+            tg_sub(b, forwards,
+                   tg_mul(b, tg_narrow(b, x, axis, last, one), tg_narrow(b, y, axis, next, one)));
+    }
+    return tg_cat(b, parts, 3, axis);
 }
 
 const tg_op tg_matmul_ops[] = {
@@ -90,5 +154,14 @@ const tg_op tg_matmul_ops[] = {
     {"addmv(self, mat, vec, beta=1, alpha=1)", addmm},
     {"baddbmm(self, batch1, batch2, beta=1, alpha=1)", addmm},
     {"outer(self, vec2)", outer},
+    {"ger(self, vec2)", outer},
+    {"addr(self, vec1, vec2, beta=1, alpha=1)", addmm, OUTER},
+    {"addbmm(self, batch1, batch2, beta=1, alpha=1)", addmm, SUMMED_BATCH},
+    {"vdot(self, other)", matmul},
+    {"linalg_matmul(self, other)", matmul},
+    {"linalg_multi_dot(tensors)", several},
+    {"linalg_vecdot(x, y, dim=-1)", dot_along},
+    {"cross(self, other, dim=None)", cross},
+    {"linalg_cross(self, other, dim=-1)", cross},
     {0},
 };

@@ -1,5 +1,6 @@
 /* Normalisation layers and softmax. */
 #include <float.h>
+#include <math.h>
 
 #include "export/op.h"
 
@@ -9,6 +10,15 @@ static tg_value softmax(tg_builder *b, tg_call *call)
     int axis = tg_arg_axis(b, call, "dim", tg_rank(x)), last = tg_axis(b, -1, tg_rank(x));
     x = tg_move_axis(b, tg_cast(b, x, tg_arg_dtype(b, call, x->dtype)), axis, last);
     return tg_move_axis(b, tg_normalise(b, call->op->variant, x, NULL, NULL, 0), last, axis);
+}
+
+/* A row that is all -infinity gives zeros. */
+static tg_value safe_softmax(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), is_seen = tg_unequal(b, x, tg_real(b, -INFINITY));
+    tg_value seen =
+        tg_reduce_axes(b, TG_SUM, is_seen, 1U << tg_arg_axis(b, call, "dim", tg_rank(x)));
+    return tg_where(b, seen, softmax(b, call), tg_int(b, 0));
 }
 
 static tg_value flat_parameter(tg_builder *b, const tg_call *call, const char *name)
@@ -124,18 +134,11 @@ static tg_value with_running_statistics(tg_builder *b, const tg_call *call)
                        bias ? tg_sub(b, bias, centre) : tg_unary_op(b, TG_NEG, centre));
 }
 
-static void reject_training(tg_builder *b, const tg_call *call)
-{
-    if (tg_arg_is_given(call, "running_mean"))
-        tg_reject(b, TG_UNSUPPORTED,
-                  "the model is in training mode: call model.eval() before exporting it");
-}
-
 static tg_value batch_norm(tg_builder *b, tg_call *call)
 {
     if (!tg_arg_bool(b, call, "training"))
         return with_running_statistics(b, call);
-    reject_training(b, call);
+    tg_expect_evaluation(b, tg_arg_is_given(call, "running_mean"));
     tg_value x = tg_arg_self(b, call),
              by_channel = tg_move_axis(b, x, tg_axis(b, 1, tg_rank(x)), 0);
     tg_value rows = tg_normalise(b, TG_LAYER_NORM, tg_flatten(b, by_channel, 1, tg_rank(x)), NULL,
@@ -158,7 +161,7 @@ static tg_value instance_norm(tg_builder *b, tg_call *call)
 {
     if (!tg_arg_bool(b, call, "use_input_stats"))
         return with_running_statistics(b, call);
-    reject_training(b, call);
+    tg_expect_evaluation(b, tg_arg_is_given(call, "running_mean"));
     return normalise_groups(b, call, tg_size(b, tg_arg_self(b, call), 1));
 }
 
@@ -170,6 +173,12 @@ static tg_value weight_norm(tg_builder *b, tg_call *call)
         tg_arg_int(b, call, "dim") == -1 ? ~0U : ~(1U << tg_arg_axis(b, call, "dim", tg_rank(v)));
     tg_value norm = tg_unary_op(b, TG_SQRT, tg_reduce_axes(b, TG_SUM, tg_mul(b, v, v), axes));
     return tg_mul(b, v, tg_div(b, tg_arg_tensor(b, call, "g"), norm));
+}
+
+static tg_value fused_rms_norm(tg_builder *b, tg_call *call)
+{
+    tg_return(b, call, layer_norm(b, call));
+    return tg_missing(b, TG_FLOAT32, &(tg_shape){0}, "what RMS norm saves for training");
 }
 
 const tg_op tg_norm_ops[] = {
@@ -197,5 +206,14 @@ const tg_op tg_norm_ops[] = {
      "eps, cudnn_enabled)",
      instance_norm},
     {"_weight_norm(v, g, dim=0)", weight_norm},
+    {"_safe_softmax(self, dim, dtype=None)", safe_softmax, TG_SOFTMAX},
+    {"special_softmax(self, dim, dtype=None)", softmax, TG_SOFTMAX},
+    {"special_log_softmax(self, dim, dtype=None)", softmax, TG_LOG_SOFTMAX},
+    {"native_batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)",
+     native_batch_norm},
+    {"_native_batch_norm_legit(input, weight, bias, running_mean, running_var, training, momentum, "
+     "eps)",
+     native_batch_norm},
+    {"_fused_rms_norm(input, normalized_shape, weight, eps)", fused_rms_norm, TG_RMS_NORM},
     {0},
 };

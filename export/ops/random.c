@@ -29,23 +29,20 @@ static tg_value parameter(tg_builder *b, const tg_call *call, const char *name, 
     return tg_arg_is_given(call, name) ? tg_arg_tensor(b, call, name) : tg_real(b, otherwise);
 }
 
-static void check(tg_builder *b, tg_value truth, const char *rule)
-{
-    tg_check(b, truth, tg_fixed(b, 1), tg_fixed(b, 1), NULL, rule);
-}
-
 static tg_value whole_below(tg_builder *b, tg_value fraction, tg_value count)
 {
     return tg_unary_op(b, TG_FLOOR, tg_mul(b, fraction, count));
 }
 
-/* Rounding to float32 could give 1, so the bits that it lacks are cut off first. */
+/* Rounding to a shorter type could give 1, so the bits that it lacks are cut off first. */
 static tg_value rand_uniform(tg_builder *b, tg_call *call)
 {
     tg_dtype dtype = result_dtype(b, call, TG_FLOAT32);
     tg_shape shape = result_shape(b, call);
     tg_expect(b, tg_dtype_is_float(dtype), "a floating type");
-    tg_value x = uniform(b, call, &shape), steps = tg_real(b, 0x1p24);
+    tg_value x = uniform(b, call, &shape), steps = tg_real(b, dtype == TG_BFLOAT16  ? 0x1p8
+                                                              : dtype == TG_FLOAT16 ? 0x1p11
+                                                                                    : 0x1p24);
     return dtype == TG_FLOAT64 ? x : tg_cast(b, tg_div(b, whole_below(b, x, steps), steps), dtype);
 }
 
@@ -86,14 +83,13 @@ static tg_value rand_normal(tg_builder *b, tg_call *call)
         tg_mul(b, radius,
                tg_unary_op(b, TG_COS, tg_mul(b, uniform(b, call, &shape), tg_real(b, 2 * M_PI))));
     if (tg_arg_is_given(call, "std")) {
-        check(b, tg_binary_op(b, TG_LE, tg_real(b, 0), deviation),
-              "a standard deviation is negative");
+        tg_insist(b, tg_binary_op(b, TG_LE, tg_real(b, 0), deviation),
+                  "a standard deviation is negative");
         x = tg_add(b, tg_mul(b, x, deviation), mean);
     }
-    return tg_cast(b, x,
-                   result_dtype(b, call,
-                                tg_dtype_promote(tg_result_type((tg_value[]){mean, deviation}, 2),
-                                                 TG_FLOAT32)));
+    return tg_cast(
+        b, x,
+        result_dtype(b, call, tg_result_type((tg_value[]){mean, deviation, tg_real(b, 0)}, 3)));
 }
 
 static tg_value bernoulli(tg_builder *b, tg_call *call)
@@ -101,8 +97,8 @@ static tg_value bernoulli(tg_builder *b, tg_call *call)
     tg_value like = tg_arg_self(b, call),
              chance = tg_arg_is_given(call, "p") ? tg_arg_tensor(b, call, "p") : like;
     chance = tg_cast(b, chance, TG_FLOAT64);
-    check(b, tg_binary_op(b, TG_EQ, chance, tg_clamp(b, chance, 0, 1)),
-          "a probability is outside 0..1");
+    tg_insist(b, tg_binary_op(b, TG_EQ, chance, tg_clamp(b, chance, 0, 1)),
+              "a probability is outside 0..1");
     return tg_cast(b, tg_less(b, uniform(b, call, &like->shape), chance), like->dtype);
 }
 
@@ -123,12 +119,12 @@ static tg_value multinomial(tg_builder *b, tg_call *call)
     tg_expect(b, (last == 0 || last == 1) && tg_dtype_is_float(weights->dtype),
               "real weights with one or two axes");
     tg_require(b, tg_expr_gt(b->s, count, tg_fixed(b, 0)), "to draw a sample");
-    check(b,
-          tg_binary_op(b, TG_AND, tg_binary_op(b, TG_LE, zero, weights),
-                       tg_less(b, weights, tg_real(b, INFINITY))),
-          "a weight is negative, infinite or NaN");
-    check(b, tg_less(b, zero, tg_reduce_axes(b, TG_LARGEST, weights, 1U << last)),
-          "all weights are zero");
+    tg_insist(b,
+              tg_binary_op(b, TG_AND, tg_binary_op(b, TG_LE, zero, weights),
+                           tg_less(b, weights, tg_real(b, INFINITY))),
+              "a weight is negative, infinite or NaN");
+    tg_insist(b, tg_less(b, zero, tg_reduce_axes(b, TG_LARGEST, weights, 1U << last)),
+              "all weights are zero");
     if (!tg_arg_bool(b, call, "replacement")) {
         tg_require(b, tg_expr_le(b->s, count, weights->shape.sizes[last]),
                    "to draw without replacement");

@@ -3,76 +3,61 @@
 
 #include "export/op.h"
 
-/* The axes that "dim" lists. None, or an empty list, is all of them. */
-static unsigned reduced_axes(tg_builder *b, const tg_call *call, tg_value x)
-{
-    unsigned axes = tg_arg_axes(b, call, "dim", tg_rank(x));
-    return axes ? axes : (1U << tg_rank(x)) - 1;
-}
-
-static tg_value finished(tg_builder *b, const tg_call *call, tg_value reduced, unsigned axes)
-{
-    return tg_arg_bool(b, call, "keepdim") ? reduced : tg_drop_axes(b, reduced, axes);
-}
-
-/* The first argument, in the type that "dtype" asks for. */
-static tg_value operand(tg_builder *b, const tg_call *call)
-{
-    tg_value x = tg_arg_self(b, call);
-    return tg_cast(b, x, tg_arg_dtype(b, call, x->dtype));
-}
-
 static tg_value reduce(tg_builder *b, tg_call *call)
 {
-    tg_value x = operand(b, call);
-    unsigned axes = reduced_axes(b, call, x);
+    tg_value x = tg_arg_converted(b, call);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
     tg_value result = tg_reduce_axes(b, call->op->variant, x, axes);
-    return finished(b, call, tg_cast(b, result, tg_arg_dtype(b, call, result->dtype)), axes);
+    return tg_arg_keeping(b, call, tg_cast(b, result, tg_arg_dtype(b, call, result->dtype)), axes);
 }
 
 static tg_value scan(tg_builder *b, tg_call *call)
 {
-    tg_value x = operand(b, call);
+    tg_value x = tg_arg_converted(b, call);
     tg_value result = tg_scan(b, call->op->variant, x, tg_arg_axis(b, call, "dim", tg_rank(x)));
     return tg_cast(b, result, tg_arg_dtype(b, call, result->dtype));
 }
 
 static tg_value mean(tg_builder *b, tg_call *call)
 {
-    tg_value x = operand(b, call);
-    unsigned axes = reduced_axes(b, call, x);
-    return finished(b, call, tg_mean(b, x, axes), axes);
+    tg_value x = tg_arg_converted(b, call);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
+    return tg_arg_keeping(b, call, tg_mean(b, x, axes), axes);
 }
 
 static tg_value locate(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    unsigned axes = reduced_axes(b, call, x);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
     if (tg_arg_is_given(call, "dim"))
-        return finished(b, call, tg_reduce_axes(b, call->op->variant, x, axes), axes);
+        return tg_arg_keeping(b, call, tg_reduce_axes(b, call->op->variant, x, axes), axes);
     tg_value position = tg_reduce_axes(b, call->op->variant, tg_flatten(b, x, 0, tg_rank(x)), 1);
-    return finished(b, call, tg_along(b, position, 0, tg_rank(x)), axes);
+    return tg_arg_keeping(b, call, tg_along(b, position, 0, tg_rank(x)), axes);
 }
 
 static tg_value value_and_position(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    unsigned axes = reduced_axes(b, call, x);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
     tg_reduction locator = call->op->variant == TG_LARGEST ? TG_ARGMAX : TG_ARGMIN;
     tg_return(b, call, reduce(b, call));
-    tg_return(b, call, finished(b, call, tg_reduce_axes(b, locator, x, axes), axes));
+    tg_return(b, call, tg_arg_keeping(b, call, tg_reduce_axes(b, locator, x, axes), axes));
     return NULL;
 }
 
-/* any is a sum of truths that is not zero, and all is such a product. An empty list is no axis. */
+/* By a sum, in float32 for its speed, of what would settle the answer. An empty list is no axis. */
 static tg_value any_or_all(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
     unsigned axes = tg_arg_is_given(call, "dim") ? tg_arg_axes(b, call, "dim", tg_rank(x))
-                                                 : reduced_axes(b, call, x);
-    tg_value truth =
-        tg_cast(b, tg_reduce_axes(b, call->op->variant, tg_cast(b, x, TG_BOOL), axes), TG_BOOL);
-    return finished(b, call, x->dtype == TG_UINT8 ? tg_cast(b, truth, TG_UINT8) : truth, axes);
+                                                 : tg_arg_reduced_axes(b, call, tg_rank(x));
+    const bool is_any = call->op->variant;
+    tg_value zero = tg_scalar(b, x->dtype, tg_fixed(b, 0));
+    tg_value settles = is_any ? tg_cast(b, x, TG_BOOL) : tg_equal(b, x, zero);
+    tg_value count = tg_reduce_axes(b, TG_SUM, tg_cast(b, settles, TG_FLOAT32), axes);
+    tg_value truth = (is_any ? tg_unequal : tg_equal)(b, count, tg_int(b, 0));
+    return tg_arg_keeping(b, call, x->dtype == TG_UINT8 ? tg_cast(b, truth, TG_UINT8) : truth,
+                          axes);
 }
 
 enum { AS_DEVIATION = 1, WITH_MEAN = 2 };
@@ -80,7 +65,7 @@ enum { AS_DEVIATION = 1, WITH_MEAN = 2 };
 static tg_value variance(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    unsigned axes = reduced_axes(b, call, x);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
     tg_expr correction =
         tg_fixed(b, !tg_arg_is_given(call, "unbiased") || tg_arg_bool(b, call, "unbiased"));
     if (tg_arg_is_given(call, "correction"))
@@ -91,47 +76,68 @@ static tg_value variance(tg_builder *b, tg_call *call)
     tg_value squares = tg_reduce_axes(b, TG_SUM, tg_mul(b, offset, offset), axes);
     tg_value spread = tg_div(b, squares, tg_weak(b, degrees));
     spread = call->op->variant & AS_DEVIATION ? tg_unary_op(b, TG_SQRT, spread) : spread;
-    tg_return(b, call, finished(b, call, spread, axes));
-    return call->op->variant & WITH_MEAN ? finished(b, call, centre, axes) : NULL;
-}
-
-static tg_value norm_over(tg_builder *b, tg_value x, double order, unsigned axes)
-{
-    if (order == 2)
-        return tg_unary_op(b, TG_SQRT, tg_reduce_axes(b, TG_SUM, tg_mul(b, x, x), axes));
-    if (order == 0)
-        return tg_reduce_axes(b, TG_SUM, tg_cast(b, tg_cast(b, x, TG_BOOL), x->dtype), axes);
-    x = tg_unary_op(b, TG_ABS, x);
-    if (isinf(order) || order == 1)
-        return tg_reduce_axes(b,
-                              order == 1  ? TG_SUM
-                              : order > 0 ? TG_LARGEST
-                                          : TG_SMALLEST,
-                              x, axes);
-    tg_value total = tg_reduce_axes(b, TG_SUM, tg_binary_op(b, TG_POW, x, tg_real(b, order)), axes);
-    return tg_binary_op(b, TG_POW, total, tg_real(b, 1 / order));
-}
-
-static tg_value vector_norm(tg_builder *b, tg_call *call)
-{
-    tg_value x = operand(b, call);
-    unsigned axes = reduced_axes(b, call, x);
-    const char *name = call->args.items[1].name;
-    double order = tg_arg_is_given(call, name) ? tg_arg_real(b, call, name) : 2;
-    return finished(b, call, norm_over(b, x, order, axes), axes);
+    tg_return(b, call, tg_arg_keeping(b, call, spread, axes));
+    return call->op->variant & WITH_MEAN ? tg_arg_keeping(b, call, centre, axes) : NULL;
 }
 
 static tg_value logsumexp(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_to_float(b, tg_arg_self(b, call)), shift = tg_real(b, 0);
-    unsigned axes = reduced_axes(b, call, x);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
     if (!tg_expr_is(tg_count_over(b, x, axes), 0)) {
         tg_value largest = tg_reduce_axes(b, TG_LARGEST, x, axes),
                  magnitude = tg_unary_op(b, TG_ABS, largest);
         shift = tg_where(b, tg_less(b, magnitude, tg_real(b, INFINITY)), largest, shift);
     }
     tg_value total = tg_reduce_axes(b, TG_SUM, tg_unary_op(b, TG_EXP, tg_sub(b, x, shift)), axes);
-    return finished(b, call, tg_add(b, tg_unary_op(b, TG_LOG, total), shift), axes);
+    return tg_arg_keeping(b, call, tg_add(b, tg_unary_op(b, TG_LOG, total), shift), axes);
+}
+
+static tg_value both_extremes(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
+    tg_return(b, call, tg_arg_keeping(b, call, tg_reduce_axes(b, TG_SMALLEST, x, axes), axes));
+    return tg_arg_keeping(b, call, tg_reduce_axes(b, TG_LARGEST, x, axes), axes);
+}
+
+static tg_value running_extreme(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    tg_reduction locator = call->op->variant == TG_LARGEST ? TG_ARGMAX : TG_ARGMIN;
+    tg_return(b, call, scan(b, call));
+    return tg_scan(b, locator, x, tg_arg_axis(b, call, "dim", tg_rank(x)));
+}
+
+/* The sum or the mean of what is not NaN. */
+static tg_value of_numbers(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), is_number = tg_equal(b, x, x);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
+    x = tg_cast(b, tg_where(b, is_number, x, tg_scalar(b, x->dtype, tg_fixed(b, 0))),
+                tg_arg_dtype(b, call, x->dtype));
+    tg_value result = tg_reduce_axes(b, TG_SUM, x, axes);
+    result =
+        call->op->variant ? tg_div(b, result, tg_reduce_axes(b, TG_SUM, is_number, axes)) : result;
+    return tg_arg_keeping(b, call, tg_cast(b, result, tg_arg_dtype(b, call, result->dtype)), axes);
+}
+
+/* Sums over the axes along which a tensor of "size" would be broadcast. */
+static tg_value sum_to_size(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    const tg_shape shape = tg_arg_shape(b, call, "size");
+    const int added = tg_rank(x) - (int)shape.rank;
+    tg_expect(b, added >= 0, "no more axes than the tensor has");
+    unsigned axes = (1U << added) - 1;
+    for (int axis = added; axis < tg_rank(x); axis++) {
+        tg_expr size = shape.sizes[axis - added];
+        if (tg_branch(b, tg_expr_eq(b->s, size, x->shape.sizes[axis]), "to sum as it was traced"))
+            continue;
+        tg_require_equal(b, size, tg_fixed(b, 1), "to sum over an axis");
+        axes |= 1U << axis;
+    }
+    return axes ? tg_reshape(b, tg_reduce_axes(b, TG_SUM, x, axes), &shape) : x;
 }
 
 const tg_op tg_reduce_ops[] = {
@@ -149,12 +155,12 @@ const tg_op tg_reduce_ops[] = {
     {"argmin(self, dim=None, keepdim=False)", locate, TG_ARGMIN},
     {"mean(self, dtype=None)", mean},
     {"mean.dim(self, dim, keepdim=False, dtype=None)", mean},
-    {"any(self)", any_or_all, TG_SUM},
-    {"any.dim(self, dim, keepdim=False)", any_or_all, TG_SUM},
-    {"any.dims(self, dim=None, keepdim=False)", any_or_all, TG_SUM},
-    {"all(self)", any_or_all, TG_PRODUCT},
-    {"all.dim(self, dim, keepdim=False)", any_or_all, TG_PRODUCT},
-    {"all.dims(self, dim=None, keepdim=False)", any_or_all, TG_PRODUCT},
+    {"any(self)", any_or_all, true},
+    {"any.dim(self, dim, keepdim=False)", any_or_all, true},
+    {"any.dims(self, dim=None, keepdim=False)", any_or_all, true},
+    {"all(self)", any_or_all, false},
+    {"all.dim(self, dim, keepdim=False)", any_or_all, false},
+    {"all.dims(self, dim=None, keepdim=False)", any_or_all, false},
     {"var(self, unbiased=True)", variance},
     {"var.dim(self, dim, unbiased=True, keepdim=False)", variance},
     {"var.correction(self, dim=None, correction=None, keepdim=False)", variance},
@@ -163,10 +169,21 @@ const tg_op tg_reduce_ops[] = {
     {"std.correction(self, dim=None, correction=None, keepdim=False)", variance, AS_DEVIATION},
     {"var_mean.dim(self, dim, unbiased=True, keepdim=False)", variance, WITH_MEAN},
     {"var_mean.correction(self, dim=None, correction=None, keepdim=False)", variance, WITH_MEAN},
-    {"linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)", vector_norm},
-    {"norm.ScalarOpt_dim(self, p, dim, keepdim=False)", vector_norm},
     {"logsumexp(self, dim, keepdim=False)", logsumexp},
     {"cumsum(self, dim, dtype=None)", scan, TG_SUM},
     {"cumprod(self, dim, dtype=None)", scan, TG_PRODUCT},
+    {"logcumsumexp(self, dim)", scan, TG_LOG_SUM},
+    {"cummax(self, dim)", running_extreme, TG_LARGEST},
+    {"cummin(self, dim)", running_extreme, TG_SMALLEST},
+    {"aminmax(self, dim=None, keepdim=False)", both_extremes},
+    {"nansum(self, dim=None, keepdim=False, dtype=None)", of_numbers, false},
+    {"nanmean(self, dim=None, keepdim=False, dtype=None)", of_numbers, true},
+    {"sum_to_size(self, size)", sum_to_size},
+    {"special_logsumexp(self, dim, keepdim=False)", logsumexp},
+    {"var_mean(self, unbiased=True)", variance, WITH_MEAN},
+    {"std_mean(self, unbiased=True)", variance, AS_DEVIATION | WITH_MEAN},
+    {"std_mean.dim(self, dim, unbiased=True, keepdim=False)", variance, AS_DEVIATION | WITH_MEAN},
+    {"std_mean.correction(self, dim=None, correction=None, keepdim=False)", variance,
+     AS_DEVIATION | WITH_MEAN},
     {0},
 };

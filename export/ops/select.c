@@ -1,15 +1,41 @@
 #include "export/ops/select.h"
 
-tg_value tg_true_positions(tg_builder *b, tg_value x)
+tg_value tg_counted_positions(tg_builder *b, tg_value x, tg_expr count)
 {
     x = tg_flatten(b, tg_cast(b, x, TG_BOOL), 0, tg_rank(x));
     return tg_result_new(b, tg_invoke_kernel(b, "true_positions", &x, 1), TG_INT64,
-                         *TG_SHAPE(NULL));
+                         *TG_SHAPE(count));
+}
+
+tg_value tg_true_positions(tg_builder *b, tg_value x)
+{
+    return tg_counted_positions(b, x, NULL);
+}
+
+/* One sorted row serves all values. Otherwise each row of values has its own. */
+tg_value tg_places_in(tg_builder *b, tg_value sorted, tg_value values, bool is_right)
+{
+    const int last = tg_rank(sorted) - 1;
+    tg_expect(b, last == 0 || (last > 0 && tg_rank(values) == last + 1),
+              "one sorted row, or one for each row of values");
+    for (int axis = 0; axis < last; axis++)
+        tg_require_equal(b, sorted->shape.sizes[axis], values->shape.sizes[axis],
+                         "to have a sorted row for each row of values");
+    tg_value operands[] = {sorted, values, tg_int(b, is_right)};
+    const tg_dtype dtype = tg_result_type(operands, 2);
+    for (int i = 0; i < 2; i++) {
+        tg_value x = tg_as_wide(b, tg_cast(b, operands[i], dtype));
+        operands[i] = tg_flatten(b, tg_flatten(b, x, last, tg_rank(x)), 0, last);
+    }
+    return tg_reshape(b,
+                      tg_result_new(b, tg_invoke_kernel(b, "search_sorted", operands, 3), TG_INT64,
+                                    operands[1]->shape),
+                      &values->shape);
 }
 
 static tg_value sort(tg_builder *b, tg_value keys, tg_expr count, bool descends)
 {
-    keys = tg_dtype_is_float(keys->dtype) ? keys : tg_cast(b, keys, TG_INT64);
+    keys = tg_as_wide(b, keys);
     tg_value node =
         tg_node_new(b, TG_SORT, TG_INT64, TG_SHAPE(keys->shape.sizes[0], count), &keys, 1);
     node->as.descends = descends;

@@ -89,6 +89,12 @@ static tg_value suppress_overlaps(tg_builder *b, tg_call *call)
                                  *TG_SHAPE(NULL)));
 }
 
+static tg_value sort_rows(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    return tg_take_along(b, x, 0, tg_sorted_positions(b, x, 0, tg_size(b, x, 0), false));
+}
+
 const tg_op tg_sort_ops[] = {
     {"sort(self, dim=-1, descending=False)", sort, true},
     {"sort.stable(self, stable, dim=-1, descending=False)", sort, true},
@@ -101,5 +107,6 @@ const tg_op tg_sort_ops[] = {
     {"unique_consecutive(self, return_inverse=False, return_counts=False, dim=None)", unique,
      false},
     {"torchvision::nms(dets, scores, iou_threshold)", suppress_overlaps},
+    {"msort(self)", sort_rows},
     {0},
 };

@@ -1,4 +1,4 @@
-/* Ops whose results are views of their argument. */
+/* Views of all of a tensor. */
 #include "export/op.h"
 #include "symshape/evaluate.h"
 
@@ -37,8 +37,8 @@ static tg_value reshape(tg_builder *b, tg_call *call)
 static tg_value flatten(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    if (tg_rank(x) == 0)
-        return tg_flatten(b, x, 0, 0);
+    if (tg_rank(x) == 0 || !tg_arg_is_given(call, "start_dim"))
+        return tg_flatten(b, x, 0, tg_rank(x));
     int first = tg_arg_axis(b, call, "start_dim", tg_rank(x)),
         last = tg_arg_axis(b, call, "end_dim", tg_rank(x));
     tg_expect(b, first <= last, "start_dim not to follow end_dim");
@@ -87,15 +87,13 @@ static tg_value permute(tg_builder *b, tg_call *call)
 static tg_value transpose(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    int rank = tg_rank(x), order[TG_MAX_RANK] = {0};
+    int rank = tg_rank(x);
     if (rank < 2)
         return x;
     bool is_given = call->args.count > 1;
     int first = is_given ? tg_arg_axis(b, call, call->args.items[1].name, rank) : rank - 2;
     int second = is_given ? tg_arg_axis(b, call, call->args.items[2].name, rank) : rank - 1;
-    for (int axis = 0; axis < rank; axis++)
-        order[axis] = axis == first ? second : axis == second ? first : axis;
-    return tg_permute(b, x, order);
+    return tg_swap_axes(b, x, first, second);
 }
 
 static tg_value reverse_axes(tg_builder *b, tg_call *call)
@@ -107,11 +105,28 @@ static tg_value reverse_axes(tg_builder *b, tg_call *call)
     return tg_permute(b, x, order);
 }
 
-static tg_value move_axis(tg_builder *b, tg_call *call)
+/* The axes that are not moved keep their order. */
+static tg_value move_axes(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    return tg_move_axis(b, x, tg_arg_axis(b, call, "source", tg_rank(x)),
-                        tg_arg_axis(b, call, "destination", tg_rank(x)));
+    const int rank = tg_rank(x);
+    tg_exprs from = tg_arg_sizes(b, call, "source"), to = tg_arg_sizes(b, call, "destination");
+    unsigned moved = tg_arg_axes(b, call, "source", rank),
+             filled = tg_arg_axes(b, call, "destination", rank);
+    tg_expect(b,
+              from.count == to.count && (size_t)__builtin_popcount(moved) == from.count &&
+                  (size_t)__builtin_popcount(filled) == to.count,
+              "as many different axes to move from as to");
+    int order[TG_MAX_RANK] = {0};
+    for (size_t i = 0; i < from.count; i++)
+        order[tg_axis(b, to.items[i]->value, rank)] = tg_axis(b, from.items[i]->value, rank);
+    for (int axis = 0; axis < rank; axis++) {
+        if (!(filled >> axis & 1)) {
+            order[axis] = __builtin_ctz(~moved);
+            moved |= 1U << order[axis];
+        }
+    }
+    return tg_permute(b, x, order);
 }
 
 static tg_value unsqueeze(tg_builder *b, tg_call *call)
@@ -132,150 +147,6 @@ static tg_value squeeze(tg_builder *b, tg_call *call)
     return tg_drop_axes(b, x, axes);
 }
 
-static tg_expr from_start(tg_builder *b, tg_expr position, tg_expr size)
-{
-    if (position->is_from_data)
-        return tg_expr_select(b->s, tg_expr_lt(b->s, position, tg_fixed(b, 0)),
-                              tg_expr_add(b->s, position, size), position);
-    bool is_negative = tg_branch(b, tg_expr_lt(b->s, position, tg_fixed(b, 0)),
-                                 "to count a position from the same end as when it was traced");
-    return is_negative ? tg_expr_add(b->s, position, size) : position;
-}
-
-/* A limit of a Python slice, brought into 0..size. */
-static tg_expr slice_limit(tg_builder *b, const tg_call *call, const char *name, tg_expr size,
-                           tg_expr otherwise)
-{
-    const int64_t huge = INT64_C(1) << 56; /* past any size that a call may have */
-    if (!tg_arg_is_given(call, name))
-        return otherwise;
-    tg_expr limit = tg_arg_size(b, call, name), zero = tg_fixed(b, 0);
-    if (tg_expr_is_int(limit) && (limit->value > huge || limit->value < -huge))
-        return limit->value > 0 ? size : zero;
-    return tg_expr_min(b->s, tg_expr_max(b->s, from_start(b, limit, size), zero), size);
-}
-
-static tg_value slice(tg_builder *b, tg_call *call)
-{
-    tg_value x = tg_arg_self(b, call);
-    tg_expect(b, tg_rank(x) > 0, "a tensor with at least one axis");
-    int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    tg_expr size = x->shape.sizes[axis], step = tg_arg_size(b, call, "step"), zero = tg_fixed(b, 0);
-    tg_require(b, tg_expr_gt(b->s, step, zero), "to step through a slice");
-    tg_view view = tg_view_whole(b, x);
-    view.start[axis] = slice_limit(b, call, "start", size, zero);
-    view.step[axis] = step;
-    tg_expr span = tg_expr_sub(b->s, slice_limit(b, call, "end", size, size), view.start[axis]);
-    view.shape.sizes[axis] = tg_expr_ceildiv(b->s, tg_expr_max(b->s, span, zero), step);
-    return tg_view_of(b, x, &view);
-}
-
-static tg_value part_of(tg_builder *b, tg_value x, int axis, tg_expr start, tg_expr length)
-{
-    tg_shapes *s = b->s;
-    const char *reason = "to stay inside an axis";
-    tg_require(b, tg_expr_ge(s, start, tg_fixed(b, 0)), reason);
-    tg_require(b, tg_expr_ge(s, length, tg_fixed(b, 0)), reason);
-    tg_require(b, tg_expr_le(s, tg_expr_add(s, start, length), tg_size(b, x, axis)), reason);
-    return tg_narrow(b, x, axis, start, length);
-}
-
-static tg_value narrow(tg_builder *b, tg_call *call)
-{
-    tg_value x = tg_arg_self(b, call);
-    int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    tg_value given = tg_arg_named(call, "start")->value;
-    tg_expect(b, given && !tg_dtype_is_float(given->dtype), "an integer as the start");
-    tg_expr start = from_start(b, tg_item(b, given)->as.scalar, tg_size(b, x, axis));
-    return part_of(b, x, axis, start, tg_arg_size(b, call, "length"));
-}
-
-static tg_value select_one(tg_builder *b, tg_call *call)
-{
-    tg_value x = tg_arg_self(b, call);
-    int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    tg_expr index = from_start(b, tg_arg_size(b, call, "index"), tg_size(b, x, axis));
-    return tg_drop_axes(b, part_of(b, x, axis, index, tg_fixed(b, 1)), 1U << axis);
-}
-
-/* slice_scatter and select_scatter: `src`, written to the view that the op of that name gives. */
-static tg_value scatter_view(tg_builder *b, tg_call *call)
-{
-    tg_value x = tg_arg_self(b, call),
-             viewed = (tg_arg_is_given(call, "index") ? select_one : slice)(b, call);
-    tg_value part = tg_cast(b, tg_arg_tensor(b, call, "src"), x->dtype);
-    return tg_write_through(b, viewed, x, tg_expand(b, part, &viewed->shape));
-}
-
-/* How many results there are is fixed by the trace. */
-static int64_t result_count(tg_builder *b, tg_expr count)
-{
-    enum { MOST_RESULTS = 1 << 20 };
-    int64_t traced = tg_hint(count);
-    tg_expect(b, traced <= MOST_RESULTS, "at most a million results");
-    tg_require_equal(b, count, tg_fixed(b, traced), "to give as many parts as when it was traced");
-    return traced;
-}
-
-static tg_value unbind(tg_builder *b, tg_call *call)
-{
-    tg_value x = tg_arg_self(b, call);
-    int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    for (int64_t i = 0, count = result_count(b, tg_size(b, x, axis)); i < count; i++)
-        tg_return(
-            b, call,
-            tg_drop_axes(b, tg_narrow(b, x, axis, tg_fixed(b, i), tg_fixed(b, 1)), 1U << axis));
-    return NULL;
-}
-
-/* Into parts of `length`. The last has what is left. */
-static tg_value split_evenly(tg_builder *b, tg_call *call, tg_expr length, tg_expr count_if_empty)
-{
-    tg_value x = tg_arg_self(b, call);
-    int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    tg_expr size = tg_size(b, x, axis), zero = tg_fixed(b, 0);
-    bool is_empty =
-        tg_branch(b, tg_expr_eq(b->s, size, zero), "to give as many parts as when it was traced");
-    if (!is_empty)
-        tg_require(b, tg_expr_gt(b->s, length, zero), "to split an axis");
-    int64_t count =
-        result_count(b, is_empty ? count_if_empty : tg_expr_ceildiv(b->s, size, length));
-    for (int64_t i = 0; i < count; i++) {
-        tg_expr start = tg_expr_linear(b->s, i, length, 0);
-        tg_return(
-            b, call,
-            tg_narrow(b, x, axis, start, i < count - 1 ? length : tg_expr_sub(b->s, size, start)));
-    }
-    return NULL;
-}
-
-static tg_value split(tg_builder *b, tg_call *call)
-{
-    return split_evenly(b, call, tg_arg_size(b, call, "split_size"), tg_fixed(b, 1));
-}
-
-static tg_value chunk(tg_builder *b, tg_call *call)
-{
-    tg_expr chunks = tg_arg_size(b, call, "chunks");
-    tg_expr size = tg_size(b, tg_arg_self(b, call), tg_arg_int(b, call, "dim"));
-    tg_require(b, tg_expr_gt(b->s, chunks, tg_fixed(b, 0)), "to split an axis");
-    return split_evenly(b, call, tg_expr_ceildiv(b->s, size, chunks), chunks);
-}
-
-static tg_value split_with_sizes(tg_builder *b, tg_call *call)
-{
-    tg_value x = tg_arg_self(b, call);
-    int axis = tg_arg_axis(b, call, "dim", tg_rank(x));
-    tg_exprs lengths = tg_arg_sizes(b, call, call->args.items[1].name);
-    tg_expr start = tg_fixed(b, 0);
-    TG_EACH(length, lengths) {
-        tg_return(b, call, part_of(b, x, axis, start, *length));
-        start = tg_expr_add(b->s, start, *length);
-    }
-    tg_require_equal(b, start, tg_size(b, x, axis), "to split an axis");
-    return NULL;
-}
-
 static tg_value unfold(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
@@ -294,14 +165,10 @@ static tg_value unfold(tg_builder *b, tg_call *call)
     return tg_view_of(b, x, &view);
 }
 
-/* Only a weight's memory has a layout that is known here. */
+/* Over the elements in row-major order. A front end sees to it that this is how they lie. */
 static tg_value as_strided(tg_builder *b, tg_call *call)
 {
-    tg_value x = tg_arg_self(b, call), stored = x;
-    while (stored->primitive == TG_RESHAPE)
-        stored = stored->operands[0];
-    if (stored->primitive != TG_CONSTANT)
-        tg_reject(b, TG_UNSUPPORTED, "it is supported only on a weight");
+    tg_value x = tg_arg_self(b, call);
     x = tg_flatten(b, x, 0, tg_rank(x));
     tg_shape sizes = tg_arg_shape(b, call, "size"), strides = tg_arg_shape(b, call, "stride");
     tg_expect(b, sizes.rank == strides.rank, "a stride for each size");
@@ -320,9 +187,19 @@ static tg_value as_strided(tg_builder *b, tg_call *call)
     }
     tg_expr is_inside = tg_expr_or(b->s, tg_expr_lt(b->s, last, x->shape.sizes[0]),
                                    tg_expr_eq(b->s, tg_shape_count(b->s, &sizes), zero));
+    if (!is_inside->is_from_data && !tg_hint(is_inside))
+        tg_reject(b, TG_UNSUPPORTED, "it reads memory outside its argument");
     tg_require(b, tg_expr_and(b->s, tg_expr_ge(b->s, least, zero), is_inside),
-               "to stay inside a weight");
+               "to stay inside a tensor");
     return tg_view_of(b, x, &view);
+}
+
+static tg_value strided_scatter(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), viewed = as_strided(b, call);
+    return tg_write_through(
+        b, viewed, x,
+        tg_expand(b, tg_cast(b, tg_arg_tensor(b, call, "src"), x->dtype), &viewed->shape));
 }
 
 const tg_op tg_view_ops[] = {
@@ -343,21 +220,17 @@ const tg_op tg_view_ops[] = {
     {"t(self)", transpose, 0, TG_ALIASES},
     {"mT(self)", transpose, 0, TG_ALIASES},
     {"numpy_T(self)", reverse_axes, 0, TG_ALIASES},
-    {"movedim.int(self, source, destination)", move_axis, 0, TG_ALIASES},
-    {"moveaxis.int(self, source, destination)", move_axis, 0, TG_ALIASES},
+    {"movedim.int|intlist(self, source, destination)", move_axes, 0, TG_ALIASES},
+    {"moveaxis.int|intlist(self, source, destination)", move_axes, 0, TG_ALIASES},
     {"unsqueeze(self, dim)", unsqueeze, 0, TG_ALIASES},
     {"squeeze(self)", squeeze, 0, TG_ALIASES},
     {"squeeze.dim|dims(self, dim)", squeeze, 0, TG_ALIASES},
-    {"slice.Tensor(self, dim=0, start=None, end=None, step=1)", slice, 0, TG_ALIASES},
-    {"narrow.default|Tensor(self, dim, start, length)", narrow, 0, TG_ALIASES},
-    {"select.int(self, dim, index)", select_one, 0, TG_ALIASES},
-    {"slice_scatter(self, src, dim=0, start=None, end=None, step=1)", scatter_view},
-    {"select_scatter(self, src, dim, index)", scatter_view},
-    {"unbind.int(self, dim=0)", unbind, 0, TG_ALIASES},
-    {"split.Tensor(self, split_size, dim=0)", split, 0, TG_ALIASES},
-    {"split.sizes(self, split_size, dim=0)", split_with_sizes, 0, TG_ALIASES},
-    {"split_with_sizes(self, split_sizes, dim=0)", split_with_sizes, 0, TG_ALIASES},
-    {"chunk(self, chunks, dim=0)", chunk, 0, TG_ALIASES},
     {"unfold(self, dimension, size, step)", unfold, 0, TG_ALIASES},
+    {"as_strided_scatter(self, src, size, stride, storage_offset=None)", strided_scatter},
+    {"ravel(self)", flatten, 0, TG_MAY_ALIAS},
+    {"swapdims(self, dim0, dim1)", transpose, 0, TG_ALIASES},
+    {"mH(self)", transpose, 0, TG_ALIASES},
+    {"matrix_H(self)", transpose, 0, TG_ALIASES},
+    {"adjoint(self)", transpose, 0, TG_ALIASES},
     {0},
 };

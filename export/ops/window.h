@@ -18,4 +18,22 @@ void tg_window_arg(tg_builder *b, const tg_call *call, const char *name, int axe
 /* From the first tap to the last, on one axis. */
 tg_expr tg_window_reach(tg_builder *b, const tg_sliding *sliding, int axis);
 
+/* How many windows fit in `size`, which must be at least one. */
+tg_expr tg_window_count(tg_builder *b, tg_expr size, const tg_sliding *sliding, int axis,
+                        bool ceil_mode);
+
+/* Windows spelled out, for what no kernel does. Each is [windows, taps]. */
+typedef struct {
+    tg_value pixels;     /* flat; a tap that is not inside has one that is */
+    tg_value is_inside;  /* the image */
+    tg_value is_counted; /* in the image or its padding */
+} tg_taps;
+
+/* Without `sliding`, the windows are spread over the input as an adaptive pool has them. */
+tg_taps tg_window_taps(tg_builder *b, const tg_expr input[3], const tg_expr output[3],
+                       const tg_sliding *sliding);
+/* x[batch, 3 axes, channels] -> [batch, windows, taps, channels], with `filler` outside the image
+ */
+tg_value tg_read_taps(tg_builder *b, tg_value x, const tg_taps *taps, tg_value filler);
+
 #endif

@@ -110,6 +110,9 @@ void pt2_doubt_nms(pt2_importer *in, const json_t *meta);
 bool pt2_is_false_check(pt2_importer *in, const pt2_scope *scope, const char *name);
 /* Whether two tensors were traced with their elements, in row-major order, at the same offsets. */
 bool pt2_lie_alike(pt2_importer *in, const json_t *meta, const json_t *other_meta);
+/* Lists the axes from the outermost in memory. False unless the tensor starts its storage and has
+ * no gaps. */
+bool pt2_memory_order(pt2_importer *in, const json_t *meta, tg_phrase *order, bool *is_row_major);
 
 /* stored.c: the variable that holds a stored tensor, which is declared when first asked for. */
 const char *pt2_stored(pt2_importer *in, const char *name);

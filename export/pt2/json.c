@@ -89,6 +89,5 @@ const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out)
                            : tg_format(in->b->arena, "number %d", (int)number);
     if (tg_dtype_named(name, out))
         return NULL;
-    return tg_format(in->b->arena, "the dtype %s is not supported%s", name,
-                     strstr(name, "float") ? ": export model.float(), with float32 inputs" : "");
+    return tg_format(in->b->arena, "the dtype %s is not supported", name);
 }

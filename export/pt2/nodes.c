@@ -73,10 +73,30 @@ tg_variable pt2_result(pt2_importer *in, pt2_scope *scope, const char *name)
                 : (tg_variable){pt2_number_variable(in, scope, name)};
 }
 
+/* as_strided reads memory, and the op of the trace reads elements in row-major order. So its
+ * argument is first put in the order in which it lay. */
+static void follow_memory(pt2_importer *in, pt2_scope *scope, const json_t *node, tg_phrase *self)
+{
+    const json_t *meta = pt2_meta(in, scope, pt2_name_in(in, pt2_argument_at(in, node, 0)));
+    tg_phrase order = {TG_LISTED};
+    bool is_row_major;
+    if (!pt2_memory_order(in, meta, &order, &is_row_major) ||
+        (!is_row_major && !tg_starts_with(in->b->origin->op, "aten.as_strided.") &&
+         !tg_starts_with(in->b->origin->op, "aten.as_strided_copy.")))
+        tg_reject(
+            in->b, TG_UNSUPPORTED,
+            "it is supported only on a tensor that fills its memory: call contiguous() first");
+    const char *ordered = pt2_fresh_name(in, "in_memory");
+    pt2_add_call(in, ordered, "aten.permute", (const tg_phrase *[]){self, &order, NULL});
+    self->text = ordered;
+}
+
 static void add_op(pt2_importer *in, pt2_scope *scope, const json_t *node)
 {
     tg_statement call = {TG_CALL, .label = in->b->origin->op,
                          .value = arguments_of(in, scope, node)};
+    if (tg_starts_with(call.label, "aten.as_strided") && call.value.items.count)
+        follow_memory(in, scope, node, call.value.items.items);
     const json_t *tensors = pt2_field(in, scope->graph, "tensor_values");
     pt2_names names = pt2_result_names(in, node);
     TG_EACH(name, names) {

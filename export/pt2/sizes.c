@@ -295,3 +295,28 @@ bool pt2_lie_alike(pt2_importer *in, const json_t *meta, const json_t *other_met
     runs own = runs_of(in, meta), other = runs_of(in, other_meta);
     return memcmp(&own, &other, sizeof own) == 0;
 }
+
+bool pt2_memory_order(pt2_importer *in, const json_t *meta, tg_phrase *order, bool *is_row_major)
+{
+    const json_t *sizes = pt2_array(in, meta, "sizes"), *strides = pt2_array(in, meta, "strides");
+    const size_t rank = json_array_size(sizes);
+    tg_expect(in->b, rank <= TG_MAX_RANK, "at most 12 axes");
+    size_t axes[TG_MAX_RANK], placed = rank;
+    tg_expr step = tg_fixed(in->b, 1);
+    *is_row_major = true;
+    for (unsigned taken = 0; placed; taken |= 1U << axes[placed]) {
+        size_t axis = rank;
+        while (axis-- &&
+               (taken >> axis & 1 || !(tg_expr_is(read_size(in, json_array_get(sizes, axis)), 1) ||
+                                       read_size(in, json_array_get(strides, axis)) == step)))
+            continue;
+        if (axis >= rank)
+            return false;
+        axes[--placed] = axis;
+        *is_row_major &= axis == placed;
+        step = tg_expr_mul(in->b->s, step, read_size(in, json_array_get(sizes, axis)));
+    }
+    for (size_t i = 0; i < rank; i++)
+        TG_PUSH(in->b->arena, order->items, {TG_FORMULA, tg_format(in->b->arena, "%zu", axes[i])});
+    return tg_expr_is(read_size(in, pt2_field(in, meta, "storage_offset")), 0);
+}

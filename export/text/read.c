@@ -45,9 +45,9 @@ static tg_variable read_variable(reader *r)
     const char *dtype = tg_scan_name(&r->s, false);
     if (!dtype || !tg_dtype_named(dtype, &variable.dtype)) {
         r->s.now = start;
-        tg_scan_error(
-            &r->s, dtype && strstr(dtype, "float16") ? TG_UNSUPPORTED : TG_MALFORMED,
-            "expected bool, uint8, int8, int16, uint16, int32, int64, float32 or float64");
+        tg_scan_error(&r->s, dtype && strstr(dtype, "float16") ? TG_UNSUPPORTED : TG_MALFORMED,
+                      "expected bool, uint8, int8, int16, uint16, int32, int64, float16, bfloat16, "
+                      "float32 or float64");
     }
     variable.sizes = tg_scan_list(&r->s, '[', ']');
     return variable;

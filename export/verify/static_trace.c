@@ -260,7 +260,7 @@ static bool number_in(tg_shapes *s, tg_value x, double *out)
     else if (!x || x->primitive != TG_CONSTANT || !x->as.data ||
              !tg_expr_is(tg_shape_count(s, &x->shape), 1))
         return false;
-    else if (tg_dtype_is_float(x->dtype))
+    else if (x->dtype >= TG_FLOAT32)
         *out = x->dtype == TG_FLOAT32 ? *(const float *)x->as.data : *(const double *)x->as.data;
     else
         *out = x->dtype == TG_INT64   ? (double)*(const int64_t *)x->as.data

@@ -9,6 +9,7 @@ enum {
     MOST_ROWS = 48 * TILE_ROWS,
     SHORT_BLOCK = (LANES == 16 ? 8 : 24) * TILE_ROWS, /* as timed on Ice Lake and Zen 3 */
     CACHED_WEIGHT_BYTES = 128 << 10,
+    WIDENED_FLOATS = 4096,
     TASKS_PER_THREAD = 8,
     ADDRESSES_ON_STACK = MOST_TAPS_ALONE * 4 * TILE_ROWS,
 };
@@ -32,9 +33,15 @@ typedef struct {
     tg_span taps, depth;
 } piece;
 
+/* That one row of a panel takes up. */
+static int64_t row_floats(const product *p)
+{
+    return p->precision == TG_FP32 ? TG_PANEL : TG_PANEL / 2;
+}
+
 static int64_t panel_floats(const product *p)
 {
-    return p->taps * p->depth * TG_PANEL;
+    return p->taps * p->depth * row_floats(p);
 }
 
 static product product_of(const product *p, int64_t which)
@@ -52,13 +59,19 @@ static piece piece_of(const product *p, int64_t pieces, int64_t index)
 static const float *weights_of(const product *p, piece part, int64_t panel)
 {
     return p->w + panel * panel_floats(p) +
-           (part.taps.begin * p->depth + part.depth.begin) * TG_PANEL;
+           (part.taps.begin * p->depth + part.depth.begin) * row_floats(p);
 }
+
+typedef struct {
+    const float *w; /* in float32 */
+    int64_t panel_stride;
+    const float *next; /* as it is stored */
+} weights;
 
 /* Takes the rows through one piece of `panels` panels. They do so in turns, and each turn fetches
  * one panel of `next`, so that memory is busy all the time. */
 static void sweep(const product *p, tg_span rows, const float *const *taps, piece part,
-                  tg_span panels, const float *next)
+                  tg_span panels, weights w)
 {
     const int64_t height = rows.end - rows.begin, column = panels.begin * TG_PANEL;
     const int64_t corner = rows.begin * p->y_stride + column, width = panels.end - panels.begin;
@@ -68,8 +81,8 @@ static void sweep(const product *p, tg_span rows, const float *const *taps, piec
               .taps = part.taps.end - part.taps.begin,
               .first = part.depth.begin,
               .depth = part.depth.end - part.depth.begin,
-              .w = weights_of(p, part, panels.begin),
-              .panel_stride = panel_floats(p),
+              .w = w.w,
+              .panel_stride = w.panel_stride,
               .resumes = part.taps.begin || part.depth.begin,
               .y = p->y + corner,
               .y_stride = p->y_stride,
@@ -81,9 +94,31 @@ static void sweep(const product *p, tg_span rows, const float *const *taps, piec
     for (int64_t turn = 0, done = 0; turn < turns; turn++) {
         int64_t end =
             turn == turns - 1 ? height : height * tg_share(tiles, turns, turn).end / tiles;
-        t.ahead = (const char *)(next + turn * t.panel_stride);
-        ISA(descend)(&t, end - done, width, t.taps * t.depth * TG_CACHE_LINE);
+        t.ahead = (const char *)(w.next + turn * panel_floats(p));
+        ISA(descend)
+        (&t, end - done, width, t.taps * t.depth * row_floats(p) * (int64_t)sizeof(float));
         done = end;
+    }
+}
+
+/* The same for weights of 16 bits, as much at a time as stays in L1 once it is widened. */
+static void sweep_widening(const product *p, tg_span rows, const float *const *taps, piece part,
+                           tg_span panels)
+{
+    _Alignas(TG_CACHE_LINE) float wide[WIDENED_FLOATS];
+    tg_widening *widen =
+        p->precision == TG_FLOAT16_WEIGHTS ? ISA(from_float16) : ISA(from_bfloat16);
+    const int64_t most = WIDENED_FLOATS / TG_PANEL / (panels.end - panels.begin);
+    for (int64_t tap = part.taps.begin; tap < part.taps.end; tap++) {
+        for (int64_t first = part.depth.begin; first < part.depth.end; first += most) {
+            const piece own = {{tap, tap + 1}, {first, tg_smaller(first + most, part.depth.end)}};
+            const int64_t count = (own.depth.end - first) * TG_PANEL;
+            for (int64_t panel = panels.begin; panel < panels.end; panel++)
+                widen(count, wide + (panel - panels.begin) * count,
+                      (const uint16_t *)weights_of(p, own, panel));
+            sweep(p, rows, taps, own, panels,
+                  (weights){wide, count, weights_of(p, own, panels.begin) + count / 2});
+        }
     }
 }
 
@@ -100,8 +135,12 @@ static void multiply_block(const blocking *b, const product *p, tg_span rows, tg
                                                : p->w + end * panel_floats(p);
         for (int64_t panel = first; panel < end; panel += b->sweep_panels) {
             tg_span panels = {panel, tg_smaller(panel + b->sweep_panels, end)};
-            sweep(p, rows, taps, part, panels,
-                  panels.end < end ? weights_of(p, part, panels.end) : after);
+            const float *next = panels.end < end ? weights_of(p, part, panels.end) : after;
+            if (p->precision == TG_FP32 || !p->depth)
+                sweep(p, rows, taps, part, panels,
+                      (weights){weights_of(p, part, panel), panel_floats(p), next});
+            else
+                sweep_widening(p, rows, taps, part, panels);
         }
     }
     activate(p->epilogue.activation, p->y, p->y_stride, rows,

@@ -22,11 +22,20 @@ double ISA(saturate)(tg_run *run, tg_precision precision);
 void ISA(resize)(tg_run *run, const tg_resize *resize);
 /* (values, min, max) -> how many fall in each of the expected number of bins */
 tg_custom_function ISA(histogram);
+/* (images[batch][height][width][channels], regions[count][5], scale, sampling ratio, whether
+ * aligned)
+ * -> [count][rows][columns][channels] */
+tg_custom_function ISA(roi_align);
+#define DECLARED(name, ...) tg_##name##_routine ISA(name);
+TG_EACH_TYPED_ROUTINE(DECLARED)
+
+tg_widening ISA(from_float16), ISA(from_bfloat16);
+tg_narrowing ISA(to_float16), ISA(to_bfloat16);
 
 /* Packs one matrix, as tg_pack describes. Strides are those of depth and column. */
 void ISA(pack_matrix)(float *packed, const float *x, int64_t depth, int64_t columns,
                       const int64_t strides[2]);
-/* The same for the first 32 columns, in a precision below TG_FP32. */
+/* The same for the first 32 columns, as bricks. */
 void ISA(pack_bricks)(uint32_t *words, const float *x, int64_t depth, int64_t columns,
                       const int64_t strides[2], tg_precision precision);
 
@@ -66,7 +75,7 @@ INLINE double multiply_adds_of(const tg_conv *c)
 INLINE double weight_bytes_of(const tg_conv *c)
 {
     return elements_in(c->filters, c->window.kernel, c->channels / c->groups) *
-           (c->precision == TG_BF16 ? 2 : 4);
+           (double)tg_bytes_per_weight(c->precision);
 }
 
 INLINE double input_bytes_of(const tg_conv *c)

@@ -44,7 +44,19 @@ void ISA(pack_matrix)(float *packed, const float *x, int64_t depth, int64_t colu
 
 static int64_t strip_width(const tg_pack *p)
 {
-    return p->precision == TG_FP32 ? TG_PANEL : TG_BRICK;
+    return tg_is_in_bricks(p->precision) ? TG_BRICK : TG_PANEL;
+}
+
+static void pack_narrow_panel(const tg_pack *p, uint16_t *panel, const float *x, int64_t columns)
+{
+    enum { DEPTH = 64 };
+    float wide[DEPTH * TG_PANEL];
+    for (int64_t k = 0; k < p->depth; k += DEPTH) {
+        int64_t depth = tg_smaller(p->depth - k, DEPTH);
+        pack_panel(wide, x + k * p->strides[1], depth, columns, p->strides + 1);
+        (p->precision == TG_FLOAT16_WEIGHTS ? ISA(to_float16) : ISA(to_bfloat16))(
+            depth * TG_PANEL, panel + k * TG_PANEL, wide);
+    }
 }
 
 static void pack_strips(const void *context, tg_span span, void *scratch)
@@ -59,6 +71,8 @@ static void pack_strips(const void *context, tg_span span, void *scratch)
         if (p->precision == TG_FP32)
             pack_panel(p->y + i * TG_PANEL * p->depth, x, p->depth, p->columns - first,
                        p->strides + 1);
+        else if (!tg_is_in_bricks(p->precision))
+            pack_narrow_panel(p, (uint16_t *)p->y + i * TG_PANEL * p->depth, x, p->columns - first);
         else
             ISA(pack_bricks)
         ((uint32_t *)p->y + i * words, x, p->depth, p->columns - first, p->strides + 1,

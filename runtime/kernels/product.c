@@ -9,7 +9,7 @@ static bool is_empty(const product *p)
 static void run_product(tg_run *run, const product *p)
 {
     if (!is_empty(p))
-        (p->precision == TG_FP32 ? ISA(multiply_directly) : ISA(multiply_bricks))(run, p);
+        (tg_is_in_bricks(p->precision) ? ISA(multiply_bricks) : ISA(multiply_directly))(run, p);
 }
 
 static const char *algorithm_for(tg_precision precision)
@@ -22,7 +22,7 @@ void ISA(matmul)(tg_run *run, const tg_matmul *m)
     double count = (double)m->count, rows = (double)m->rows,
            weights = (double)(m->depth * m->columns);
     tg_run_tally(run, algorithm_for(m->precision), 2 * count * rows * weights,
-                 count * (weights * (m->precision == TG_BF16 ? 2 : 4) +
+                 count * (weights * (double)tg_bytes_per_weight(m->precision) +
                           rows * (double)(m->depth + m->columns) * sizeof(float)));
     run_product(run, &(product){.count = m->count,
                                 .rows = m->rows,

@@ -123,6 +123,48 @@ def heavy_layers():
 
 
 @case
+def cache_written_in_place():
+    """The second index is checked only after the writes, so a refusal has to undo them."""
+
+    class Step(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("keys", torch.zeros(2, 8, 3))
+
+        def forward(self, x, positions, seen, wanted):
+            self.keys.index_copy_(1, positions, x)
+            self.keys[:, 7] += 1
+            seen[positions] = x[0, :, 0]
+            return self.keys[:, wanted], seen.sum()
+
+    def call(positions, wanted):
+        return randn(2, len(positions), 3), torch.tensor(positions), randn(8), torch.tensor(wanted)
+
+    everything = list(range(8))
+    calls = [call([0, 1, 2], everything), call([3], everything), call([5, 4], everything)]
+    refused = [call([6, 6], [8] * 8), call([8], everything)]
+    return Case(Step(), calls, (auto(1), auto(0), None, None), refused)
+
+
+@case
+def recurrent_and_halves():
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.lstm = nn.LSTM(5, 6, bidirectional=True, batch_first=True, proj_size=3)
+            self.gru = nn.GRU(6, 4, batch_first=True)
+            self.coarse = nn.Parameter(randn(4, 17).half())
+            self.coarser = nn.Parameter(randn(17, 2).bfloat16())
+
+        def forward(self, x, levels):
+            y = self.gru(self.lstm(x)[0])[0] @ self.coarse.float() @ self.coarser.float()
+            return y, (levels * 3).bfloat16().float()
+
+    calls = [(randn(batch, 4, 5), randn(19).half()) for batch in (2, 1, 7)]
+    return Case(Net(), calls, (auto(0), None))
+
+
+@case
 def branch_on_a_size():
     def function(x):
         return x.cos() if x.shape[0] % 3 == 2 and x.shape[0] > 4 else x.sin()

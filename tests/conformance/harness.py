@@ -50,10 +50,18 @@ def auto(*axes):
     return dict.fromkeys(axes, torch.export.Dim.AUTO)
 
 
+def array_of(leaf):
+    if not torch.is_tensor(leaf):
+        return np.array(leaf)
+    leaf = leaf.detach()
+    return (
+        leaf.view(torch.int16).numpy().view("V2") if leaf.dtype == torch.bfloat16 else leaf.numpy()
+    )
+
+
 def arrays(tree):
     """The leaves that take a slot, sharing their memory with the tensors."""
-    leaves = [leaf for leaf in tree_leaves(tree) if leaf is not None]
-    return [leaf.detach().numpy() if torch.is_tensor(leaf) else np.array(leaf) for leaf in leaves]
+    return [array_of(leaf) for leaf in tree_leaves(tree) if leaf is not None]
 
 
 class Failure(Exception):
@@ -98,14 +106,23 @@ class Library:
         self.abi.tg_instance_free(self.instance)
 
 
+def widened(array):
+    """With how far apart two roundings of one number may be, as a share of it."""
+    if array.dtype.kind == "V":
+        return (array.view("u2").astype("u4") << np.uint32(16)).view("f4"), 2**-7
+    return (array.astype("f4"), 2**-10) if array.dtype == np.float16 else (array, 0)
+
+
 def assert_same(got, want, tolerance):
     assert [(a.dtype, a.shape) for a in got] == [(a.dtype, a.shape) for a in want]
     for index, (ours, theirs) in enumerate(zip(got, want, strict=True)):
+        (ours, step), (theirs, _) = widened(ours), widened(theirs)
         if theirs.dtype.kind != "f":
             np.testing.assert_array_equal(ours, theirs, err_msg=f"tensor {index}")
             continue
         scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0.1)
-        np.testing.assert_allclose(ours, theirs, 0, tolerance * scale, err_msg=f"tensor {index}")
+        most = (tolerance + 2 * step) * scale
+        np.testing.assert_allclose(ours, theirs, 0, most, err_msg=f"tensor {index}")
 
 
 def compare_call(library, model, call, tolerance):
@@ -138,3 +155,16 @@ def unsettled(model):
             if tensor.ndim == 1 and tensor.is_floating_point():
                 tensor.add_(0.2 * torch.rand_like(tensor))
     return model.eval()
+
+
+def record(case):
+    """Refused calls come first, and have only inputs. Others have the inputs afterwards too."""
+    tensors = {}
+    for number, call in enumerate(copy.deepcopy(case.refused + case.calls)):
+        roles = {"input": copy.deepcopy(arrays(call))}
+        if number >= len(case.refused):
+            with torch.no_grad():
+                roles |= {"output": copy.deepcopy(arrays(case.model(*call))), "after": arrays(call)}
+        for role, values in roles.items():
+            tensors |= {f"{number}/{role}{i}": v.copy(order="C") for i, v in enumerate(values)}
+    return tensors

@@ -1,13 +1,11 @@
 """Writes tests/fixtures: each case's .pt2, and its calls with PyTorch's results as an .npz."""
 
-import copy
-
 import cases_with_data  # noqa: F401
 import numpy as np
 import torch
 from cases import CASES
 from custom_ops import custom
-from harness import ROOT, arrays
+from harness import ROOT, record
 
 FOLDER = ROOT / "tests/fixtures"
 
@@ -26,19 +24,6 @@ class Noisy(torch.nn.Module):
 class Mean(torch.nn.Module):
     def forward(self, x):
         return x.sum(0) / x.shape[0]
-
-
-def record(case):
-    """Refused calls come first, and have only inputs. Others have the inputs afterwards too."""
-    tensors = {}
-    for number, call in enumerate(copy.deepcopy(case.refused + case.calls)):
-        roles = {"input": copy.deepcopy(arrays(call))}
-        if number >= len(case.refused):
-            with torch.no_grad():
-                roles |= {"output": copy.deepcopy(arrays(case.model(*call))), "after": arrays(call)}
-        for role, values in roles.items():
-            tensors |= {f"{number}/{role}{i}": v.copy(order="C") for i, v in enumerate(values)}
-    return tensors
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ def test_from_the_host(name, host_options, tmp_path):
 def test_a_write_through_an_unknown_view_is_refused(tmp_path):
     def model(x):
         y = x.clone()
-        y.diagonal().zero_()
+        y.view(torch.int32).zero_()
         return y
 
     with pytest.raises(Failure, match="run_decompositions") as caught:

@@ -16,15 +16,29 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 MATCHES = [re.match(r"aten\.(\w+)\.?(.*)\((.*)\)", line) for line in tgexport("ops").splitlines()]
 SCHEMAS = [schema for schema in MATCHES if schema]
-NAMES = {schema[1] for schema in SCHEMAS}
 OPTIONS = {"layout", "device", "pin_memory", "memory_format", "non_blocking"}
-UNDEFINED = re.compile(
-    "empty|dropout|rand|normal$|uniform|bernoulli|exponential|multinomial"
-)  # results that are arbitrary or random
+LEFT_OUT = re.compile(
+    "empty|dropout|rand|normal$|uniform|bernoulli|^exponential|multinomial|cauchy|geometric"
+    "|fractional|rrelu"  # results that are arbitrary or random
+    r"|backward|\.grad$|sparse|jiterator|triton|resize_|hash_|loss$"  # not inference
+    r"|^fft|stft|^special|gamma|cholesky|svd|pca_|qr|^lu|pinverse|logdet|matrix_exp|_solve|\.nuc"
+    "|complex$|^polar|^c(half|float|double)$"
+    r"|^linalg\.(?!.*norm|cross|vecdot|diagonal)"  # families that tgexport lacks
+)
+# With ties, which position these give is left open.
+WITHOUT_TIES = re.compile("topk|kthvalue|median|^mode")
+# These may decline a sample in float32. All others must not.
+PARTLY_SUPPORTED = re.compile(
+    "batch_norm|instance_norm|attention"  # in training
+    "|linalg.*norm|as_strided|unique|tensor_split"  # with singular values, or rare arguments
+    "|_chunk_cat|_segment_reduce|_unsafe_masked|chunked|histogram"  # not at all
+)
 
 
 def is_same_default(ours, theirs):
     ours = ours.replace("int64", "4")  # its number in c10::ScalarType
+    if isinstance(theirs, list) and len(set(theirs)) > 1:
+        return ours == str(theirs).replace(" ", "")
     if isinstance(theirs, list):
         return all(str(item) == ours for item in theirs) and (bool(theirs) or ours == "[]")
     return ours.strip("'") == str(theirs) or (ours[-1].isdigit() and float(ours) == theirs)
@@ -73,14 +87,16 @@ def traced_sample(op, sample):
     return case, program
 
 
-OPS = [op for op in op_db if op.name.split(".")[-1] in NAMES and not UNDEFINED.search(op.name)]
+OPS = [op for op in op_db if not LEFT_OUT.search(op.full_name)]
 
 
 @pytest.mark.parametrize("op", OPS, ids=lambda op: op.full_name)
 def test_samples(op, tmp_path_factory):
     pick, count, compared = random.Random(op.full_name), int(os.environ.get("TG_SAMPLES", 1)), 0
     others = [torch.bool, torch.uint8, torch.int32, torch.int64, torch.float64]
-    others = [torch.float64] if op.name == "topk" else others  # no ties, whose order is open
+    if "grid_sample" not in op.name:  # for which PyTorch rounds the coordinates to 16 bits
+        others += [torch.float16, torch.bfloat16]
+    others = [torch.float64] if WITHOUT_TIES.search(op.name) else others
     for dtype in (torch.float32, *pick.sample(others, min(count, len(others)))):
         torch.manual_seed(0)
         samples = list(op.sample_inputs("cpu", dtype)) if op.supports_dtype(dtype, "cpu") else []
@@ -91,5 +107,6 @@ def test_samples(op, tmp_path_factory):
                     compared += 1
             except Failure as failure:
                 assert failure.status == UNSUPPORTED, failure
+                assert dtype != torch.float32 or PARTLY_SUPPORTED.search(op.full_name), failure
     if not compared:
         pytest.skip("PyTorch or tgexport declines each of these samples")

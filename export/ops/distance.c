@@ -1,0 +1,232 @@
+/* Norms, distances and covariance. */
+#include <math.h>
+
+#include "export/ops/matmul.h"
+#include "export/ops/select.h"
+
+static tg_value norm_over(tg_builder *b, tg_value x, double order, unsigned axes)
+{
+    if (order == 2)
+        return tg_sqrt(b, tg_reduce_axes(b, TG_SUM, tg_mul(b, x, x), axes));
+    if (order == 0)
+        return tg_reduce_axes(b, TG_SUM, tg_cast(b, tg_cast(b, x, TG_BOOL), x->dtype), axes);
+    x = tg_abs(b, x);
+    if (isinf(order) || order == 1)
+        return tg_reduce_axes(b,
+                              order == 1  ? TG_SUM
+                              : order > 0 ? TG_LARGEST
+                                          : TG_SMALLEST,
+                              x, axes);
+    tg_value total = tg_reduce_axes(b, TG_SUM, tg_pow(b, x, tg_real(b, order)), axes);
+    return tg_pow(b, total, tg_real(b, 1 / order));
+}
+
+/* It is called "ord" or "p". */
+static double order_of(tg_builder *b, const tg_call *call)
+{
+    const char *name = tg_arg_is_given(call, "ord") ? "ord" : "p";
+    return tg_arg_is_given(call, name) && !tg_arg_equals(call, name, "fro")
+               ? tg_arg_real(b, call, name)
+               : 2;
+}
+
+static tg_value vector_norm(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_converted(b, call);
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
+    return tg_arg_keeping(b, call, norm_over(b, x, order_of(b, call), axes), axes);
+}
+
+/* That of Frobenius, or the largest or smallest sum of a column (1) or of a row (infinity). */
+static tg_value matrix_norm(tg_builder *b, tg_call *call)
+{
+    if (tg_arg_equals(call, "ord", "fro"))
+        return vector_norm(b, call);
+    double order = tg_arg_equals(call, "ord", "nuc") ? 2 : order_of(b, call);
+    if (fabs(order) == 2)
+        tg_reject(b, TG_UNSUPPORTED, "a norm that takes singular values is not supported");
+    tg_value x = tg_arg_converted(b, call);
+    tg_exprs given = tg_arg_sizes(b, call, "dim");
+    tg_expect(b, given.count == 2 || (!given.count && tg_rank(x) == 2), "two axes");
+    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
+    int summed = given.count ? tg_axis(b, given.items[isinf(order) != 0]->value, tg_rank(x))
+                             : isinf(order) != 0;
+    x = norm_over(b, x, 1, 1U << summed);
+    if (order > 0 && tg_expr_is(tg_count_over(b, x, axes), 0))
+        return tg_arg_keeping(b, call, norm_over(b, x, 1, axes), axes);
+    return tg_arg_keeping(b, call, norm_over(b, x, copysign(INFINITY, order), axes), axes);
+}
+
+static tg_value either_norm(tg_builder *b, tg_call *call)
+{
+    size_t axes = tg_arg_sizes(b, call, "dim").count;
+    bool is_matrix = (axes ? axes : (size_t)tg_rank(tg_arg_self(b, call))) == 2;
+    return (is_matrix && tg_arg_is_given(call, "ord") ? matrix_norm : vector_norm)(b, call);
+}
+
+static tg_value renorm(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call), limit = tg_arg_tensor(b, call, "maxnorm");
+    tg_value norm =
+        norm_over(b, x, order_of(b, call), ~(1U << tg_arg_axis(b, call, "dim", tg_rank(x))));
+    tg_value factor = tg_div(b, limit, tg_add(b, norm, tg_real(b, 1e-7)));
+    return tg_mul(b, x, tg_where(b, tg_less(b, limit, norm), factor, tg_int(b, 1)));
+}
+
+/* The same for the rows of a table that are looked up. */
+static tg_value renorm_rows(tg_builder *b, tg_call *call)
+{
+    tg_value table = tg_arg_self(b, call), limit = tg_arg_tensor(b, call, "max_norm");
+    tg_value indices = tg_checked_index(b, tg_arg_tensor(b, call, "indices"), table, 0, true);
+    indices = tg_flatten(b, indices, 0, tg_rank(indices));
+    tg_value rows = tg_take(b, table, 0, indices),
+             norm = norm_over(b, rows, tg_arg_real(b, call, "norm_type"), ~1U);
+    tg_value factor = tg_div(b, limit, tg_add(b, norm, tg_real(b, 1e-7)));
+    tg_selection at = tg_whole_slices(b, table, 0, indices);
+    return tg_write_at(b, &at, table,
+                       tg_where(b, tg_less(b, limit, norm), tg_mul(b, rows, factor), rows));
+}
+
+static tg_value along_last(tg_builder *b, const tg_call *call, tg_value difference)
+{
+    unsigned last = 1U << tg_axis(b, -1, tg_rank(difference));
+    bool is_empty = tg_expr_is(tg_size(b, difference, -1), 0);
+    return tg_arg_keeping(b, call, norm_over(b, difference, is_empty ? 1 : order_of(b, call), last),
+                          last);
+}
+
+static tg_value distance(tg_builder *b, tg_call *call)
+{
+    tg_value difference = tg_sub(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "other"));
+    return along_last(b, call, tg_flatten(b, difference, 0, tg_rank(difference)));
+}
+
+static tg_value pairwise_distance(tg_builder *b, tg_call *call)
+{
+    tg_value difference = tg_sub(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "x2"));
+    return along_last(b, call, tg_add(b, difference, tg_arg_tensor(b, call, "eps")));
+}
+
+/* |x|^2 + |y|^2 - 2 x.y takes no memory for the differences, and in float64 it loses nothing that
+ * float32 would show. */
+static tg_value euclidean_distances(tg_builder *b, tg_value x, tg_value y)
+{
+    const tg_dtype dtype = x->dtype;
+    x = tg_cast(b, x, TG_FLOAT64);
+    y = tg_move_axis(b, tg_cast(b, y, TG_FLOAT64), tg_rank(y) - 1, tg_rank(y) - 2);
+    tg_value rows = tg_reduce_axes(b, TG_SUM, tg_mul(b, x, x), 1U << (tg_rank(x) - 1));
+    tg_value columns = tg_reduce_axes(b, TG_SUM, tg_mul(b, y, y), 1U << (tg_rank(y) - 2));
+    tg_value squares =
+        tg_sub(b, tg_add(b, rows, columns), tg_mul(b, tg_product(b, x, y), tg_int(b, 2)));
+    return tg_cast(b, tg_sqrt(b, tg_clamp(b, squares, 0, INFINITY)), dtype);
+}
+
+/* PyTorch takes the product when a side has more than 25 rows, unless told otherwise. */
+static tg_value all_distances(tg_builder *b, tg_call *call)
+{
+    enum { ALWAYS = 1, NEVER = 2, FEW_ROWS = 25 };
+    tg_value x = tg_arg_self(b, call), y = tg_arg_tensor(b, call, "x2");
+    tg_expect(b, tg_rank(x) >= 2 && tg_rank(y) >= 2, "matrices");
+    tg_require_equal(b, tg_size(b, x, -1), tg_size(b, y, -1), "to measure between points");
+    int64_t mode = tg_arg_is_given(call, "compute_mode") ? tg_arg_int(b, call, "compute_mode")
+                                                         : call->op->variant;
+    tg_expr rows = tg_expr_max(b->s, tg_size(b, x, -2), tg_size(b, y, -2));
+    bool are_few = tg_expr_is_int(rows) && rows->value <= FEW_ROWS;
+    if (order_of(b, call) == 2 && (mode == ALWAYS || (mode != NEVER && !are_few)))
+        return euclidean_distances(b, x, y);
+    return along_last(
+        b, call, tg_sub(b, tg_unsqueeze(b, x, tg_rank(x) - 1), tg_unsqueeze(b, y, tg_rank(y) - 2)));
+}
+
+static tg_value distances_within(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_arg_self(b, call);
+    tg_expect(b, tg_rank(x) == 2, "a matrix");
+    tg_expr n = x->shape.sizes[0];
+    tg_value rows = tg_iota(b, n), size = tg_weak(b, n);
+    tg_expr count = tg_expr_floordiv(b->s, tg_expr_mul(b->s, n, tg_expr_linear(b->s, 1, n, -1)),
+                                     tg_fixed(b, 2));
+    tg_value pairs = tg_counted_positions(b, tg_less(b, tg_unsqueeze(b, rows, 1), rows), count);
+    tg_value first = tg_take(b, x, 0, tg_binary_op(b, TG_DIV, pairs, size));
+    return along_last(b, call,
+                      tg_sub(b, first, tg_take(b, x, 0, tg_binary_op(b, TG_FMOD, pairs, size))));
+}
+
+static tg_value cosine_similarity(tg_builder *b, tg_call *call)
+{
+    tg_value both[] = {tg_arg_self(b, call), tg_arg_tensor(b, call, "x2")};
+    tg_shape shape = both[0]->shape;
+    tg_broadcast_shape(b, &shape, &both[1]->shape);
+    unsigned axis = 1U << tg_arg_axis(b, call, "dim", (int)shape.rank);
+    const tg_dtype dtype = tg_result_type(both, 2);
+    for (int i = 0; i < 2; i++) {
+        both[i] = tg_expand(b, tg_cast(b, both[i], dtype), &shape);
+        both[i] = tg_div(
+            b, both[i],
+            tg_clamp(b, norm_over(b, both[i], 2, axis), tg_arg_real(b, call, "eps"), INFINITY));
+    }
+    return tg_drop_axes(b, tg_reduce_axes(b, TG_SUM, tg_mul(b, both[0], both[1]), axis), axis);
+}
+
+static tg_value total_of(tg_builder *b, tg_value weights)
+{
+    return tg_drop_axes(b, tg_reduce_axes(b, TG_SUM, weights, 1), 1);
+}
+
+/* Of the rows, with each column an observation. It may count for several, and have a weight. */
+static tg_value covariance(tg_builder *b, tg_call *call)
+{
+    tg_value x = tg_to_float(b, tg_arg_self(b, call));
+    tg_expect(b, tg_rank(x) <= 2, "at most two axes");
+    while (tg_rank(x) < 2)
+        x = tg_unsqueeze(b, x, 0);
+    tg_value ones = tg_full(b, x->dtype, TG_SHAPE(x->shape.sizes[1]), tg_fixed(b, 1)), given[2];
+    for (int i = 0; i < 2; i++) {
+        given[i] = tg_arg_optional(b, call, i ? "aweights" : "fweights");
+        if (given[i])
+            tg_insist(b, tg_at_most(b, tg_int(b, 0), given[i]), "a weight is negative");
+        given[i] = given[i] ? tg_expand(b, tg_cast(b, given[i], x->dtype), &ones->shape) : ones;
+    }
+    tg_value weights = tg_mul(b, given[0], given[1]), total = total_of(b, weights);
+    x = tg_sub(b, x, tg_div(b, tg_reduce_axes(b, TG_SUM, tg_mul(b, x, weights), 2), total));
+    tg_value lost = tg_div(b, total_of(b, tg_mul(b, weights, given[1])), total);
+    lost = tg_arg_is_given(call, "correction")
+               ? tg_mul(b, lost, tg_arg_tensor(b, call, "correction"))
+               : lost;
+    tg_value c = tg_div(b, tg_linear(b, x, tg_mul(b, x, weights), NULL),
+                        tg_clamp(b, tg_sub(b, total, lost), 0, INFINITY));
+    if (call->op->variant) {
+        tg_value deviations = tg_sqrt(
+            b, tg_div(b, tg_reduce_axes(b, TG_SUM, tg_mul(b, x, x), 2), tg_sub(b, total, lost)));
+        c = tg_clamp(b, tg_div(b, tg_div(b, c, deviations), tg_drop_axes(b, deviations, 2)), -1, 1);
+    }
+    bool is_single = tg_branch(b, tg_expr_eq(b->s, x->shape.sizes[0], tg_fixed(b, 1)),
+                               "to keep the rank that it was traced with");
+    return is_single ? tg_drop_axes(b, c, 3) : c;
+}
+
+const tg_op tg_distance_ops[] = {
+    {"linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)", vector_norm},
+    {"norm.ScalarOpt_dim(self, p, dim, keepdim=False)", vector_norm},
+    {"norm.ScalarOpt_dim_dtype(self, p, dim, keepdim, dtype)", vector_norm},
+    {"norm.Scalar(self, p=2)", vector_norm},
+    {"frobenius_norm.dim(self, dim, keepdim=False)", vector_norm},
+    {"linalg_matrix_norm(self, ord, dim=[-2,-1], keepdim=False, dtype=None)", matrix_norm},
+    {"linalg_matrix_norm.str_ord(self, ord='fro', dim=[-2,-1], keepdim=False, dtype=None)",
+     matrix_norm},
+    {"linalg_norm(self, ord=None, dim=None, keepdim=False, dtype=None)", either_norm},
+    {"linalg_norm.ord_str(self, ord, dim=None, keepdim=False, dtype=None)", either_norm},
+    {"renorm(self, p, dim, maxnorm)", renorm},
+    {"embedding_renorm(self, indices, max_norm, norm_type)", renorm_rows},
+    {"dist(self, other, p=2)", distance},
+    {"pairwise_distance(x1, x2, p=2, eps=1e-06, keepdim=False)", pairwise_distance},
+    {"cdist(x1, x2, p=2, compute_mode=None)", all_distances},
+    {"_cdist_forward(x1, x2, p, compute_mode)", all_distances},
+    {"_euclidean_dist(x1, x2)", all_distances, 1},
+    {"pdist(self, p=2)", distances_within},
+    {"_pdist_forward(self, p=2)", distances_within},
+    {"cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity},
+    {"cov(self, correction=1, fweights=None, aweights=None)", covariance, false},
+    {"corrcoef(self)", covariance, true},
+    {0},
+};

@@ -1,0 +1,11 @@
+#ifndef TG_EXPORT_OPS_MATMUL_H
+#define TG_EXPORT_OPS_MATMUL_H
+
+#include "export/op.h"
+
+/* As torch.matmul. */
+tg_value tg_product(tg_builder *b, tg_value x, tg_value w);
+/* As torch.nn.functional.linear. The bias may be NULL. */
+tg_value tg_linear(tg_builder *b, tg_value x, tg_value w, tg_value bias);
+
+#endif

@@ -22,6 +22,7 @@ typedef struct {
     size_t first_step, last_step; /* counted from 1 */
     bool grows;      /* it is sized by the step that writes it, and not before the first step */
     bool needs_room; /* the next step to use it is that step */
+    bool is_kept;    /* for an undo to read, so no paste may write to it */
 } tg_buffer;
 
 typedef struct {

@@ -59,7 +59,7 @@ static bool may_overwrite(tg_lowering *l, tg_value paste, tg_place *const places
     while (tg_is_invertible(l->b, root))
         root = root->operands[0];
     if (l->last_readers[root->id] != paste->id || tg_share_buffer(places[0], places[1]) ||
-        tg_share_buffer(places[0], places[2]) || tg_is_view(root))
+        tg_share_buffer(places[0], places[2]) || tg_is_view(root) || places[0]->buffer->is_kept)
         return false;
     if (root->primitive == TG_RESULT)
         return is_carried_here(l, root);
@@ -73,6 +73,8 @@ static void write_log(tg_lowering *l, tg_loop_operand target, const tg_place *pa
 {
     tg_place *log = tg_place_new(l, part->buffer->dtype, &part->layout.shape, tg_row_major());
     tg_write_copy(l, "log what a paste overwrites", (tg_loop_operand){log}, target);
+    if (target.index)
+        target.index->buffer->is_kept = true;
     TG_PUSH(l->arena, l->undos, {l->steps.count, target, log});
 }
 

@@ -236,9 +236,10 @@ static tg_value paired(tg_builder *b, tg_value x, tg_value y, tg_exprs left, tg_
 {
     term terms[] = {{x}, {y}};
     tg_expect(b, left.count == right.count, "as many axes of each tensor");
-    for (int which = 0; which < 2; which++)
-        for (int axis = 0; axis < tg_rank(terms[which].x); axis++)
-            push(b, &terms[which].axes, which * TG_MAX_RANK + axis);
+    for (int axis = 0; axis < tg_rank(x); axis++)
+        push(b, &terms[0].axes, axis);
+    for (int axis = 0; axis < tg_rank(y); axis++)
+        push(b, &terms[1].axes, TG_MAX_RANK + axis);
     label_set summed = 0;
     for (size_t i = 0; i < left.count; i++) {
         int axis = tg_axis(b, tg_static_int(b, left.items[i]), tg_rank(x));
@@ -260,7 +261,9 @@ static tg_value tensordot(tg_builder *b, tg_call *call)
 static tg_value inner(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), y = tg_arg_tensor(b, call, "other");
-    tg_exprs last = {(tg_expr[]){tg_fixed(b, -1)}, tg_rank(x) && tg_rank(y)};
+    tg_exprs last = {0};
+    if (tg_rank(x) && tg_rank(y))
+        TG_PUSH(b->arena, last, tg_fixed(b, -1));
     return paired(b, x, y, last, last);
 }
 

@@ -102,6 +102,9 @@ static tg_value embedding_bag(tg_builder *b, tg_call *call)
     enum { SUM, MEAN, LARGEST };
     tg_value table = tg_arg_self(b, call), offsets = tg_arg_tensor(b, call, "offsets");
     tg_value indices = tg_checked_index(b, tg_arg_tensor(b, call, "indices"), table, 0, false);
+    if (tg_is_op(table, TG_CAST) && tg_dtype_is_half(table->operands[0]->dtype) &&
+        table->dtype == TG_FLOAT32)
+        table = table->operands[0]; /* only its rows are widened */
     tg_expect(b, tg_rank(table) == 2 && tg_rank(offsets) == 1,
               "a matrix, and offsets along one axis");
     indices = tg_flatten(b, indices, 0, tg_rank(indices));

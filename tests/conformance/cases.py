@@ -132,17 +132,19 @@ def cache_written_in_place():
             self.register_buffer("keys", torch.zeros(2, 8, 3))
 
         def forward(self, x, positions, seen, wanted):
-            self.keys.index_copy_(1, positions, x)
+            places = positions.abs()
+            self.keys.index_copy_(1, places, x)
+            places[0] = 0
             self.keys[:, 7] += 1
             seen[positions] = x[0, :, 0]
-            return self.keys[:, wanted], seen.sum()
+            return self.keys[:, wanted], seen.sum() + places.sum()
 
     def call(positions, wanted):
         return randn(2, len(positions), 3), torch.tensor(positions), randn(8), torch.tensor(wanted)
 
     everything = list(range(8))
     calls = [call([0, 1, 2], everything), call([3], everything), call([5, 4], everything)]
-    refused = [call([6, 6], [8] * 8), call([8], everything)]
+    refused = [call([5, 6, 6], [8] * 8), call([8], everything)]
     return Case(Step(), calls, (auto(1), auto(0), None, None), refused)
 
 

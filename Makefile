@@ -74,12 +74,17 @@ $(SHIPPED)/codecs.a:  $(call objects,$(SHIPPED),$(CODECS))
 	rm -f $@
 	$(AR) rcsD $@ $^
 
-EMBEDDED := -DTG_SHIPPED='"$(SHIPPED)"'
+PYTHON_FILES := $(sort $(wildcard python/tgexport/*.py python/tgexport/*/*.py))
+EMBEDDED := -DTG_SHIPPED='"$(SHIPPED)"' -DTG_PYTHON_FILES='"$(PYTHON_FILES:python/%=%)"'
 $(BUILD)/objects/aot/embedded.o: private LANGUAGE += $(EMBEDDED)
-$(BUILD)/objects/aot/embedded.o: $(SHIPPED)/runtime.o $(SHIPPED)/codecs.a runtime/tgabi.h runtime/program.h runtime/scalar.h
+$(BUILD)/objects/aot/embedded.o: $(SHIPPED)/runtime.o $(SHIPPED)/codecs.a runtime/tgabi.h runtime/program.h runtime/scalar.h $(PYTHON_FILES)
 
 $(BUILD)/tgexport: $(BUILD)/objects/aot/main.o $(TOOL_OBJECTS)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
+
+$(BUILD)/stripped/tgexport: $(BUILD)/tgexport
+	@mkdir -p $(@D)
+	$(OBJCOPY) --strip-debug $< $@
 
 $(BUILD)/libtgrt.a: $(call objects,$(BUILD)/objects,$(LOADER))
 	rm -f $@

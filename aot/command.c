@@ -25,8 +25,8 @@ static const char usage[] =
     "       tgexport ops\n"
     "       tgexport opcheck [OP | MODEL]... [--op-source FILE.c]...\n"
     "\n"
-    "Turns MODEL, a .pt2 or a .tg, into a standalone library. An INPUT is a .npy, a PNG or a "
-    "JPEG.\n"
+    "Turns MODEL into a standalone library. It is a .pt2, a .tg, or model.py[:NAME], where NAME\n"
+    "(build) returns a module and example inputs. An INPUT is a .npy, a PNG or a JPEG.\n"
     "\n"
     "  -o OUT              x.tgx (the default), x.so with x.h, or x.tg with x.safetensors\n"
     "  --dynamic SPEC      dim0, x.dim1=length, dim0=batch:1..64, y.dim0=2*n+1, "
@@ -38,6 +38,9 @@ static const char usage[] =
     "  --tune-at SIZES     at these sizes, such as batch=1,length=128; may be repeated\n"
     "  --tune-seconds N    for about this long at most (60), and with --threads N\n"
     "  --tuning BUNDLE     take the methods from a bundle or a tuned .tgx, and time nothing\n"
+    "  --python PATH       the Python that traces a model.py; else that of the environment or "
+    "PATH\n"
+    "  --no-verify         do not compare the package with the model of a model.py\n"
     "  --trust-trace       make a statically traced axis dynamic even where that looks unsafe\n"
     "  --stacks full       show every frame in reports\n"
     "  --op-source FILE.c  compile in your own functions for ops that tgexport does not know\n"
@@ -71,6 +74,8 @@ static const struct option options[] = {
     {"tune-at", required_argument, NULL, 'A'},
     {"tune-seconds", required_argument, NULL, 'S'},
     {"tuning", required_argument, NULL, 'B'},
+    {"python", required_argument, NULL, 'y'},
+    {"no-verify", no_argument, NULL, 'n'},
     {0},
 };
 
@@ -90,7 +95,7 @@ typedef struct {
     bool takes_more;
 } subcommand;
 
-#define EXPORT_OPTIONS "odbsprkufTASBt"
+#define EXPORT_OPTIONS "odbsprkufTASBtyn"
 static const subcommand export = {"an export", tg_command_export, EXPORT_OPTIONS, "MODEL"};
 static const subcommand subcommands[] = {
     {"inspect", tg_command_inspect, "jgc", "PACKAGE"},
@@ -192,6 +197,11 @@ static bool set_option(tg_command *command, int code, const char *value)
         return tg_precision_named(value, &command->precision) ||
                tg_fail(command->error, TG_BAD_ARGUMENT,
                        "--precision is fp32, bf16x3 or bf16, not %s", value);
+    case 'y':
+        command->python = value;
+        return true;
+    case 'n':
+        return command->skips_verifying = true;
     case 'u':
         TG_PUSH(command->arena, command->op_sources, value);
         return true;
@@ -217,6 +227,15 @@ static bool set_option(tg_command *command, int code, const char *value)
     }
 }
 
+static void keep_for_python(tg_command *command, int code, const char *value)
+{
+    for (const struct option *option = options; option->name && !strchr("dyn", code); option++)
+        if (option->val == code)
+            TG_PUSH(command->arena, command->flags,
+                    tg_format(command->arena, option->has_arg ? "--%s=%s" : "--%s", option->name,
+                              value));
+}
+
 /* Notes the code of each option in `given`. */
 static bool read_arguments(tg_command *command, int argc, char **argv, tg_text *given)
 {
@@ -233,6 +252,7 @@ static bool read_arguments(tg_command *command, int argc, char **argv, tg_text *
             TG_PUSH(command->arena, command->operands, optarg);
         else
             tg_text_printf(given, "%c", code);
+        keep_for_python(command, code, optarg);
         if (code != 1 && code != 'h' && code != 'v' && !set_option(command, code, optarg))
             return false;
     }
@@ -245,12 +265,27 @@ static const subcommand *take_subcommand(tg_command *command)
 {
     for (size_t i = 0; i < TG_COUNT(subcommands) && command->operands.count; i++) {
         if (strcmp(command->operands.items[0], subcommands[i].name) == 0) {
-            command->operands.items++;
+            command->subcommand = *command->operands.items++;
             command->operands.count--;
             return &subcommands[i];
         }
     }
     return &export;
+}
+
+static bool run(tg_command *command, const subcommand *chosen)
+{
+    bool takes_model = strchr(chosen->options, 'y');
+    if (takes_model && !tg_find_model(command))
+        return false;
+    if (!tg_compile_sources(command->arena, &command->toolchain, command->op_sources,
+                            &command->customs, command->error))
+        return false;
+    const char *model = takes_model ? command->operands.items[0] : "";
+    if (tg_ends_with(model, ".py"))
+        return tg_file_read(command->arena, model, &(tg_bytes){0}, command->error) &&
+               tg_command_trace(command, model);
+    return chosen->run(command);
 }
 
 static bool dispatch(tg_command *command, const char *given)
@@ -272,9 +307,7 @@ static bool dispatch(tg_command *command, const char *given)
         return tg_fail(command->error, TG_BAD_ARGUMENT,
                        "%s is one argument too many; see tgexport --help",
                        command->operands.items[needed]);
-    return tg_compile_sources(command->arena, &command->toolchain, command->op_sources,
-                              &command->customs, command->error) &&
-           chosen->run(command);
+    return run(command, chosen);
 }
 
 int tg_main(int argc, char **argv)

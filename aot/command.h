@@ -14,6 +14,7 @@ typedef struct {
     tg_arena *arena;
     tg_error *error;
     TG_LIST(const char *) operands; /* the model or package, then any inputs */
+    const char *subcommand;         /* NULL for an export */
     const char *output;
     tg_dynamics dynamics;
     bool is_strict, trusts_trace, shows_all_frames, profiles;
@@ -27,6 +28,10 @@ typedef struct {
     int64_t tune_seconds;
     tg_showing showing;
     tg_options options;
+    /* For a model in Python. */
+    const char *python, *function;
+    bool skips_verifying;
+    tg_paths flags; /* to pass on with the archive, each as --name or --name=value */
 } tg_command;
 
 /* Runs a whole command line, and gives the exit status. */
@@ -40,12 +45,14 @@ bool tg_command_run(const tg_command *command);
 bool tg_command_bench(const tg_command *command);
 bool tg_command_opcheck(const tg_command *command);
 bool tg_command_cache(const tg_command *command);
+/* An export, a check or an explanation of the Python file at `path`. */
+bool tg_command_trace(const tg_command *command, const char *path);
 
 /* The lines that describe a manifest, with at most `most_guards` of its guards. */
 const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards);
 
-/* The file that MODEL names, or NULL. */
-const char *tg_find_model(const tg_command *command);
+/* Makes the first operand the file that it names, without any :FUNCTION. */
+bool tg_find_model(tg_command *command);
 /* With the options of the command. NULL on failure. */
 tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights);
 /* False if it cannot be read or derived. */

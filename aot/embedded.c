@@ -14,6 +14,23 @@ EMBED(abi_header, "runtime/tgabi.h");
 EMBED(program_header, "runtime/program.h");
 EMBED(scalar_header, "runtime/scalar.h");
 
+/* Each file as its name and its text, with an empty name last. */
+__asm__(".pushsection .rodata\npython_files:\n"
+        ".irp name, " TG_PYTHON_FILES
+        "\n.asciz \"\\name\"\n.incbin \"python/\\name\"\n.byte 0\n.endr\n"
+        ".byte 0\n.popsection");
+extern __attribute__((visibility("hidden"))) const char python_files[];
+
+tg_members tg_embedded_python(tg_arena *arena)
+{
+    tg_members files = {0};
+    for (const char *name = python_files, *text; *name; name = text + strlen(text) + 1) {
+        text = name + strlen(name) + 1;
+        TG_PUSH(arena, files, {name, {text, strlen(text)}});
+    }
+    return files;
+}
+
 tg_bytes tg_embedded_runtime(void)
 {
     return (tg_bytes){runtime_object, (size_t)runtime_object_end - (size_t)runtime_object};

@@ -3,11 +3,14 @@
 #define TG_AOT_EMBEDDED_H
 
 #include "support/text.h"
+#include "support/zip.h"
 
 /* runtime/, compiled into one object whose only global symbols are the ABI's functions. */
 tg_bytes tg_embedded_runtime(void);
 /* runtime/codecs/, as an archive. */
 tg_bytes tg_embedded_codecs(void);
+/* The sources of python/tgexport. */
+tg_members tg_embedded_python(tg_arena *arena);
 const char *tg_embedded_abi_header(void);
 /* The same, for a compiler that has no header of the system. */
 const char *tg_standalone_abi_header(tg_arena *arena);

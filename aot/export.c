@@ -163,10 +163,10 @@ bool tg_command_export(const tg_command *command)
 {
     double start = tg_seconds();
     export e = {command, command->arena, command->error, command->toolchain,
-                tg_find_model(command)};
+                command->operands.items[0]};
     tg_verdict verdict;
-    if (!e.model || !choose_output(&e, command->output) ||
-        !tg_judge_model(command, e.model, true, &verdict) || !tg_announce(command, &verdict))
+    if (!choose_output(&e, command->output) || !tg_judge_model(command, e.model, true, &verdict) ||
+        !tg_announce(command, &verdict))
         return false;
     bool is_text = tg_ends_with(e.output, ".tg");
     if (!(is_text ? tg_text_save(e.arena, verdict.derivation->trace, e.output, e.error)

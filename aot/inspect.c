@@ -76,6 +76,21 @@ static void list_calls(tg_text *out, const json_t *calls, const char *label, con
     }
 }
 
+static void list_verification(tg_text *out, const json_t *verification)
+{
+    const json_t *calls = json_object_get(verification, "calls");
+    size_t count = json_array_size(calls), agreeing = 0;
+    for (size_t i = 0; i < count; i++)
+        agreeing += tg_starts_with(text_of(json_array_get(calls, i), "outcome"), "agree");
+    if (!count)
+        return;
+    tg_text_printf(out, "agrees  with %s at %zu size%s", text_of(verification, "against"), agreeing,
+                   agreeing == 1 ? "" : "s");
+    if (count > agreeing)
+        tg_text_printf(out, "; %zu more could not be compared", count - agreeing);
+    tg_text_printf(out, "\n");
+}
+
 const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards)
 {
     tg_text out = {.arena = arena};
@@ -89,6 +104,7 @@ const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most
     list_guards(&out, json_object_get(manifest, "guards"), most_guards);
     list_calls(&out, json_object_get(manifest, "custom_ops"), "custom", "name", "from", "from the");
     list_calls(&out, json_object_get(manifest, "files"), "file", "path", "access", "to");
+    list_verification(&out, json_object_get(manifest, "verification"));
     return tg_text_string(&out);
 }
 

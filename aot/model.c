@@ -1,6 +1,7 @@
 /* From the command line's MODEL to a verdict on it; and check and explain, which stop there. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "aot/command.h"
@@ -10,23 +11,28 @@
 #include "support/json.h"
 #include "support/log.h"
 
-const char *tg_find_model(const tg_command *command)
+bool tg_find_model(tg_command *command)
 {
     static const char *const extensions[] = {".pt2", ".tg", ".py"};
     const char *given = command->operands.items[0], *found = NULL;
-    for (size_t i = 0; i < TG_COUNT(extensions) && !tg_file_exists(given); i++) {
+    const char *colon = tg_file_exists(given) ? NULL : strrchr(tg_base_name(given), ':');
+    if (colon) {
+        command->function = colon + 1;
+        given = tg_string(command->arena, given, colon - given);
+    }
+    struct stat facts;
+    bool is_file = stat(given, &facts) == 0 && !S_ISDIR(facts.st_mode);
+    for (size_t i = colon ? TG_COUNT(extensions) - 1 : 0; i < TG_COUNT(extensions) && !is_file;
+         i++) {
         const char *path = tg_format(command->arena, "%s%s", given, extensions[i]);
         if (found && tg_file_exists(path))
-            tg_error_set(command->error, TG_BAD_ARGUMENT,
-                         "%s could be %s or %s: give the whole name", given, found, path);
+            return tg_fail(command->error, TG_BAD_ARGUMENT,
+                           "%s could be %s or %s: give the whole name", given, found, path);
         found = tg_file_exists(path) ? path : found;
     }
-    found = found ? found : given;
-    if (tg_file_exists(found) && tg_ends_with(found, ".py"))
-        tg_error_set(command->error, TG_UNSUPPORTED,
-                     "cannot trace %s: this version takes a .pt2, from torch.export.save, or a .tg",
-                     found);
-    return command->error->status ? NULL : found;
+    if (found || tg_ends_with(given, ".py"))
+        command->operands.items[0] = found ? found : given;
+    return true;
 }
 
 tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights)
@@ -65,9 +71,11 @@ bool tg_judge_model(const tg_command *command, const char *path, bool needs_weig
 
 static tg_report_style style_for(const tg_command *command, FILE *stream)
 {
-    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM"),
+               *forced = getenv("CLICOLOR_FORCE");
+    bool is_terminal = isatty(fileno(stream)) || (forced && *forced && *forced != '0');
     return (tg_report_style){command->shows_all_frames,
-                             isatty(fileno(stream)) && !(no_colour && *no_colour) &&
+                             is_terminal && !(no_colour && *no_colour) &&
                                  !(terminal && tg_starts_with(terminal, "dumb"))};
 }
 
@@ -85,8 +93,7 @@ bool tg_announce(const tg_command *command, const tg_verdict *verdict)
 
 static bool judge(const tg_command *command, tg_verdict *out)
 {
-    const char *path = tg_find_model(command);
-    return path && tg_judge_model(command, path, false, out) &&
+    return tg_judge_model(command, command->operands.items[0], false, out) &&
            tg_check_computable(out->derivation->graph, command->error);
 }
 

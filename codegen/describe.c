@@ -112,6 +112,14 @@ static json_t *describe_files(const tg_graph *graph)
     return list;
 }
 
+static bool is_random(const tg_graph *graph)
+{
+    TG_EACH(node, graph->nodes)
+        if ((*node)->primitive == TG_RANDOM)
+            return true;
+    return false;
+}
+
 static json_t *describe_strings(tg_arena *arena, const char *const *strings, size_t count)
 {
     json_t *list = json_array();
@@ -122,14 +130,17 @@ static json_t *describe_strings(tg_arena *arena, const char *const *strings, siz
 
 json_t *tg_describe(const tg_graph *graph)
 {
-    return json_pack(
-        "{so so so so so so so so so so}", "inputs", describe_terminals(graph, &graph->inputs),
-        "outputs", describe_terminals(graph, &graph->outputs), "states",
-        describe_terminals(graph, &graph->states), "dims", describe_dims(graph), "guards",
-        describe_guards(graph), "custom_ops", describe_custom_ops(graph), "files",
-        describe_files(graph), "signature", json_loads(graph->signature, JSON_DECODE_ANY, NULL),
-        "traced_static", describe_strings(graph->arena, graph->thawed.items, graph->thawed.count),
-        "warnings", describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
+    return json_pack("{so so so so so so so sb so so so so}", "inputs",
+                     describe_terminals(graph, &graph->inputs), "outputs",
+                     describe_terminals(graph, &graph->outputs), "states",
+                     describe_terminals(graph, &graph->states), "dims", describe_dims(graph),
+                     "guards", describe_guards(graph), "custom_ops", describe_custom_ops(graph),
+                     "files", describe_files(graph), "is_random", is_random(graph), "verification",
+                     json_loads(graph->verification, JSON_DECODE_ANY, NULL), "signature",
+                     json_loads(graph->signature, JSON_DECODE_ANY, NULL), "traced_static",
+                     describe_strings(graph->arena, graph->thawed.items, graph->thawed.count),
+                     "warnings",
+                     describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
 }
 
 const char *tg_manifest_text(const tg_graph *graph, const char *backend, tg_precision precision,

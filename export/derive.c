@@ -294,7 +294,7 @@ static void call(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 
 static void assume(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 {
-    if (d->doubts_tracer)
+    if (d->doubts_tracer && !statement->origin)
         return;
     tg_note tensor;
     tg_expr condition = tg_formula_value(b, d, &statement->value, &tensor);
@@ -386,6 +386,9 @@ static void derive(tg_builder *b, void *derivation)
     tg_define_symbols(b);
     list_writes(b->graph, d);
     b->graph->signature = d->trace->signature ? d->trace->signature : "null";
+    b->graph->verification = d->trace->verification ? d->trace->verification : "null";
+    TG_EACH(warning, d->trace->warnings)
+        TG_PUSH(b->arena, b->graph->warnings, *warning);
     b->graph->producer = d->trace->traced_by ? d->trace->traced_by : "a .tg file";
     tg_graph_prune(b->graph);
 }

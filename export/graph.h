@@ -243,7 +243,8 @@ typedef struct {
     TG_LIST(tg_region) regions; /* that are open, as of tg_graph_pass */
     tg_terminals inputs, outputs, states;
     TG_LIST(tg_binding) bindings;
-    const char *signature; /* JSON: the nesting of the call, and the inputs that are constants */
+    const char *signature;    /* JSON: the nesting of the call, and the inputs that are constants */
+    const char *verification; /* JSON */
     TG_LIST(const char *) warnings;
     TG_LIST(const char *) thawed; /* the axes that are dynamic, though they were traced static */
     const char *producer;         /* such as "PyTorch 2.13.0" */

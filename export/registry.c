@@ -127,7 +127,7 @@ static const char *key_of(const tg_registry *registry, const char *name)
     const char *overload = strrchr(name, '.');
     if (tg_ends_with(name, ".out") || (overload != strchr(name, '.') && tg_ends_with(name, "_out")))
         name = tg_string(arena, name, overload - name);
-    if (tg_starts_with(name, "tgexport."))
+    if (tg_starts_with(name, "tgexport.") || tg_starts_with(name, "tgexport_codecs."))
         name = tg_format(arena, "image%s", strchr(name, '.'));
     for (size_t i = 0; i < TG_COUNT(prefixes); i++) {
         const char *key = i ? tg_format(arena, "%s%s", prefixes[i], name) : name;

@@ -85,6 +85,8 @@ typedef struct {
     tg_dynamics dynamics;  /* for an export that gives none */
     bool is_trusted;       /* as by --trust-trace */
     tg_customs customs;
+    TG_LIST(const char *) warnings; /* of the tracer */
+    const char *verification;       /* JSON that says how it was compared with its model, or NULL */
 } tg_trace;
 
 /* "file:line:column: message", then the line, and a caret. */

@@ -112,6 +112,8 @@ static void add_output(pt2_importer *in, pt2_leaf *leaf, const json_t *argument)
     bool has_slot = value.kind == TG_FORMULA && value.text && !json_object_get(argument, "as_none");
     leaf->description = has_slot ? describe_slot(in, "output", in->output_count++)
                                  : describe_constant(in, argument);
+    if (has_slot && !json_object_get(argument, "as_tensor"))
+        json_object_set_new(leaf->description, "is_number", json_true());
     if (has_slot)
         pt2_add(in, (tg_statement){TG_RETURN, .label = leaf->name, .value = value}, NULL);
 }
@@ -173,6 +175,7 @@ static void import(tg_builder *b, void *context)
     pt2_importer *in = &work->in;
     in->b = b;
     pt2_open(in, work->file, work->needs_weights);
+    pt2_read_notes(in);
     read_model(in);
     pt2_reject_unsupported_ops(in);
     pt2_read_signature(in);
@@ -180,7 +183,9 @@ static void import(tg_builder *b, void *context)
     pt2_declare_dims(in);
     add_inputs(in);
     pt2_add_guards(in);
+    pt2_add_noted_guards(in, true);
     pt2_add_nodes(in, &in->top);
+    pt2_add_noted_guards(in, false);
     add_outputs(in);
     in->trace->signature = pt2_signature_text(in);
 }

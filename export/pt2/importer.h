@@ -7,6 +7,7 @@
 
 #include "export/custom.h"
 #include "export/pt2/pt2.h"
+#include "symshape/parse.h"
 
 /* What a name in the graph stands for: a formula, or a stored tensor that may never be needed. */
 typedef struct {
@@ -48,7 +49,7 @@ typedef struct {
     const char *name;
     tg_map members; /* tg_bytes, by their path below the archive's folder */
     json_t *owned;  /* keeps all JSON alive until the import ends, however it does */
-    const json_t *model, *module;
+    const json_t *model, *module, *notes; /* the last may be NULL */
     const tg_registry *registry;
 
     pt2_scope top;
@@ -87,6 +88,13 @@ const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out);
 
 /* origin.c */
 const tg_origin *pt2_origin(pt2_importer *in, const json_t *node);
+tg_origin *pt2_origin_at(pt2_importer *in, const char *traceback);
+
+/* notes.c */
+void pt2_read_notes(pt2_importer *in);
+/* The model's own go before its ops, to be reported in their stead. The sizes that the tracer froze
+ * go after them, since an op that needs the same says more. */
+void pt2_add_noted_guards(pt2_importer *in, bool are_models);
 
 /* signature.c */
 void pt2_read_signature(pt2_importer *in);
@@ -105,6 +113,8 @@ void pt2_forget_symbols(pt2_importer *in, size_t count);
 /* A variable of the type in `meta`. */
 tg_variable pt2_tensor_variable(pt2_importer *in, const char *name, const json_t *meta);
 void pt2_add_guards(pt2_importer *in);
+/* `resolver` gets the importer. */
+void pt2_add_guard(pt2_importer *in, const char *condition, tg_resolver *resolver);
 /* torchvision says that nms keeps at least two boxes. This notes that it need not. */
 void pt2_doubt_nms(pt2_importer *in, const json_t *meta);
 bool pt2_is_false_check(pt2_importer *in, const pt2_scope *scope, const char *name);

@@ -17,21 +17,22 @@ static bool read_frame(char *line, tg_frame *out)
     return true;
 }
 
-static void read_stack(tg_arena *arena, const char *trace, tg_origin *origin)
+tg_origin *pt2_origin_at(pt2_importer *in, const char *traceback)
 {
+    tg_arena *arena = in->b->arena;
     TG_LIST(tg_frame) frames = {0};
-    while (*(trace += strspn(trace, " \r\n"))) {
-        size_t length = strcspn(trace, "\r\n");
-        char *line = tg_string(arena, trace, length);
+    while (*(traceback += strspn(traceback, " \r\n"))) {
+        size_t length = strcspn(traceback, "\r\n");
+        char *line = tg_string(arena, traceback, length);
         tg_frame frame;
         if (read_frame(line, &frame))
             TG_PUSH(arena, frames, frame);
         else if (frames.count && !frames.items[frames.count - 1].code)
             frames.items[frames.count - 1].code = line;
-        trace += length;
+        traceback += length;
     }
-    origin->frames = frames.items;
-    origin->frame_count = frames.count;
+    return tg_duplicate(arena, &(tg_origin){NULL, "", frames.count, frames.items}, 1,
+                        sizeof(tg_origin));
 }
 
 /* The stack is "key,path,class" for each module, outermost first, with semicolons between. */
@@ -49,11 +50,10 @@ const tg_origin *pt2_origin(pt2_importer *in, const json_t *node)
     const char *trace = json_string_value(json_object_get(metadata, "stack_trace"));
     const char *modules = json_string_value(json_object_get(metadata, "nn_module_stack"));
     const char *target = pt2_string_field(in, node, "target");
-    tg_origin *origin = TG_NEW(arena, tg_origin, 1);
+    tg_origin *origin = pt2_origin_at(in, trace ? trace : "");
     if (tg_ends_with(target, ".auto_functionalized_v2")) /* wraps a custom op that writes */
         target = pt2_string_field(in, pt2_argument_at(in, node, 0), "as_operator");
     origin->op = tg_starts_with(target, prefix) ? target + strlen(prefix) : target;
     origin->module = innermost_module(arena, modules ? modules : "");
-    read_stack(arena, trace ? trace : "", origin);
     return origin;
 }

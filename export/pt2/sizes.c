@@ -204,6 +204,16 @@ static void add_guard(pt2_importer *in, tg_expr condition)
         pt2_add(in, (tg_statement){TG_ASSUME, .value = formula(in, condition)}, NULL);
 }
 
+void pt2_add_guard(pt2_importer *in, const char *condition, tg_resolver *resolver)
+{
+    tg_problem problem;
+    tg_expr e = tg_expr_parse(in->b->s, condition, resolver, in, &problem);
+    if (!e)
+        tg_reject(in->b, TG_UNSUPPORTED, "cannot check the guard `%s`: %s", condition,
+                  problem.message);
+    add_guard(in, e);
+}
+
 /* Of a size such as 2*s0 + 1. PyTorch does not check a lower bound of 2 or less. */
 static void add_derived_range(pt2_importer *in, const char *text, tg_range range)
 {
@@ -231,15 +241,8 @@ void pt2_add_guards(pt2_importer *in)
     if (!json_is_array(guards) && in->b->s->symbols.count)
         tg_reject(in->b, TG_UNSUPPORTED,
                   "%s does not record its guards: export it again with a newer PyTorch", in->name);
-    for (size_t i = 0; i < json_array_size(guards); i++) {
-        tg_problem problem;
-        text = pt2_string(in, json_array_get(guards, i));
-        tg_expr condition = tg_expr_parse(in->b->s, text, part_of_call, in, &problem);
-        if (!condition)
-            tg_reject(in->b, TG_UNSUPPORTED, "cannot check the guard `%s`: %s", text,
-                      problem.message);
-        add_guard(in, condition);
-    }
+    for (size_t i = 0; i < json_array_size(guards); i++)
+        pt2_add_guard(in, pt2_string(in, json_array_get(guards, i)), part_of_call);
 }
 
 void pt2_doubt_nms(pt2_importer *in, const json_t *meta)

@@ -34,9 +34,12 @@ static json_t *counter_example(const tg_graph *graph, const tg_violation *violat
     return sizes;
 }
 
-static const char *advice(tg_arena *arena, const tg_violation *violation)
+static const char *advice(tg_arena *arena, const tg_violation *violation, bool is_from_python)
 {
     const tg_declared *axis = violation->axis;
+    if (!axis && is_from_python)
+        return "choose with torch.where, keep both sides with torch.cond, or state the condition "
+               "with torch._check";
     if (!axis)
         return "choose with where(), keep both sides with `if ... end if`, or make the condition a "
                "check";
@@ -54,6 +57,9 @@ static const char *advice(tg_arena *arena, const tg_violation *violation)
         return violation->origin
                    ? "widen the range in that line"
                    : "trace again with a wider torch.export.Dim, and with no branch on this size";
+    if (guard && guard->kind == TG_GUARD_RECORDED && violation->kind == TG_FIXED &&
+        violation->origin)
+        return "let that line take any size: ==, len(), int() and range() each fix it";
     if (guard && guard->kind == TG_GUARD_RECORDED)
         return violation->origin ? "compute both sides of that branch in one way"
                                  : "take out the branch on this size, if the guard is the model's "
@@ -72,7 +78,7 @@ static const char *fix_of(const tg_verdict *verdict, const tg_violation *violati
 {
     tg_arena *arena = verdict->derivation->graph->arena;
     tg_text text = {.arena = arena};
-    tg_text_printf(&text, "%s", advice(arena, violation));
+    tg_text_printf(&text, "%s", advice(arena, violation, verdict->derivation->trace->traced_by));
     if (!verdict->has_remedy)
         return text.data;
     tg_text_printf(&text, ", or declare");

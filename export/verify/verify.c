@@ -91,7 +91,7 @@ static void find_violations(tg_verdict *verdict, bool is_strict)
              tg_format(
                  arena,
                  "the model branches on the data in %s, and a trace holds only one of the branches",
-                 branch->name),
+                 d->trace->traced_by ? "a tensor" : branch->name),
              .origin = branch->origin, .site = TG_HERE});
     tg_verify_promises(verdict, is_pinned, is_strict);
     warn_of_thawing(d);

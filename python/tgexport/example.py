@@ -1,0 +1,106 @@
+"""The arguments of a call, as named leaves."""
+
+import copy
+import inspect
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from .errors import BAD_ARGUMENT, error_for
+
+Axis = tuple[int, int]  # a leaf, and one of its axes
+
+
+def _positional_names(model: Any, count: int) -> dict[str, list[str]]:
+    """As torch.export names them, by the parameter that takes them: *args takes several."""
+    if isinstance(model, torch.export.ExportedProgram):
+        signature = model.module_call_graph[0].signature
+        names = signature and signature.forward_arg_names or [f"input.{i}" for i in range(count)]
+        return {name: [name] for name in names[:count]}
+    bound = inspect.signature(getattr(model, "forward", model)).bind_partial(*range(count))
+    return {
+        name: [f"{name}_{i}" for i in range(len(value))] if type(value) is tuple else [name]
+        for name, value in bound.arguments.items()
+    }
+
+
+def _key_text(key: Any) -> str:
+    return str(getattr(key, "key", getattr(key, "name", getattr(key, "idx", key))))
+
+
+def resized(tensor: torch.Tensor, axis: int, size: int) -> torch.Tensor:
+    """Cut or repeated, which keeps indices and masks valid."""
+    if not tensor.shape[axis]:
+        return tensor.new_zeros(*tensor.shape[:axis], size, *tensor.shape[axis + 1 :])
+    return tensor.index_select(axis, torch.arange(size) % tensor.shape[axis])
+
+
+@dataclass(frozen=True)
+class Example:
+    leaves: list[Any]
+    names: list[str]  # as the manifest has them
+    structure: pytree.TreeSpec  # of (args, kwargs)
+    parameters: list[str]  # the names of the arguments, with the positional ones first
+    groups: list[str]  # the same, with one name for all of *args
+
+    @classmethod
+    def of(cls, model: Any, args: Any, kwargs: Mapping[str, Any] | None) -> "Example":
+        """`args` may also be one tensor, or the keyword arguments."""
+        is_program = isinstance(model, torch.export.ExportedProgram)
+        if not is_program and not callable(model):
+            kind = type(model).__name__
+            raise error_for(BAD_ARGUMENT, f"error: the model is a {kind}, not a torch.nn.Module")
+        if isinstance(args, Mapping) and not kwargs:
+            args, kwargs = (), args
+        args = tuple(args) if type(args) in (tuple, list) else (args,)
+        if is_program and not args and not kwargs:
+            args, kwargs = model.example_inputs or ((), {})
+        kwargs = dict(kwargs or {})
+        try:
+            positional = _positional_names(model, len(args))
+        except TypeError as problem:
+            raise error_for(BAD_ARGUMENT, f"error: the example does not fit: {problem}") from None
+        parameters = [*itertools.chain(*positional.values()), *kwargs]
+        paths, structure = pytree.tree_flatten_with_path((args, kwargs))
+        names = []
+        for (group, argument, *rest), _ in paths:
+            first = _key_text(argument)
+            first = parameters[int(first)] if _key_text(group) == "0" else first
+            names.append(".".join([first, *map(_key_text, rest)]))
+        return cls(
+            [leaf for _, leaf in paths], names, structure, parameters, [*positional, *kwargs]
+        )
+
+    def axes(self) -> Iterator[Axis]:
+        for index, leaf in enumerate(self.leaves):
+            yield from itertools.product([index], range(leaf.ndim if torch.is_tensor(leaf) else 0))
+
+    def size(self, axis: Axis) -> int:
+        return int(self.leaves[axis[0]].shape[axis[1]])
+
+    def with_sizes(self, sizes: Mapping[Axis, int]) -> "Example":
+        leaves = list(self.leaves)
+        for (index, axis), size in sizes.items():
+            if size != leaves[index].shape[axis]:
+                leaves[index] = resized(leaves[index], axis, size)
+        return replace(self, leaves=leaves)
+
+    def copied(self) -> "Example":
+        """With tensors of its own: a model may change them, and a trace confuses two that alias."""
+        leaves = [
+            leaf.detach().clone() if torch.is_tensor(leaf) else copy.copy(leaf)
+            for leaf in self.leaves
+        ]
+        return replace(self, leaves=leaves)
+
+    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        args, kwargs = pytree.tree_unflatten(self.leaves, self.structure)
+        return args, kwargs
+
+    def pass_to(self, function: Any) -> Any:
+        args, kwargs = self.arguments()
+        return function(*args, **kwargs)

@@ -1,0 +1,41 @@
+"""The compiler, which is a program of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from .errors import FAILED, ConstraintViolation, Error, error_for
+
+_HERE = Path(__file__).parent
+
+
+def _program() -> str:
+    """The wheel has its own. In a checkout, it is the one that `make` built."""
+    packaged, built = _HERE / "bin/tgexport", _HERE.parents[1] / "build/tgexport"
+    return os.environ.get("TGEXPORT") or str(
+        built if built.exists() and not packaged.exists() else packaged
+    )
+
+
+def run(arguments: list[str], *, is_shown: bool = False, has_colour: bool = False) -> str:
+    """Gives what it prints, or shows that. An error then has no text."""
+    stream = None if is_shown else subprocess.PIPE
+    environment = os.environ | {"CLICOLOR_FORCE": "1" if has_colour else ""}
+    try:
+        done = subprocess.run(
+            [_program(), *arguments], stdout=stream, stderr=stream, env=environment
+        )
+    except OSError as problem:
+        raise Error(f"error: cannot run {_program()}: {problem.strerror}") from None
+    if done.returncode:
+        status = done.returncode if 0 < done.returncode <= 6 else FAILED
+        report = (done.stderr or b"").decode(errors="replace").rstrip()
+        raise error_for(status, report, ConstraintViolation)
+    return (done.stdout or b"").decode(errors="replace")
+
+
+def main() -> None:
+    """The `tgexport` command. Unless an environment is active, it traces with this Python."""
+    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    os.execv(_program(), ["tgexport", *sys.argv[1:]])

@@ -1,0 +1,156 @@
+"""Which axes stay dynamic, and what is reported of one that cannot."""
+
+import pytest
+import tgexport
+import torch
+from exporting import assert_agrees, export, place_of, violation
+from torch import nn, randn
+from torch.export import Dim
+
+
+def test_an_op_that_fixes_a_size_is_reported_at_the_helpers_line():
+    def helper(x):
+        return randn(5) * x
+
+    def model(x):
+        return helper(x) + 1
+
+    report = violation(model, randn(5), dynamic="dim0")
+    assert report.index(place_of(model, "helper(x)")) < report.index(place_of(helper, "randn(5)"))
+    assert "fixes it to 5" in report
+    assert "aten.mul.Tensor" in report
+
+
+def test_a_branch_on_a_size_shows_its_if():
+    def model(x):
+        if x.shape[0] > 4:
+            return x * 2
+        return x
+
+    for example, sound in ((randn(8), "5..64"), (randn(3), "1..4")):
+        report = violation(model, example, dynamic="dim0=n:1..64")
+        assert place_of(model, "if x.shape") in report
+        assert "if x.shape[0] > 4:" in report
+        package = export(model, example, dynamic=f"dim0=n:{sound}")
+        assert_agrees(package, model, randn(int(sound[0])))
+
+
+def test_a_branch_guards_a_dimension_that_has_no_range():
+    def model(x):
+        return x * 2 if x.shape[0] > 4 else x
+
+    package = export(model, randn(8), dynamic="dim0=auto")
+    assert_agrees(package, model, randn(5))
+    with pytest.raises(tgexport.GuardError, match=place_of(model, "> 4")):
+        package(randn(4))
+
+
+@pytest.mark.parametrize("freeze", [len, lambda x: int(x.shape[0]), lambda x: len(list(x))])
+def test_python_that_fixes_a_size_is_reported(freeze):
+    def model(x):
+        return x * freeze(x)
+
+    assert place_of(model, "freeze(x)") in violation(model, randn(5), dynamic="dim0")
+
+
+def test_a_branch_on_data_is_reported_in_the_same_form():
+    def model(x):
+        if x.sum() > 0:
+            return x
+        return -x
+
+    report = violation(model, randn(3))
+    assert place_of(model, "if x.sum()") in report
+    assert "user stack:" in report
+    assert "torch.cond" in report
+
+
+def test_the_tracers_own_guards_are_dropped():
+    def model(x):
+        return x.view(-1, 8).amax(1)
+
+    package = export(model, randn(32), dynamic="dim0=8*k:8..512")
+    for length in (8, 16, 512):
+        assert_agrees(package, model, randn(length))
+    with pytest.raises(tgexport.GuardError):
+        package(randn(12))
+
+
+def test_an_example_of_size_one_stays_dynamic():
+    model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(16, 2))
+    package = export(model, randn(1, 3, 4, 4), dynamic="dim0=batch")
+    for batch in (1, 2, 7):
+        assert_agrees(package, model, randn(batch, 3, 4, 4))
+
+
+def test_a_size_of_one_that_must_stay_is_reported():
+    def model(x):
+        return x.view(4)
+
+    assert place_of(model, "x.view") in violation(model, randn(1, 4), dynamic="dim0")
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU, nn.RNN])
+def test_a_recurrent_layer_takes_any_length(kind):
+    model = kind(3, 5, num_layers=2, batch_first=True, bidirectional=kind is nn.LSTM)
+    package = export(model, randn(1, 4, 3), dynamic=["dim0=batch", "dim1=length"])
+    for shape in ((1, 1), (3, 9)):
+        assert_agrees(package, model, randn(*shape, 3))
+
+
+def test_dynamic_shapes_keep_their_names_and_ranges():
+    def model(x, *, y):
+        return x[:, :1] + y[::2]
+
+    batch = Dim("batch", min=1, max=9)
+    shapes = {"x": {0: batch, 1: Dim.AUTO}, "y": [2 * batch, None]}
+    package = export(model, randn(3, 4), kwargs={"y": randn(6, 2)}, dynamic_shapes=shapes)
+    dim = package.manifest["dims"][0]
+    assert (dim["name"], dim["min"], dim["max"]) == ("batch", 1, 9)
+    assert_agrees(package, model, randn(1, 7), y=randn(2, 2))
+    with pytest.raises(tgexport.GuardError, match="batch"):
+        package(randn(10, 4), y=randn(20, 2))
+
+
+def test_an_exported_program_is_taken_as_it_is():
+    model = nn.Linear(3, 2)
+    program = torch.export.export(model, (randn(4, 3),), dynamic_shapes=({0: Dim("rows")},))
+    package = export(program)
+    assert package.manifest["verification"]["against"] == "the program"
+    assert_agrees(package, model, randn(9, 3))
+
+
+def test_training_mode_gets_a_warning_and_is_put_back():
+    model = nn.Sequential(nn.BatchNorm1d(3), nn.Dropout())
+    with pytest.warns(UserWarning, match="training mode"):
+        package = tgexport.export(model, randn(4, 3), backend="tcc")
+    assert model.training
+    assert model[0].num_batches_tracked == 0
+    assert_agrees(package, model.eval(), randn(4, 3))
+
+
+def test_an_unused_input_gets_a_warning():
+    with pytest.warns(UserWarning, match="does not use its input mask"):
+        export(lambda x, mask: x + 1, randn(2), randn(2))
+
+
+def test_an_unknown_op_is_named_with_its_line():
+    def model(x):
+        return torch.linalg.inv(x)
+
+    with pytest.raises(tgexport.UnsupportedError, match=place_of(model, "inv")):
+        export(model, randn(3, 3))
+
+
+def test_what_pytorch_cannot_trace_is_named_with_its_line():
+    def model(x):
+        return torch.from_numpy(x.numpy() + 1)
+
+    with pytest.raises(tgexport.UnsupportedError, match="x.numpy()"):
+        export(model, randn(3))
+
+
+def test_a_wrong_spec_is_a_bad_argument():
+    with pytest.raises(tgexport.Error, match="y") as caught:
+        export(lambda x: x + 1, randn(3), dynamic="y.dim0")
+    assert caught.value.status == 2

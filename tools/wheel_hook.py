@@ -1,0 +1,30 @@
+"""Builds the compiler for `pip install`, and puts it into the wheel."""
+
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+NEEDS = """\
+tgexport's compiler could not be built. It needs a C compiler, make, and some libraries:
+./bootstrap installs them on Debian or Ubuntu, and names them elsewhere. They are
+    {packages}"""
+
+
+def _packages(root: Path) -> str:
+    return subprocess.check_output([root / "bootstrap", "packages"], text=True).strip()
+
+
+class Hook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        root, program = Path(self.root), "build/stripped/tgexport"
+        try:
+            subprocess.run(["make", "-s", f"-j{os.cpu_count()}", program], cwd=root, check=True)
+        except (OSError, subprocess.CalledProcessError):
+            raise SystemExit(NEEDS.format(packages=_packages(root))) from None
+        build_data["force_include"][str(root / program)] = "tgexport/bin/tgexport"
+        build_data["tag"] = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"
+        build_data["pure_python"] = False

@@ -3,7 +3,7 @@
 # make demo         exports the small example model and calls it from C
 # make examples     does the same with pretrained models, which it downloads
 # make bench        races ONNX Runtime, OpenVINO and AOTInductor; RACE takes bench/race.py's options
-# make bench-images times resizing and decoding beside PyTorch
+# make bench-images times resizing and decoding beside PyTorch, and bench-calls a call from Python
 # make conformance  installs PyTorch and compares with it; `make architectures` does so on whole models
 # make lint         clang-format and clang-tidy; `make format` applies the first
 
@@ -40,7 +40,7 @@ SHIPPED_OBJECTS := $(call runtime_objects,$(SHIPPED))
 TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER) $(CODECS)) \
                 $(if $(SANITIZE),$(call runtime_objects,$(BUILD)/objects),$(SHIPPED_OBJECTS))
 
-.PHONY: all test conformance architectures fixtures demo examples bench bench-images lint lint-python format clean
+.PHONY: all test conformance architectures fixtures demo examples peers bench bench-calls bench-images lint lint-python format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -192,8 +192,14 @@ examples: $(BUILD)/tgexport $(EXAMPLES)/generate $(EXAMPLES)/classify $(EXAMPLES
 	python=$$(tools/python-env) && $$python examples/photos/make.py compare $(EXAMPLES)
 	python=$$(tools/python-env) && $$python examples/text/make.py compare $(EXAMPLES)
 
-bench: all
-	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino matplotlib && \
+peers:
+	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino matplotlib
+
+bench-calls: all peers
+	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/calls.py
+
+bench: all peers
+	python=$$(tools/python-env) && \
 	TGEXPORT=$(BUILD)/tgexport PYTHONPATH=tests/conformance $$python bench/race.py $(RACE)
 
 bench-images: all

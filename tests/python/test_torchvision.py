@@ -130,7 +130,7 @@ def test_all_patches_are_undone_even_after_a_failure():
             dict(vars(torch.fx.experimental.symbolic_shapes.ShapeEnv)),
             dict(vars(torch.fx.proxy.TracerBase)),
             dict(torch.ops.aten.lstm.input.py_kernels),
-            torch.ops.image.decode_png,
+            torch.ops.image.decode_png._op,
         ]
 
     export(io.encode_png, picture(3, 3))

@@ -65,6 +65,15 @@ def test_a_branch_on_data_is_reported_in_the_same_form():
     assert "torch.cond" in report
 
 
+def test_both_sides_of_a_cond_are_kept():
+    def model(x):
+        return torch.cond(x.sum() > 0, torch.sin, lambda x: x.cos() * x.shape[0], (x,))
+
+    package = export(model, randn(3), dynamic="dim0")
+    for x in (torch.ones(1), -torch.ones(5)):
+        assert_agrees(package, model, x)
+
+
 def test_the_tracers_own_guards_are_dropped():
     def model(x):
         return x.view(-1, 8).amax(1)

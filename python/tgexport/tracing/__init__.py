@@ -117,7 +117,7 @@ class _Attempt:
 
     def __init__(self, model: torch.nn.Module, example: Example, formats: Any) -> None:
         self.model, self.example = model, example.copied()
-        self.listener, self.redirecting = Listener(), codecs.Redirecting(formats)
+        self.listener, self.redirection = Listener(), codecs.Redirection(formats)
         self.axes: dict[sympy.Symbol, Axis] = {}
 
     def _note_symbols(self, _: Any, args: Any, kwargs: Any) -> None:
@@ -145,7 +145,7 @@ class _Attempt:
                 from . import vision
 
                 stack.enter_context(vision.for_tracing())
-                stack.enter_context(self.redirecting)
+                stack.enter_context(self.redirection.applied())
             return torch.export.export(
                 self.model, *self.example.arguments(), dynamic_shapes=shapes, strict=False
             )
@@ -157,9 +157,9 @@ def _export(model: Any, example: Example, dynamic: list[Axis]) -> tuple[_Attempt
     try:
         program = attempt.run(dynamic)
     except Exception:
-        if not attempt.redirecting.has_decoded:
+        if not attempt.redirection.has_decoded:
             raise
-    if not attempt.redirecting.has_decoded:
+    if not attempt.redirection.has_decoded:
         assert program
         return attempt, program
     formats = codecs.formats_in(lambda: example.copied().pass_to(copy_of(model)))

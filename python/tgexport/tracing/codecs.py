@@ -2,11 +2,11 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 DECODERS = ("decode_png", "decode_jpeg", "decode_image")
 SCHEMAS = {
@@ -40,7 +40,8 @@ def _declare() -> Any:
     library = torch.library.Library(NAMESPACE, "DEF")
     for name, schema in SCHEMAS.items():
         library.define(name + schema)
-        library.impl(name, getattr(torch.ops.image, name), "CompositeExplicitAutograd")
+        if hasattr(torch.ops.image, name):  # for a tensor that the model holds, which is real
+            library.impl(name, getattr(torch.ops.image, name)._op, "CompositeExplicitAutograd")
         fake = _fake_image if name in DECODERS else _fake_bytes
         torch.library.register_fake(
             f"{NAMESPACE}::{name}", (lambda *_: None) if name == "write_file" else fake, lib=library
@@ -49,45 +50,47 @@ def _declare() -> Any:
     return library
 
 
-def _name_of(function: Any) -> str | None:
-    name = getattr(getattr(function, "overloadpacket", function), "_qualified_op_name", "")
-    name = name.removeprefix("image::") if isinstance(name, str) and "image::" in name else ""
-    return name if name in SCHEMAS else None
+@contextlib.contextmanager
+def _diverted(call: Callable[..., Any]) -> Iterator[None]:
+    """Each op becomes `call(name, original, *arguments)`, also where the model holds it already."""
+    with contextlib.ExitStack() as patches:
+        for name in SCHEMAS:
+            if packet := getattr(torch.ops.image, name, None):
+                for op in (packet.default, packet):
+                    relay = functools.partial(call, name, op._op)
+                    patches.enter_context(mock.patch.object(op, "_op", relay))
+        yield
 
 
-class Redirecting(TorchFunctionMode):
+class Redirection:
     """`formats` are those of the images that the model decodes, in order, as far as known."""
 
     def __init__(self, formats: list[Format]) -> None:
-        super().__init__()
         self.formats: Iterator[Format] = iter(formats)
         self.has_decoded = False
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def _call(self, name: str, _: Any, *args: Any, **kwargs: Any) -> Any:
         global _next_format
-        if not (name := _name_of(func)):
-            return func(*args, **kwargs or {})
-        _declare()
         if name in DECODERS:
             self.has_decoded, _next_format = True, next(self.formats, (torch.uint8, None))
-            args = (*args, *(kwargs or {}).values(), False)[:3]
+            args = (*args, *kwargs.values(), False)[:3]
         return getattr(getattr(torch.ops, NAMESPACE), name).default(*args)
 
+    def applied(self) -> contextlib.AbstractContextManager[None]:
+        _declare()
+        return _diverted(self._call)
 
-class _Watching(TorchFunctionMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.formats: list[Format] = []
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = None if _name_of(func) == "write_file" else func(*args, **kwargs or {})
-        if _name_of(func) in DECODERS:
-            self.formats.append((result.dtype, result.shape[0]))  # type: ignore[union-attr]
+def formats_in(run: Callable[[], Any]) -> list[Format]:
+    """Of the images that `run()` decodes before it ends or fails. It writes no file."""
+    formats: list[Format] = []
+
+    def watch(name: str, original: Any, *args: Any, **kwargs: Any) -> Any:
+        result: Any = None if name == "write_file" else original(*args, **kwargs)
+        if name in DECODERS:
+            formats.append((result.dtype, result.shape[0]))
         return result
 
-
-def formats_in(run: Any) -> list[Format]:
-    """Of the images that `run()` decodes before it ends or fails. It writes no file."""
-    with _Watching() as watching, torch.no_grad(), contextlib.suppress(Exception):
+    with _diverted(watch), torch.no_grad(), contextlib.suppress(Exception):
         run()
-    return watching.formats
+    return formats

@@ -13,6 +13,7 @@ _OWN = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # The parts of PyTorch that run in an eager call too.
 _EAGER = tuple(_TORCH + part for part in ("nn/", "functional.py", "_tensor.py", "distributions/"))
 _CALLING = _TORCH + "nn/modules/module.py"
+_WRAPPER = "<string>", "<lambda>"  # which make_fx generates
 
 
 def is_models(file: str) -> bool:
@@ -29,7 +30,7 @@ def _summary(frames: Iterable[tuple[FrameType, int]]) -> traceback.StackSummary:
         code = frame.f_code
         if code.co_filename == _TORCH + "export/__init__.py":
             kept.clear()
-        elif is_models(code.co_filename):
+        elif is_models(code.co_filename) and (code.co_filename, code.co_name) != _WRAPPER:
             kept.append(traceback.FrameSummary(code.co_filename, line, code.co_name))
     return traceback.StackSummary.from_list(kept)
 

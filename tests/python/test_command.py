@@ -1,0 +1,112 @@
+"""`tgexport model.py`, the wheel, and the example on Ray. Each starts a Python, which is slow."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tgexport
+import torch
+from exporting import assert_agrees, export
+from harness import ROOT, TOOL
+
+MODEL = """\
+import torch
+from helpers import scaled
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return scaled(x)
+
+def build():
+    print("building")
+    return torch.nn.Softmax(1), (torch.randn(1, 3),)
+
+def fixed():
+    return Model().eval(), (torch.randn(5),)
+
+def failing():
+    raise KeyError("no weights")
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "model.py").write_text(MODEL)
+    (tmp_path / "helpers.py").write_text(
+        "import torch\ndef scaled(x):\n  return torch.randn(5) * x"
+    )
+    return tmp_path
+
+
+def run(folder, *command, **variables):
+    unset = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "TGEXPORT")
+    environment = {k: v for k, v in os.environ.items() if k not in unset} | variables
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def tool(folder, *arguments):
+    return run(folder, Path(TOOL).resolve(), *arguments, "--python", sys.executable)
+
+
+def test_a_violation_exits_with_3_and_names_the_helpers_line(folder):
+    done = tool(folder, "check", "model.py:fixed", "--dynamic", "dim0", "--json")
+    assert done.returncode == 3
+    assert "helpers.py" in json.dumps(json.loads(done.stdout)["violations"][0])
+
+
+def test_a_function_that_raises_or_is_missing_is_explained(folder):
+    done = tool(folder, "model:failing")
+    assert done.returncode == 1
+    assert 'line 16, in failing\n    raise KeyError("no weights")' in done.stderr
+    assert "tgexport/" not in done.stderr
+    done = tool(folder, "model.py:other")
+    assert (done.returncode, "has no function other" in done.stderr) == (2, True)
+
+
+def test_a_python_without_pytorch_is_told_what_to_install(folder):
+    venv.create(folder / "bare", symlinks=True)
+    home = str(folder / "bare")
+    done = run(folder, Path(TOOL).resolve(), "model.py", VIRTUAL_ENV=home, PATH=f"{home}/bin")
+    assert done.returncode == 1
+    assert f"{home}/bin/python -m pip install torch" in done.stderr
+
+
+def test_the_wheel_has_the_command_and_the_compiler(folder):
+    venv.create(folder / "env", system_site_packages=True, symlinks=True)
+    packages = next((folder / "env").glob("lib/python*/site-packages"))
+    (packages / "outer.pth").write_text(str(Path(torch.__file__).parents[1]))
+    install = ["pip", "install", "--no-deps", "--no-build-isolation", "--no-index", ROOT]
+    assert (done := run(folder, "env/bin/python", "-m", *install)).returncode == 0, done.stderr
+    assert (packages / "tgexport/py.typed").exists()
+    done = run(folder, "env/bin/tgexport", "model", "--dynamic", "dim0")
+    assert done.returncode == 0, done.stderr
+    assert "agrees  with the model" in done.stdout
+    assert "building" not in done.stdout
+    assert_agrees(tgexport.load(folder / "model.tgx"), torch.nn.Softmax(1), torch.randn(6, 3))
+
+
+def test_the_example_on_a_local_ray_cluster(tmp_path):
+    model, rows = torch.nn.Linear(3, 2), torch.randn(70, 3)
+    export(model, rows, dynamic="dim0", output=tmp_path / "model.tgx")
+    np.save(tmp_path / "in.npy", rows)
+    # Without this file, Ray asks the network which cloud it is in.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
+    with tempfile.TemporaryDirectory() as short:  # for the paths of sockets
+        done = run(
+            tmp_path,
+            *(sys.executable, ROOT / "examples/python/on_ray.py", "model.tgx", "in.npy", "out.npy"),
+            HOME=str(tmp_path),
+            PYTHONPATH=str(ROOT / "python"),
+            RAY_ADDRESS="local",
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # on any system: only the loopback address
+            RAY_TMPDIR=short,
+            RAY_USAGE_STATS_ENABLED="0",
+        )
+    assert done.returncode == 0, done.stderr
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), model(rows).detach(), atol=1e-6)

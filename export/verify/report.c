@@ -59,7 +59,7 @@ static const char *advice(tg_arena *arena, const tg_violation *violation, bool i
                    : "trace again with a wider torch.export.Dim, and with no branch on this size";
     if (guard && guard->kind == TG_GUARD_RECORDED && violation->kind == TG_FIXED &&
         violation->origin)
-        return "let that line take any size: ==, len(), int() and range() each fix it";
+        return "let that line take any size: ==, len(), int(), range() and math.* each fix it";
     if (guard && guard->kind == TG_GUARD_RECORDED)
         return violation->origin ? "compute both sides of that branch in one way"
                                  : "take out the branch on this size, if the guard is the model's "

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
@@ -71,9 +72,8 @@ class Example:
             first = _key_text(argument)
             first = parameters[int(first)] if _key_text(group) == "0" else first
             names.append(".".join([first, *map(_key_text, rest)]))
-        return cls(
-            [leaf for _, leaf in paths], names, structure, parameters, [*positional, *kwargs]
-        )
+        leaves = [torch.tensor(x) if isinstance(x, np.ndarray) else x for _, x in paths]
+        return cls(leaves, names, structure, parameters, [*positional, *kwargs])
 
     def axes(self) -> Iterator[Axis]:
         for index, leaf in enumerate(self.leaves):

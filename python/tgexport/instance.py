@@ -42,8 +42,6 @@ def _lend(value: Any, slot: dict[str, Any]) -> tuple[Any, Tensor]:
 class Instance:
     """Serves one caller at a time."""
 
-    _handle = ctypes.c_void_p()
-
     def __init__(self, library: Library, settings: dict[str, int]) -> None:
         self._library, manifest = library, library.manifest
         options = Options(ctypes.sizeof(Options), **settings)
@@ -57,6 +55,7 @@ class Instance:
         status = library.functions.tg_instance_new(
             ctypes.byref(options), ctypes.byref(self._handle)
         )
+        library.instances.append(self._handle)
         if status:
             raise self._error(status)
         inputs = self._inputs = (Tensor * len(manifest["inputs"]))()
@@ -100,7 +99,3 @@ class Instance:
 
     def reset(self) -> None:
         self._library.functions.tg_instance_reset(self._handle)
-
-    def __del__(self) -> None:
-        if self._handle:
-            self._library.functions.tg_instance_free(self._handle)

@@ -74,6 +74,8 @@ class Library:
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         """Takes over the file."""
+        # It frees them, since the collector might finalise it before their owners.
+        self.instances: list[ctypes.c_void_p] = []
         if file.read(2) == b"PK":
             with file:
                 file = _unpacked(file, name)
@@ -102,6 +104,8 @@ class Library:
             return Library.of_bytes, (data[:],)
 
     def __del__(self, close: Any = _libc.dlclose, pointer: Any = ctypes.c_void_p) -> None:
+        for instance in self.instances:
+            self.functions.tg_instance_free(instance)
         if self.functions:
             close(pointer(self.functions._handle))
         if self._file:

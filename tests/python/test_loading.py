@@ -2,6 +2,8 @@
 
 import collections
 import dataclasses
+import gc
+import os
 import pickle
 import subprocess
 import sys
@@ -65,6 +67,16 @@ def test_results_outlive_the_next_call_and_the_package(saved):
     package(randn(900, 3))
     del package
     np.testing.assert_allclose(first, saved[0](x).detach(), atol=1e-6)
+
+
+def test_a_package_in_a_cycle_is_collected_with_its_threads(saved):
+    gc.collect()
+    before, cycle = len(os.listdir("/proc/self/task")), [tgexport.load(saved[1], threads=3)]
+    cycle[0](np.zeros((4096, 3), np.float32))
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert len(os.listdir("/proc/self/task")) <= before
 
 
 def test_many_threads_call_one_package(saved):

@@ -85,6 +85,20 @@ def test_the_tracers_own_guards_are_dropped():
         package(randn(12))
 
 
+def test_a_slice_may_end_inside_the_axis_or_past_it():
+    def model(x):
+        return x[:5].sum(0) / x[:5].shape[0], x[-4:] * 2, x[3:]
+
+    package = export(model, randn(3, 2).numpy(), dynamic="dim0=n:1..9")
+    for length in range(1, 10):
+        assert_agrees(package, model, randn(length, 2))
+
+
+def test_a_result_of_an_unknown_class_is_named():
+    with pytest.raises(tgexport.UnsupportedError, match=r"result\[1\] is a slice"):
+        export(lambda x: (x, slice(1)), randn(1))
+
+
 def test_an_example_of_size_one_stays_dynamic():
     model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(16, 2))
     package = export(model, randn(1, 3, 4, 4), dynamic="dim0=batch")

@@ -105,6 +105,13 @@ def test_neither_the_example_nor_the_random_numbers_are_touched():
     assert torch.equal(before, torch.get_rng_state())
 
 
+def test_the_zeros_of_attentions_fast_path_only_get_a_warning():
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1)
+    mask = {"src_key_padding_mask": torch.tensor([[False, False, True]])}
+    with pytest.warns(UserWarning, match="at masked positions"):
+        export(model, randn(1, 3, 8), kwargs=mask)
+
+
 def test_ties_are_no_disagreement():
     export(lambda x: x.topk(40), torch.zeros(2, 300), dynamic="dim0")
 

@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
+from unittest import mock
 
 import sympy
 import torch
@@ -22,7 +23,7 @@ from ..example import Axis, Example
 from . import codecs, patches, stacks
 from .axes import dynamic_axes, traceable_sizes
 from .guards import TRACED_RANGE, Guard, Listener, Printer
-from .results import saveable
+from .results import checked, saveable
 
 
 class DataBranch(Exception):
@@ -85,6 +86,8 @@ def place_of(guard: Guard) -> str:
 
 
 def as_module(function: Any) -> torch.nn.Module:
+    if isinstance(function, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+        raise UnsupportedError("error: TorchScript cannot be traced: give the model it came from")
     if isinstance(function, torch.nn.Module):
         return getattr(function, "_orig_mod", function)  # from under torch.compile
     module = torch.nn.Module().eval()
@@ -107,7 +110,8 @@ def _quietly() -> Iterator[None]:
     level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        yield
+        with mock.patch("torch.export._trace.print", create=True):
+            yield
     finally:
         logging.disable(level)
 
@@ -137,7 +141,7 @@ class _Attempt:
                 self.model.register_forward_pre_hook(
                     self._note_symbols, prepend=True, with_kwargs=True
                 ),
-                self.model.register_forward_hook(lambda _, __, result: saveable(result)),
+                self.model.register_forward_hook(lambda _, __, result: checked(saveable(result))),
                 *(_quietly(), patches.for_tracing(), self.listener.listening()),
             ):
                 stack.enter_context(context)
@@ -178,6 +182,8 @@ def _causes(problem: BaseException | None) -> Iterator[BaseException]:
 def _export_or_explain(model: Any, example: Example, dynamic: list[Axis]) -> Any:
     try:
         return _export(model, example, dynamic)
+    except UnsupportedError:
+        raise
     except Exception as problem:
         stack = stacks.of_exception(problem)
         if any(isinstance(cause, GuardOnDataDependentSymNode) for cause in _causes(problem)):
@@ -188,9 +194,8 @@ def _export_or_explain(model: Any, example: Example, dynamic: list[Axis]) -> Any
 class Untraceable(UnsupportedError):
     def __init__(self, problem: Exception, stack: traceback.StackSummary) -> None:
         summary = f"{type(problem).__name__}: {str(problem).strip()}"
-        super().__init__(
-            f"error: PyTorch cannot trace the model\n{stacks.as_text(stack)}\n{summary}"
-        )
+        lines = ["error: PyTorch cannot trace the model", stacks.as_text(stack), summary]
+        super().__init__("\n".join(filter(None, lines)))
         self.stack = stack
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch._subclasses import fake_impls
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, statically_known_true
 from torch.fx.proxy import TracerBase
 
 from . import stacks
@@ -54,12 +56,26 @@ def _not_unrolled(op: Any) -> Iterator[None]:
         op._dispatch_cache.clear()
 
 
+def _slice_index(original: Function, size: Any, index: Any) -> Any:
+    """PyTorch would assume that x[:5] ends inside the axis, or past it, as in the example."""
+    is_backed = isinstance(size, torch.SymInt) and not free_unbacked_symbols(size)
+    if (
+        not is_backed
+        or isinstance(index, torch.SymInt)
+        or statically_known_true(abs(index) <= size)
+    ):
+        return original(size, index)
+    return torch.sym_min(index, size) if index >= 0 else torch.sym_max(index + size, 0)
+
+
 @contextlib.contextmanager
 def for_tracing() -> Iterator[None]:
     aten = torch.ops.aten
     with contextlib.ExitStack() as patches:
         for layer in (aten.lstm, aten.gru, aten.rnn_tanh, aten.rnn_relu):
             patches.enter_context(_not_unrolled(layer.input))
+        if clamp := getattr(fake_impls, "_compute_slice_index", None):
+            patches.enter_context(replaced(clamp, _slice_index))
         # PyTorch's own filter keeps only the functions that are called forward.
         patches.enter_context(
             mock.patch.object(

@@ -4,7 +4,12 @@ import collections
 import dataclasses
 from typing import Any
 
+import torch
 from torch.utils import _pytree as pytree
+
+from ..errors import UnsupportedError
+
+LEAVES = (torch.Tensor, torch.SymInt, torch.SymFloat, torch.SymBool, int, float, str, type(None))
 
 
 def _has_fields(value: Any) -> bool:
@@ -36,3 +41,15 @@ def saveable(result: Any) -> Any:
         return _saveable_type(tuple(fields))(*(saveable(getattr(value, name)) for name in fields))
 
     return pytree.tree_map(convert, result, is_leaf=_has_fields)
+
+
+def checked(result: Any) -> Any:
+    for path, leaf in pytree.tree_leaves_with_path(result):
+        if not isinstance(leaf, LEAVES):
+            kind = type(leaf).__name__
+            hint = "; a Hugging Face model needs use_cache=False" if "Cache" in kind else ""
+            raise UnsupportedError(
+                f"error: the model's result{pytree.keystr(path)} is a {kind}\n"
+                f"  fix: return tensors and numbers, in tuples, lists, dicts or dataclasses{hint}"
+            )
+    return result

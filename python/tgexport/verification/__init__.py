@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.utils import _pytree as pytree
@@ -20,6 +21,10 @@ from .layers import first_difference
 from .sizes import Sizes, Space
 
 CALLS = 2  # in a row, to see what one leaves for the next
+FAST_PATH_WARNING = (
+    "at masked positions the package gives what PyTorch gives with gradients on, "
+    "and not what its fast path for attention gives under no_grad"
+)
 Leaves = dict[str, Any]  # arrays, by what to call them
 
 
@@ -111,6 +116,15 @@ class Verifier:
                 return True
         return False
 
+    def _is_fast_path(self, ours: list[Leaves], example: Example) -> bool:
+        """Without gradients nn.TransformerEncoder gives 0 for padding. No trace takes that path."""
+        with mock.patch.object(torch.backends.mha, "get_fastpath_enabled", lambda: False):
+            if self._differences(ours, self._calls(self._fresh_model(), example, len(ours))):
+                return False
+        if FAST_PATH_WARNING not in self.trace.warnings:
+            self.trace.warnings.append(FAST_PATH_WARNING)
+        return True
+
     def _broken_doubts(self, example: Example) -> list[Guard]:
         sizes = {symbol: example.size(axis) for symbol, axis in self.trace.axes.items()}
         return [doubt for doubt in self.trace.doubts if not doubt.condition.xreplace(sizes)]
@@ -154,6 +168,8 @@ class Verifier:
             return "agree"
         if self._is_rounding(found, example, theirs):
             return "agree as far as rounding allows"
+        if self._is_fast_path(ours, example):
+            return "agree without PyTorch's fast path for attention"
         name, gap = next(iter(found.items()))
         raise self._disagreement(where, f"{name} {gap.text}", example)
 

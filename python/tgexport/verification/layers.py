@@ -59,4 +59,4 @@ def first_difference(
         if any(difference(mine, as_array(right), tolerance) for mine, right in pairs):
             return str(own)
     after = f", after {[*theirs][-1]}" if theirs else ""
-    return f"the code of {type(trace.model).__name__} itself{after}"
+    return f"the model's own code{after}"

@@ -8,27 +8,28 @@
 #include <string.h>
 
 #include "export/op.h"
-#include "support/file.h"
 #include "support/log.h"
+#include "support/temporary.h"
 #include "support/version.h"
 
 static const char usage[] =
     "usage: tgexport MODEL [-o OUT] [--dynamic SPEC]... [--backend cc|tcc] [--strict]\n"
-    "                      [--precision fp32|bf16x3|bf16] [--tune | --tuning BUNDLE]\n"
+    "                      [--precision fp32|bf16x3|bf16] [--tune | --tuning BUNDLE] [--target "
+    "TRIPLE]\n"
     "       tgexport check MODEL [export's options] [--json]\n"
     "       tgexport explain MODEL [export's options]\n"
     "       tgexport inspect PACKAGE [--json | --graph | --source]\n"
-    "       tgexport run PACKAGE [NAME=]INPUT... [-o DIR] [--threads N] [--seed N] [--max-pixels "
-    "N]\n"
+    "       tgexport run PACKAGE [NAME=]INPUT... [-o DIR] [--threads N] [--seed N]\n"
+    "                            [--max-pixels N] [--max-bytes N]\n"
     "       tgexport bench PACKAGE [[NAME=]INPUT...] [run's options] [--profile]\n"
     "       tgexport cache [list [BUNDLE] | import BUNDLE | export FILE.json [PACKAGE] | clear]\n"
     "       tgexport ops\n"
     "       tgexport opcheck [OP | MODEL]... [--op-source FILE.c]...\n"
     "\n"
     "Turns MODEL into a standalone library. It is a .pt2, a .tg, or model.py[:NAME], where NAME\n"
-    "(build) returns a module and example inputs. An INPUT is a .npy, a PNG or a JPEG.\n"
+    "(build) returns a module and example inputs. An INPUT is a .npy, a .npz, a PNG or a JPEG.\n"
     "\n"
-    "  -o OUT              x.tgx (the default), x.so with x.h, or x.tg with x.safetensors\n"
+    "  -o OUT              x.tgx (the default), x.so or x.a with x.h, or x.tg with x.safetensors\n"
     "  --dynamic SPEC      dim0, x.dim1=length, dim0=batch:1..64, y.dim0=2*n+1, "
     "x.dim2=auto|static\n"
     "  --backend NAME      cc, the system's compiler and the default, or tcc, which is built in\n"
@@ -38,6 +39,10 @@ static const char usage[] =
     "  --tune-at SIZES     at these sizes, such as batch=1,length=128; may be repeated\n"
     "  --tune-seconds N    for about this long at most (60), and with --threads N\n"
     "  --tuning BUNDLE     take the methods from a bundle or a tuned .tgx, and time nothing\n"
+    "  --target TRIPLE     x86_64-linux-gnu (the default), or aarch64-linux-gnu by a cross "
+    "compiler\n"
+    "  --emit-source DIR   write C, weights and a Makefile that build the library\n"
+    "  --prefix NAME       call the functions NAME_instance_new and so on, to link several models\n"
     "  --python PATH       the Python that traces a model.py; else that of the environment or "
     "PATH\n"
     "  --no-verify         do not compare the package with the model of a model.py\n"
@@ -76,6 +81,10 @@ static const struct option options[] = {
     {"tuning", required_argument, NULL, 'B'},
     {"python", required_argument, NULL, 'y'},
     {"no-verify", no_argument, NULL, 'n'},
+    {"target", required_argument, NULL, 'a'},
+    {"emit-source", required_argument, NULL, 'E'},
+    {"prefix", required_argument, NULL, 'N'},
+    {"max-bytes", required_argument, NULL, 'm'},
     {0},
 };
 
@@ -95,12 +104,12 @@ typedef struct {
     bool takes_more;
 } subcommand;
 
-#define EXPORT_OPTIONS "odbsprkufTASBtyn"
+#define EXPORT_OPTIONS "odbsprkufTASBtynaEN"
 static const subcommand export = {"an export", tg_command_export, EXPORT_OPTIONS, "MODEL"};
 static const subcommand subcommands[] = {
     {"inspect", tg_command_inspect, "jgc", "PACKAGE"},
-    {"run", tg_command_run, "otex", "PACKAGE", true},
-    {"bench", tg_command_bench, "texP", "PACKAGE", true},
+    {"run", tg_command_run, "otexm", "PACKAGE", true},
+    {"bench", tg_command_bench, "texmP", "PACKAGE", true},
     {"ops", list_ops, ""},
     {"check", tg_command_check, EXPORT_OPTIONS "j", "MODEL"},
     {"explain", tg_command_explain, EXPORT_OPTIONS, "MODEL"},
@@ -113,6 +122,34 @@ static bool set_backend(tg_command *command, const char *name)
     command->toolchain.backend = strcmp(name, "tcc") == 0 ? TG_BACKEND_TCC : TG_BACKEND_CC;
     return strcmp(name, tg_backend_name(command->toolchain.backend)) == 0 ||
            tg_fail(command->error, TG_BAD_ARGUMENT, "--backend is cc or tcc, not %s", name);
+}
+
+/* The separator may be given too. */
+static bool set_prefix(tg_command *command, const char *text)
+{
+    const char *name = tg_string(command->arena, text, strlen(text) - tg_ends_with(text, "_"));
+    command->toolchain.prefix = name;
+    if (!isalpha((unsigned char)*name) || strcmp(tg_identifier(command->arena, name), name) != 0)
+        return tg_fail(command->error, TG_BAD_ARGUMENT,
+                       "--prefix takes a letter and then letters, digits and _, not \"%s\"", text);
+    return !tg_starts_with(tg_format(command->arena, "%s_", name), "tg_") ||
+           tg_fail(command->error, TG_BAD_ARGUMENT,
+                   "--prefix %s: names that begin with tg_ are tgexport's own", text);
+}
+
+static bool set_output_option(tg_command *command, int code, const char *value)
+{
+    if (code == 'a')
+        return tg_target_named(value, &command->toolchain.target, command->error);
+    if (code == 'N')
+        return set_prefix(command, value);
+    if (code == 'E') {
+        command->source_folder = value;
+        return *value || tg_fail(command->error, TG_BAD_ARGUMENT, "--emit-source needs a folder");
+    }
+    command->output = value;
+    command->toolchain.is_static = tg_ends_with(value, ".a");
+    return true;
 }
 
 static bool read_number(tg_command *command, const char *option, const char *text, uint64_t most,
@@ -131,13 +168,17 @@ static bool set_instance_option(tg_command *command, int code, const char *text)
     uint64_t number;
     if (code == 'e')
         return read_number(command, "seed", text, UINT64_MAX, &command->options.seed);
-    if (!read_number(command, code == 't' ? "threads" : "max-pixels", text,
-                     code == 't' ? INT32_MAX : INT64_MAX, &number))
+    if (!read_number(command,
+                     code == 't'   ? "threads"
+                     : code == 'x' ? "max-pixels"
+                                   : "max-bytes",
+                     text, code == 't' ? INT32_MAX : INT64_MAX, &number))
         return false;
     if (code == 't')
         command->options.threads = (int32_t)number;
     else
-        command->options.max_pixels = (int64_t)number;
+        *(code == 'x' ? &command->options.max_pixels : &command->options.max_bytes) =
+            (int64_t)number;
     return true;
 }
 
@@ -154,7 +195,7 @@ static bool set_tuning_option(tg_command *command, int code, const char *text)
     return true;
 }
 
-static bool tuning_options_agree(const tg_command *command, const char *given)
+static bool export_options_agree(const tg_command *command, const char *given)
 {
     const char *problem = NULL;
     if (command->tunes && command->tuning)
@@ -164,9 +205,12 @@ static bool tuning_options_agree(const tg_command *command, const char *given)
             "--tune-seconds and --threads go with --tune; a package gets its threads when it runs";
     else if (!command->tunes && !command->tuning && command->tune_at.count)
         problem = "--tune-at goes with --tune or --tuning";
+    else if (command->tunes && command->toolchain.target != TG_X86_64)
+        problem = "--tune times this machine, which says nothing of another --target";
     else if (command->output && tg_ends_with(command->output, ".tg") &&
-             (strpbrk(given, "TB") || command->precision != TG_FP32))
-        problem = "a .tg has no precision or tuning: give those when you export it";
+             (strpbrk(given, "TBaEN") || command->precision != TG_FP32))
+        problem = "a .tg has no precision or tuning, target, prefix or sources: give those when "
+                  "you export it";
     return !problem || tg_fail(command->error, TG_BAD_ARGUMENT, "%s", problem);
 }
 
@@ -174,8 +218,10 @@ static bool set_option(tg_command *command, int code, const char *value)
 {
     switch (code) {
     case 'o':
-        command->output = value;
-        return true;
+    case 'a':
+    case 'E':
+    case 'N':
+        return set_output_option(command, code, value);
     case 'd':
         TG_PUSH(command->arena, command->dynamics, {0});
         return tg_dynamic_parse(command->arena, value,
@@ -215,6 +261,7 @@ static bool set_option(tg_command *command, int code, const char *value)
     case 't':
     case 'e':
     case 'x':
+    case 'm':
         return set_instance_option(command, code, value);
     default:
         if (command->showing)
@@ -297,7 +344,7 @@ static bool dispatch(tg_command *command, const char *given)
         if (strchr(given, option->val) && !strchr(chosen->options, option->val))
             return tg_fail(command->error, TG_BAD_ARGUMENT, "%s takes no --%s", chosen->name,
                            option->name);
-    if (strchr(chosen->options, 'T') && !tuning_options_agree(command, given))
+    if (strchr(chosen->options, 'T') && !export_options_agree(command, given))
         return false;
     size_t needed = chosen->operand != NULL;
     if (command->operands.count < needed)

@@ -15,7 +15,7 @@ typedef struct {
     tg_error *error;
     TG_LIST(const char *) operands; /* the model or package, then any inputs */
     const char *subcommand;         /* NULL for an export */
-    const char *output;
+    const char *output, *source_folder;
     tg_dynamics dynamics;
     bool is_strict, trusts_trace, shows_all_frames, profiles;
     tg_paths op_sources;

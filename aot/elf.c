@@ -18,9 +18,10 @@ static Elf64_Word add_name(tg_text *names, const char *name)
     return names->length - strlen(name) - 1;
 }
 
-bool tg_elf_write_data(tg_arena *arena, const char *path, const tg_code *code, const char *manifest,
-                       bool is_for_tcc, tg_error *error)
+bool tg_elf_write_data(tg_arena *arena, const tg_toolchain *toolchain, const char *path,
+                       const tg_code *code, const char *manifest, tg_error *error)
 {
+    const bool knows_large = toolchain->backend != TG_BACKEND_TCC && toolchain->target == TG_X86_64;
     static const char spare[ALIGNMENT]; /* a section must not be empty */
     struct {
         _Alignas(ALIGNMENT) Elf64_Ehdr header;
@@ -31,7 +32,7 @@ bool tg_elf_write_data(tg_arena *arena, const char *path, const tg_code *code, c
     front.header = (Elf64_Ehdr){
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
         .e_type = ET_REL,
-        .e_machine = EM_X86_64,
+        .e_machine = toolchain->target == TG_AARCH64 ? EM_AARCH64 : EM_X86_64,
         .e_version = EV_CURRENT,
         .e_ehsize = sizeof front.header,
         .e_shoff = sizeof front.header,
@@ -51,7 +52,7 @@ bool tg_elf_write_data(tg_arena *arena, const char *path, const tg_code *code, c
     Elf64_Shdr *section = front.sections;
     section[WEIGHTS] = (Elf64_Shdr){add_name(&names, ".lrodata"),
                                     SHT_PROGBITS,
-                                    SHF_ALLOC | (is_for_tcc ? 0 : LARGE_SECTION),
+                                    SHF_ALLOC | (knows_large ? LARGE_SECTION : 0),
                                     .sh_offset = sizeof front,
                                     .sh_size = weight_bytes,
                                     .sh_addralign = ALIGNMENT};
@@ -86,13 +87,14 @@ bool tg_elf_write_data(tg_arena *arena, const char *path, const tg_code *code, c
     return tg_file_write(path, pieces.items, pieces.count, error);
 }
 
-/* A compiler has just written it, so its tables are trusted. */
+/* A compiler has just written it, so its tables are trusted if the disk had room for the last. */
 bool tg_elf_visit_symbols(tg_bytes object, tg_symbol_visitor *visit, void *context)
 {
     const char *start = object.data;
     const Elf64_Ehdr *header = object.data;
     if (object.size < sizeof *header || memcmp(start, ELFMAG, SELFMAG) != 0 ||
-        header->e_ident[EI_CLASS] != ELFCLASS64)
+        header->e_ident[EI_CLASS] != ELFCLASS64 ||
+        header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) > object.size)
         return false;
     for (size_t i = 0; i < header->e_shnum; i++) {
         Elf64_Shdr table, names;

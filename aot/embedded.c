@@ -15,20 +15,33 @@ EMBED(program_header, "runtime/program.h");
 EMBED(scalar_header, "runtime/scalar.h");
 
 /* Each file as its name and its text, with an empty name last. */
-__asm__(".pushsection .rodata\npython_files:\n"
-        ".irp name, " TG_PYTHON_FILES
-        "\n.asciz \"\\name\"\n.incbin \"python/\\name\"\n.byte 0\n.endr\n"
-        ".byte 0\n.popsection");
-extern __attribute__((visibility("hidden"))) const char python_files[];
+#define EMBED_TEXTS(list, folder, names)                                        \
+    __asm__(".pushsection .rodata\n" #list ":\n.irp name, " names "\n"          \
+            ".asciz \"\\name\"\n.incbin \"" folder "\\name\"\n.byte 0\n.endr\n" \
+            ".byte 0\n.popsection");                                            \
+    extern __attribute__((visibility("hidden"))) const char list[]
 
-tg_members tg_embedded_python(tg_arena *arena)
+EMBED_TEXTS(python_files, "python/", TG_PYTHON_FILES);
+EMBED_TEXTS(runtime_files, "", TG_RUNTIME_FILES);
+
+static tg_members members_of(tg_arena *arena, const char *list)
 {
     tg_members files = {0};
-    for (const char *name = python_files, *text; *name; name = text + strlen(text) + 1) {
+    for (const char *name = list, *text; *name; name = text + strlen(text) + 1) {
         text = name + strlen(name) + 1;
         TG_PUSH(arena, files, {name, {text, strlen(text)}});
     }
     return files;
+}
+
+tg_members tg_embedded_python(tg_arena *arena)
+{
+    return members_of(arena, python_files);
+}
+
+tg_members tg_embedded_runtime_sources(tg_arena *arena)
+{
+    return members_of(arena, runtime_files);
 }
 
 tg_bytes tg_embedded_runtime(void)

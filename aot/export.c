@@ -7,9 +7,9 @@
 #include "aot/tuning.h"
 #include "export/text/text.h"
 #include "runtime/loader/format.h"
-#include "support/file.h"
 #include "support/json.h"
 #include "support/log.h"
+#include "support/temporary.h"
 #include "support/zip.h"
 
 enum { GUARDS_IN_SUMMARY = 5 };
@@ -19,10 +19,12 @@ typedef struct {
     tg_arena *arena;
     tg_error *error;
     tg_toolchain toolchain;
-    const char *model, *output, *header_path; /* a .tgx has no header beside it */
+    const char *model;
+    const char *output;      /* NULL if only sources are wanted */
+    const char *header_path; /* a .tgx has no header beside it */
     tg_tuning tuning;
+    const tg_derivation *derivation;
     tg_code code;
-    const char *manifest, *header, *graph_text;
 } export;
 
 static const char *without_extension(tg_arena *arena, const char *path)
@@ -40,6 +42,8 @@ static bool is_same_file(const char *a, const char *b)
 
 static bool choose_output(export *e, const char *given)
 {
+    if (!given && e->command->source_folder)
+        return true;
     e->output =
         given ? given
               : tg_format(e->arena, "%s.tgx", tg_base_name(without_extension(e->arena, e->model)));
@@ -48,10 +52,11 @@ static bool choose_output(export *e, const char *given)
                        "the output would replace the model %s: name another with -o", e->model);
     if (tg_ends_with(e->output, ".tgx") || tg_ends_with(e->output, ".tg"))
         return true;
-    if (!tg_ends_with(e->output, ".so"))
-        return tg_fail(e->error, tg_ends_with(e->output, ".a") ? TG_UNSUPPORTED : TG_BAD_ARGUMENT,
-                       "-o %s: the output's name must end in .so, .tgx or .tg", e->output);
-    e->header_path = tg_format(e->arena, "%.*sh", (int)strlen(e->output) - 2, e->output);
+    if (!tg_ends_with(e->output, ".so") && !tg_ends_with(e->output, ".a"))
+        return tg_fail(e->error, TG_BAD_ARGUMENT,
+                       "-o %s: the output's name must end in .tgx, .so, .a or .tg", e->output);
+    e->header_path =
+        tg_format(e->arena, "%.*s.h", (int)(strrchr(e->output, '.') - e->output), e->output);
     tg_bytes old;
     return !tg_file_exists(e->header_path) ||
            (tg_file_read(e->arena, e->header_path, &old, e->error) &&
@@ -62,9 +67,9 @@ static bool choose_output(export *e, const char *given)
                      e->header_path)));
 }
 
-static bool compile(export *e, const tg_derivation *derivation)
+static bool compile(export *e)
 {
-    tg_graph *graph = derivation->graph;
+    tg_graph *graph = e->derivation->graph;
     tg_evaluator evaluator = tg_tcc_evaluator(e->arena);
     if (!tg_optimise(graph, e->command->precision, &evaluator, e->error) ||
         !tg_tune(e->command, graph, &e->tuning))
@@ -72,47 +77,51 @@ static bool compile(export *e, const tg_derivation *derivation)
     double start = tg_seconds();
     if (!tg_emit(graph, e->tuning.choices, &e->code, e->error))
         return false;
+    if (e->toolchain.prefix)
+        e->code.source = tg_format(e->arena, "%s%s", e->code.source,
+                                   tg_prefixed_definitions(e->arena, e->toolchain.prefix));
     tg_log_phase("emit", &start);
     tg_log("code", "\n%s", e->code.source);
-    e->manifest = tg_manifest_text(graph, tg_backend_name(e->toolchain.backend),
-                                   e->command->precision, e->code.weight_bytes);
-    e->header = tg_header_text(graph, tg_base_name(without_extension(e->arena, e->output)),
-                               tg_embedded_abi_header());
-    e->graph_text = e->header_path ? NULL
-                                   : tg_text_of(e->arena, derivation->trace, "model.safetensors",
-                                                &(tg_arrays){0});
     return true;
 }
 
-static tg_bytes bytes_of(const char *text)
+static const char *manifest_for(const export *e, tg_backend backend, const char *target)
 {
-    return (tg_bytes){text, strlen(text)};
+    return tg_manifest_text(e->derivation->graph, tg_backend_name(backend), target,
+                            e->command->precision, e->code.weight_bytes);
 }
 
-static bool write_library(const export *e, const char *temporary)
+/* Its constants are named after the prefix, or else after `path`. */
+static const char *header_for(const export *e, const char *path)
+{
+    const char *prefix = e->toolchain.prefix;
+    return tg_header_text(e->derivation->graph,
+                          prefix ? prefix : tg_base_name(without_extension(e->arena, path)), prefix,
+                          tg_embedded_abi_header());
+}
+
+static bool write_library(const export *e, const char *library)
 {
     const char *header = tg_temporary_beside(e->arena, e->header_path, e->error);
-    tg_bytes text = bytes_of(e->header);
+    tg_bytes text = tg_bytes_of(header_for(e, e->output));
     return header && tg_file_write(header, &text, 1, e->error) &&
-           tg_build_library(e->arena, &e->toolchain, &e->code, e->manifest, temporary, e->error) &&
-           tg_file_publish(temporary, e->output, 0777, e->error) &&
+           tg_file_publish(library, e->output, e->toolchain.is_static ? 0666 : 0777, e->error) &&
            tg_file_publish(header, e->header_path, 0666, e->error);
 }
 
 /* The archive's manifest is the library's, with the format and the other members' checksums. */
-static bool write_archive(const export *e, const char *temporary)
+static bool write_archive(const export *e, const char *temporary, const char *own_manifest)
 {
     tg_member members[] = {
         {TG_PACKAGE_MANIFEST},
         {TG_PACKAGE_LIBRARY},
-        {TG_PACKAGE_HEADER, bytes_of(e->header)},
-        {TG_PACKAGE_GRAPH, bytes_of(e->graph_text)},
-        {TG_PACKAGE_SOURCE, bytes_of(e->code.source)},
-        {TG_PACKAGE_TUNING, bytes_of(e->tuning.bundle ? e->tuning.bundle : "")},
+        {TG_PACKAGE_HEADER, tg_bytes_of(header_for(e, e->output))},
+        {TG_PACKAGE_GRAPH, tg_bytes_of(tg_text_to_ship(e->arena, e->derivation->trace))},
+        {TG_PACKAGE_SOURCE, tg_bytes_of(e->code.source)},
+        {TG_PACKAGE_TUNING, tg_bytes_of(e->tuning.bundle ? e->tuning.bundle : "")},
     };
     const size_t count = TG_COUNT(members) - !e->tuning.bundle;
-    if (!tg_build_library(e->arena, &e->toolchain, &e->code, e->manifest, temporary, e->error) ||
-        !tg_file_read(e->arena, temporary, &members[1].bytes, e->error))
+    if (!tg_file_read(e->arena, temporary, &members[1].bytes, e->error))
         return false;
     json_t *checksums = json_object(),
            *manifest =
@@ -121,42 +130,76 @@ static bool write_archive(const export *e, const char *temporary)
         json_object_set_new(
             checksums, members[i].name,
             json_string(tg_checksum_of(members[i].bytes.data, members[i].bytes.size).text));
-    json_object_update_new(manifest, json_loads(e->manifest, 0, NULL));
-    members[0].bytes = bytes_of(tg_json_text(e->arena, manifest));
+    json_object_update_new(manifest, json_loads(own_manifest, 0, NULL));
+    members[0].bytes = tg_bytes_of(tg_json_text(e->arena, manifest));
     return tg_zip_write(temporary, members, count, e->error) &&
            tg_file_publish(temporary, e->output, 0666, e->error);
 }
 
-static void report(const export *e, const tg_graph *graph, double seconds)
+static void say_written(const export *e, tg_text *text)
 {
     struct stat facts;
     double bytes = stat(e->output, &facts) ? 0 : (double)facts.st_size;
-    json_t *description = tg_describe(graph);
+    tg_text_printf(text, "%s (%.1f MB)", e->output, bytes / 1e6);
+    if (e->command->precision != TG_FP32)
+        tg_text_printf(text, " at %s", tg_precision_name(e->command->precision));
+    if (e->header_path)
+        tg_text_printf(text, " and %s", e->header_path);
+    if (e->toolchain.target != TG_X86_64)
+        tg_text_printf(text, " for %s", tg_target_name(e->toolchain.target));
+    if (e->code.source)
+        tg_text_printf(text, " with %s", tg_backend_name(e->toolchain.backend));
+}
+
+static void report(const export *e, double seconds)
+{
+    json_t *description = tg_describe(e->derivation->graph);
     tg_text text = {.arena = e->arena};
     tg_text_printf(&text, "%s", tg_summary_text(e->arena, description, GUARDS_IN_SUMMARY));
     json_decref(description);
     if (e->tuning.summary)
         tg_text_printf(&text, "%s\n", e->tuning.summary);
-    tg_text_printf(&text, "wrote   %s (%.1f MB)", e->output, bytes / 1e6);
-    if (e->command->precision != TG_FP32)
-        tg_text_printf(&text, " at %s", tg_precision_name(e->command->precision));
-    if (e->header_path)
-        tg_text_printf(&text, " and %s", e->header_path);
-    if (e->code.source)
-        tg_text_printf(&text, " with %s", tg_backend_name(e->toolchain.backend));
+    if (e->toolchain.is_static)
+        tg_text_printf(&text, "link    with%s%s -lm -pthread\n",
+                       e->code.uses & TG_USES_PNG ? " -lpng" : "",
+                       e->code.uses & TG_USES_JPEG ? " -ljpeg" : "");
+    tg_text_printf(&text, "wrote   ");
+    if (e->command->source_folder)
+        tg_text_printf(&text, "sources to %s%s", e->command->source_folder,
+                       e->output ? ", and " : "");
+    if (e->output)
+        say_written(e, &text);
     tg_text_printf(&text, " in %.2f s", seconds);
     tg_print(stdout, text.data);
 }
 
-static bool build(export *e, const tg_derivation *derivation)
+static bool write_sources(const export *e)
 {
-    if (!tg_choose_backend(e->arena, &e->toolchain.backend, e->error) || !compile(e, derivation))
-        return false;
+    const tg_sources sources = {&e->code, manifest_for(e, TG_BACKEND_CC, NULL),
+                                header_for(e, "model"), e->command->op_sources};
+    return tg_emit_sources(e->arena, &e->toolchain, &sources, e->command->source_folder, e->error);
+}
+
+static bool write_package(const export *e)
+{
     double start = tg_seconds();
+    const char *manifest =
+        manifest_for(e, e->toolchain.backend, tg_target_name(e->toolchain.target));
     const char *temporary = tg_temporary_beside(e->arena, e->output, e->error);
-    bool is_written = temporary && (e->header_path ? write_library : write_archive)(e, temporary);
+    bool is_written =
+        temporary &&
+        tg_build_library(e->arena, &e->toolchain, &e->code, manifest, temporary, e->error) &&
+        (e->header_path ? write_library(e, temporary) : write_archive(e, temporary, manifest));
     tg_log_phase("compile and write", &start);
     return is_written;
+}
+
+static bool build(export *e)
+{
+    if (e->output && tg_ends_with(e->output, ".tg"))
+        return tg_text_save(e->arena, e->derivation->trace, e->output, e->error);
+    return (!e->output || tg_choose_backend(e->arena, &e->toolchain, e->error)) && compile(e) &&
+           (!e->command->source_folder || write_sources(e)) && (!e->output || write_package(e));
 }
 
 bool tg_command_export(const tg_command *command)
@@ -168,10 +211,9 @@ bool tg_command_export(const tg_command *command)
     if (!choose_output(&e, command->output) || !tg_judge_model(command, e.model, true, &verdict) ||
         !tg_announce(command, &verdict))
         return false;
-    bool is_text = tg_ends_with(e.output, ".tg");
-    if (!(is_text ? tg_text_save(e.arena, verdict.derivation->trace, e.output, e.error)
-                  : build(&e, verdict.derivation)))
+    e.derivation = verdict.derivation;
+    if (!build(&e))
         return false;
-    report(&e, verdict.derivation->graph, tg_seconds() - start);
+    report(&e, tg_seconds() - start);
     return true;
 }

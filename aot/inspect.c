@@ -157,11 +157,13 @@ bool tg_command_inspect(const tg_command *command)
             return tg_fail(command->error, TG_MALFORMED, "%s is damaged: its manifest is not JSON",
                            path);
         const json_t *made = json_object_get(manifest, "provenance");
-        text = tg_format(arena, "%sweights %.1f MB, at %s\nmade    by tgexport %s with %s, from %s",
+        text = tg_format(arena,
+                         "%sweights %.1f MB, at %s\nmade    by tgexport %s with %s%s%s, from %s",
                          tg_summary_text(arena, manifest, SIZE_MAX),
                          json_number_value(json_object_get(manifest, "weight_bytes")) / 1e6,
                          text_of(manifest, "precision"), text_of(made, "tgexport"),
-                         text_of(made, "backend"), text_of(made, "producer"));
+                         text_of(made, "backend"), *text_of(manifest, "target") ? " for " : "",
+                         text_of(manifest, "target"), text_of(made, "producer"));
         const json_t *warnings = json_object_get(manifest, "warnings");
         for (size_t i = 0;
              i < json_array_size(warnings) && json_is_string(json_array_get(warnings, i)); i++)

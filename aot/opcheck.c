@@ -10,8 +10,8 @@
 #include "aot/samples.h"
 #include "export/custom.h"
 #include "runtime/tgrt.h"
-#include "support/file.h"
 #include "support/log.h"
+#include "support/temporary.h"
 #include "symshape/evaluate.h"
 
 /* For the dimensions in turn. 16 is the widest vector, and 64 the widest tile. */
@@ -65,7 +65,7 @@ static bool build(const trial *t, const tg_trace *trace, bool is_plain, library 
                      : tg_optimise(d->graph, TG_FP32, &evaluator, t->error)) &&
            tg_emit(d->graph, (tg_choices){0}, &code, t->error) &&
            tg_build_library(t->arena, t->toolchain, &code,
-                            tg_manifest_text(d->graph, "", TG_FP32, 0), path, t->error) &&
+                            tg_manifest_text(d->graph, "", NULL, TG_FP32, 0), path, t->error) &&
            start(t, out, path, is_plain);
 }
 
@@ -322,8 +322,11 @@ static bool check_operands(tally *all)
 
 bool tg_command_opcheck(const tg_command *command)
 {
-    tally all = {command, command->toolchain, tg_temporary_folder(command->arena, command->error)};
+    tally all = {command, command->toolchain,
+                 tg_temporary_folder(command->arena, NULL, command->error)};
     all.toolchain.backend = all.toolchain.backend ? all.toolchain.backend : TG_BACKEND_TCC;
+    if (!tg_choose_backend(command->arena, &all.toolchain, command->error))
+        return false;
     if (!all.folder ||
         !(command->operands.count ? check_operands(&all) : check_built_in(&all, NULL)))
         return false;

@@ -7,9 +7,9 @@
 
 #include "aot/command.h"
 #include "aot/embedded.h"
-#include "support/file.h"
 #include "support/json.h"
 #include "support/process.h"
+#include "support/temporary.h"
 
 enum { TOO_OLD = 10, LACKS_TORCH, LACKS_NUMPY };
 
@@ -88,7 +88,7 @@ static const char *request_for(const tg_command *command, const char *path)
     TG_EACH(spec, command->dynamics)
         TG_PUSH(arena, specs, tg_dynamic_text(arena, spec));
     const char *name = tg_base_name(path);
-    if (!command->output && !command->subcommand)
+    if (!command->output && !command->source_folder && !command->subcommand)
         TG_PUSH(arena, flags,
                 tg_format(arena, "--output=%.*s.tgx", (int)(strlen(name) - strlen(".py")), name));
     return tg_json_text(
@@ -102,7 +102,7 @@ bool tg_command_trace(const tg_command *command, const char *path)
 {
     tg_arena *arena = command->arena;
     const char *python = find_python(command, path);
-    const char *folder = python ? tg_temporary_folder(arena, command->error) : NULL;
+    const char *folder = python ? tg_temporary_folder(arena, NULL, command->error) : NULL;
     if (!folder)
         return false;
     const char *package = tg_format(arena, "%s/tgexport.zip", folder);

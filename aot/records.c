@@ -19,26 +19,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "aot/cache.h"
 #include "aot/tuning.h"
 #include "runtime/loader/format.h"
-#include "support/file.h"
 #include "support/json.h"
 #include "support/log.h"
+#include "support/temporary.h"
 #include "support/zip.h"
 
 enum { BUNDLE_FORMAT = 1, HASH_DIGITS = 16 };
 
-#define RECORD_EXTENSION ".record"
-
 /* ---- Records ---- */
 
 static const char *const algorithms[] = {"any", "direct", "winograd", "bands"};
-
-static const char *hash_of(tg_arena *arena, const char *text)
-{
-    tg_checksum sum = tg_checksum_of(text, strlen(text));
-    return tg_format(arena, "%s", strchr(sum.text, ':') + 1);
-}
 
 static const char *key_of(tg_arena *arena, const tg_record *r)
 {
@@ -55,9 +48,9 @@ static const char *method_text(tg_arena *arena, tg_method m)
 
 static const char *check_of(tg_arena *arena, const tg_record *r)
 {
-    return hash_of(arena, tg_format(arena, "%s\n%s\n%" PRId64 "\n%" PRId64 "\n%" PRId64,
-                                    key_of(arena, r), method_text(arena, r->method), r->nanoseconds,
-                                    r->default_nanoseconds, r->budget));
+    return tg_hash_of(arena, tg_format(arena, "%s\n%s\n%" PRId64 "\n%" PRId64 "\n%" PRId64,
+                                       key_of(arena, r), method_text(arena, r->method),
+                                       r->nanoseconds, r->default_nanoseconds, r->budget));
 }
 
 static json_t *record_json(tg_arena *arena, const tg_record *r)
@@ -96,32 +89,15 @@ static bool record_from(tg_arena *arena, json_t *json, tg_record *out)
 
 static bool write_whole(tg_arena *arena, const char *path, const char *text, tg_error *error)
 {
-    const char *temporary = tg_temporary_beside(arena, path, error);
-    return temporary && tg_file_write(temporary, &(tg_bytes){text, strlen(text)}, 1, error) &&
-           tg_file_publish(temporary, path, 0666, error);
+    return tg_file_replace(arena, path, &(tg_bytes){text, strlen(text)}, 1, error);
 }
 
 /* ---- The cache ---- */
 
-/* NULL if there is no place for it. A relative XDG_CACHE_HOME does not count, as its standard says.
- */
-static const char *cache_folder(tg_arena *arena, tg_error *error)
-{
-    const char *own = getenv("TG_CACHE_DIR"), *xdg = getenv("XDG_CACHE_HOME"),
-               *home = getenv("HOME");
-    if (own && *own)
-        return own;
-    if (xdg && *xdg == '/')
-        return tg_format(arena, "%s/tgexport", xdg);
-    if (home && *home)
-        return tg_format(arena, "%s/.cache/tgexport", home);
-    tg_error_set(error, TG_FAILED, "there is no folder for the cache: set TG_CACHE_DIR");
-    return NULL;
-}
-
 static const char *path_for(tg_arena *arena, const char *folder, const tg_record *r)
 {
-    return tg_format(arena, "%s/%s" RECORD_EXTENSION, folder, hash_of(arena, key_of(arena, r)));
+    return tg_format(arena, "%s/%s" TG_RECORD_EXTENSION, folder,
+                     tg_hash_of(arena, key_of(arena, r)));
 }
 
 static bool read_record(tg_arena *arena, const char *path, tg_record *out)
@@ -134,7 +110,7 @@ static bool read_record(tg_arena *arena, const char *path, tg_record *out)
 
 bool tg_cache_find(tg_arena *arena, tg_record *record)
 {
-    const char *folder = cache_folder(arena, &(tg_error){.message.arena = arena});
+    const char *folder = tg_cache_folder(arena, &(tg_error){.message.arena = arena});
     tg_record found;
     if (!folder || !read_record(arena, path_for(arena, folder, record), &found) ||
         strcmp(key_of(arena, &found), key_of(arena, record)) != 0)
@@ -145,29 +121,30 @@ bool tg_cache_find(tg_arena *arena, tg_record *record)
 
 bool tg_cache_store(tg_arena *arena, const tg_record *record, tg_error *error)
 {
-    const char *folder = cache_folder(arena, error);
+    const char *folder = tg_cache_folder(arena, error);
     return folder && tg_make_folder(arena, folder, error) &&
            write_whole(arena, path_for(arena, folder, record),
                        tg_json_text(arena, record_json(arena, record)), error);
 }
 
-static int is_record_file(const struct dirent *entry)
+static bool is_entry(const char *name, const char *extension)
 {
-    return strspn(entry->d_name, "0123456789abcdef") == HASH_DIGITS &&
-           strcmp(entry->d_name + HASH_DIGITS, RECORD_EXTENSION) == 0;
+    return strspn(name, "0123456789abcdef") == HASH_DIGITS &&
+           strcmp(name + HASH_DIGITS, extension) == 0;
 }
 
 /* Whatever else is in the folder is not ours. */
-static bool record_files(const tg_command *command, tg_paths *out)
+static bool entries_with(const tg_command *command, const char *extension, tg_paths *out)
 {
-    const char *folder = cache_folder(command->arena, command->error);
+    const char *folder = tg_cache_folder(command->arena, command->error);
     struct dirent **entries = NULL;
-    int count = folder ? scandir(folder, &entries, is_record_file, alphasort) : 0;
+    int count = folder ? scandir(folder, &entries, NULL, alphasort) : 0;
     if (count < 0 && errno != ENOENT)
         return tg_fail(command->error, TG_FAILED, "cannot read %s: %s", folder, strerror(errno));
     for (int i = 0; i < count; i++) {
-        TG_PUSH(command->arena, *out,
-                tg_format(command->arena, "%s/%s", folder, entries[i]->d_name));
+        if (is_entry(entries[i]->d_name, extension))
+            TG_PUSH(command->arena, *out,
+                    tg_format(command->arena, "%s/%s", folder, entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
@@ -178,7 +155,7 @@ static bool read_cache(const tg_command *command, tg_records *out)
 {
     tg_paths paths = {0};
     tg_record record;
-    if (!record_files(command, &paths))
+    if (!entries_with(command, TG_RECORD_EXTENSION, &paths))
         return false;
     TG_EACH(path, paths) {
         if (read_record(command->arena, *path, &record))
@@ -332,13 +309,16 @@ static bool export(const tg_command *command)
 static bool clear(const tg_command *command)
 {
     tg_paths paths = {0};
-    if (!record_files(command, &paths))
+    if (!entries_with(command, TG_RECORD_EXTENSION, &paths))
+        return false;
+    const size_t record_count = paths.count;
+    if (!entries_with(command, TG_RUNTIME_EXTENSION, &paths))
         return false;
     TG_EACH(path, paths)
         if (remove(*path) && errno != ENOENT)
             return tg_fail(command->error, TG_FAILED, "cannot remove %s: %s", *path,
                            strerror(errno));
-    return say("removed ", paths.count);
+    return say("removed ", record_count);
 }
 
 bool tg_command_cache(const tg_command *command)

@@ -3,8 +3,8 @@
 
 #include "aot/loaded.h"
 #include "runtime/codecs/codecs.h"
-#include "support/file.h"
 #include "support/log.h"
+#include "support/temporary.h"
 
 /* Bytes that are a PNG or a JPEG are written as that too. */
 static bool write_if_image(const tg_loaded *m, const char *folder, size_t index)
@@ -18,9 +18,7 @@ static bool write_if_image(const tg_loaded *m, const char *folder, size_t index)
         return true;
     const char *path =
         tg_format(m->arena, "%s/%zu.%s", folder, index, *format == 'P' ? "png" : "jpg");
-    const char *temporary = tg_temporary_beside(m->arena, path, m->error);
-    if (!temporary || !tg_file_write(temporary, &bytes, 1, m->error) ||
-        !tg_file_publish(temporary, path, 0666, m->error))
+    if (!tg_file_replace(m->arena, path, &bytes, 1, m->error))
         return false;
     tg_print(stdout, tg_format(m->arena, "%s  the same, as a %s", path, format));
     return true;

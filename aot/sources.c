@@ -6,7 +6,7 @@
 
 #include "aot/embedded.h"
 #include "aot/toolchain.h"
-#include "support/file.h"
+#include "support/temporary.h"
 
 typedef struct {
     const char *name, *source;
@@ -48,7 +48,7 @@ static bool are_all_defined(const symbols *s, tg_error *error)
 
 static const char *folder_with_header(tg_arena *arena, tg_error *error)
 {
-    const char *folder = tg_temporary_folder(arena, error);
+    const char *folder = tg_temporary_folder(arena, NULL, error);
     const char *header = access("/usr/include/stdint.h", R_OK) == 0
                              ? tg_embedded_abi_header()
                              : tg_standalone_abi_header(arena);
@@ -63,9 +63,8 @@ bool tg_compile_sources(tg_arena *arena, tg_toolchain *toolchain, tg_paths sourc
 {
     if (!sources.count)
         return true;
-    const char *folder = tg_choose_backend(arena, &toolchain->backend, error)
-                             ? folder_with_header(arena, error)
-                             : NULL;
+    const char *folder =
+        tg_choose_backend(arena, toolchain, error) ? folder_with_header(arena, error) : NULL;
     symbols found = {arena, customs, .defined.arena = arena};
     customs->functions.arena = arena;
     for (size_t i = 0; folder && i < sources.count; i++) {
@@ -73,8 +72,9 @@ bool tg_compile_sources(tg_arena *arena, tg_toolchain *toolchain, tg_paths sourc
         tg_bytes bytes;
         found.source = sources.items[i];
         if (!tg_file_read(arena, found.source, &bytes, error) ||
-            !(toolchain->backend == TG_BACKEND_TCC ? tg_tcc_compile : tg_cc_compile)(
-                arena, found.source, folder, object, error) ||
+            !(toolchain->backend == TG_BACKEND_TCC
+                  ? tg_tcc_compile(arena, found.source, folder, object, error)
+                  : tg_cc_compile(arena, toolchain, found.source, folder, object, error)) ||
             !tg_file_read(arena, object, &bytes, error))
             return false;
         if (!tg_elf_visit_symbols(bytes, note_symbol, &found))

@@ -13,6 +13,8 @@
 
 static void note(void *log, const char *message)
 {
+    if (strstr(message, "memory full")) /* libtcc would exit next */
+        tg_out_of_memory();
     tg_text_printf(log, "\n    %s", message);
 }
 

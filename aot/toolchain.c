@@ -3,18 +3,48 @@
 #include <dlfcn.h>
 
 #include "aot/embedded.h"
-#include "support/file.h"
+#include "support/temporary.h"
 
 /* libtcc counts a section's bytes in 32 bits, and doubles them as it grows. */
 #define MOST_WEIGHT_BYTES_FOR_TCC ((size_t)1 << 30)
 
-bool tg_choose_backend(tg_arena *arena, tg_backend *backend, tg_error *error)
+const char *tg_target_name(tg_target target)
 {
-    if (*backend == TG_BACKEND_ANY)
-        *backend = tg_cc_exists(arena) ? TG_BACKEND_CC : TG_BACKEND_TCC;
-    return *backend == TG_BACKEND_TCC || tg_cc_exists(arena) ||
-           tg_fail(error, TG_FAILED,
-                   "there is no C compiler: install cc, name one in CC, or use --backend tcc");
+    return target == TG_AARCH64 ? "aarch64-linux-gnu" : "x86_64-linux-gnu";
+}
+
+/* The vendor, as in aarch64-unknown-linux-gnu, makes no difference. */
+bool tg_target_named(const char *triple, tg_target *out, tg_error *error)
+{
+    *out = tg_starts_with(triple, "aarch64-") ? TG_AARCH64 : TG_X86_64;
+    return ((*out == TG_AARCH64 || tg_starts_with(triple, "x86_64-")) &&
+            tg_ends_with(triple, "-linux-gnu")) ||
+           tg_fail(error, TG_UNSUPPORTED, "--target is %s or %s, not %s", tg_target_name(TG_X86_64),
+                   tg_target_name(TG_AARCH64), triple);
+}
+
+bool tg_choose_backend(tg_arena *arena, tg_toolchain *toolchain, tg_error *error)
+{
+    const bool is_cross = toolchain->target != TG_X86_64,
+               needs_cc = is_cross || toolchain->is_static;
+    if (toolchain->backend == TG_BACKEND_TCC)
+        return !needs_cc ||
+               tg_fail(error, TG_UNSUPPORTED, "libtcc cannot build %s: use --backend cc",
+                       is_cross ? "for another machine" : "a static library");
+    toolchain->compiler = tg_cc_find(arena, toolchain->target);
+    if (toolchain->compiler.count || (toolchain->backend == TG_BACKEND_ANY && !needs_cc)) {
+        toolchain->backend = toolchain->compiler.count ? TG_BACKEND_CC : TG_BACKEND_TCC;
+        return true;
+    }
+    if (is_cross)
+        return tg_fail(error, TG_FAILED,
+                       "there is no %s-gcc: install it (on Debian, gcc-aarch64-linux-gnu), name a "
+                       "compiler for that machine in CC, "
+                       "or use --emit-source and build there",
+                       tg_target_name(toolchain->target));
+    return tg_fail(error, TG_FAILED,
+                   "there is no C compiler: install cc, name one in CC, or use --backend tcc%s",
+                   needs_cc ? " for a .so" : "");
 }
 
 const char *tg_backend_name(tg_backend backend)
@@ -22,31 +52,51 @@ const char *tg_backend_name(tg_backend backend)
     return backend == TG_BACKEND_TCC ? "tcc" : "cc";
 }
 
-static bool add_file(tg_arena *arena, tg_link_job *job, const char *name, tg_bytes bytes,
-                     tg_error *error)
+static bool add_runtime(tg_arena *arena, tg_link_job *job, const char *name, tg_bytes bytes,
+                        tg_error *error)
 {
     const char *path = tg_format(arena, "%s/%s", job->folder, name);
     TG_PUSH(arena, job->inputs, path);
-    return tg_file_write(path, &bytes, 1, error);
+    return (job->toolchain->target == TG_X86_64 ||
+            tg_cross_runtime(arena, job->toolchain, name, &bytes, error)) &&
+           tg_file_write(path, &bytes, 1, error);
 }
 
-/* A model links the very library that this process has, so it needs no development package. */
-static bool add_library_with(tg_arena *arena, tg_link_job *job, const char *function,
-                             tg_error *error)
+/* A model for this machine links the very library that this process has, so it needs no development
+ * package. */
+static bool add_library(tg_arena *arena, tg_link_job *job, const char *option, const char *function,
+                        tg_error *error)
 {
-    Dl_info found;
-    if (!dladdr(dlsym(RTLD_DEFAULT, function), &found))
+    Dl_info found = {option};
+    if (job->toolchain->target == TG_X86_64 && !dladdr(dlsym(RTLD_DEFAULT, function), &found))
         return tg_fail(error, TG_FAILED, "cannot find the shared library that has %s", function);
-    TG_PUSH(arena, job->inputs, found.dli_fname);
+    if (!job->toolchain->is_static)
+        TG_PUSH(arena, job->inputs, found.dli_fname);
     return true;
 }
 
 static bool add_codecs(tg_arena *arena, tg_link_job *job, unsigned uses, tg_error *error)
 {
-    return (!uses || add_file(arena, job, "codecs.a", tg_embedded_codecs(), error)) &&
+    return (!uses || add_runtime(arena, job, "codecs.a", tg_embedded_codecs(), error)) &&
            (!(uses & TG_USES_PNG) ||
-            add_library_with(arena, job, "png_create_read_struct", error)) &&
-           (!(uses & TG_USES_JPEG) || add_library_with(arena, job, "jpeg_read_header", error));
+            add_library(arena, job, "-lpng", "png_create_read_struct", error)) &&
+           (!(uses & TG_USES_JPEG) || add_library(arena, job, "-ljpeg", "jpeg_read_header", error));
+}
+
+const char *tg_exports_script(tg_arena *arena, const char *prefix)
+{
+    const char *own = prefix ? tg_format(arena, " %s_abi_version; %s_manifest; %s_instance_*;",
+                                         prefix, prefix, prefix)
+                             : "";
+    return tg_format(arena,
+                     "{ global: tg_abi_version; tg_manifest; tg_instance_*;%s local: *; };\n", own);
+}
+
+const char *tg_exports_options(tg_arena *arena, const char *prefix)
+{
+    prefix = prefix ? prefix : "tg";
+    return tg_format(arena, "-w -G %s_abi_version -G %s_manifest -G %s_instance_*", prefix, prefix,
+                     prefix);
 }
 
 bool tg_build_library(tg_arena *arena, const tg_toolchain *toolchain, const tg_code *code,
@@ -56,15 +106,15 @@ bool tg_build_library(tg_arena *arena, const tg_toolchain *toolchain, const tg_c
     if (is_tcc && code->weight_bytes > MOST_WEIGHT_BYTES_FOR_TCC)
         return tg_fail(error, TG_UNSUPPORTED,
                        "libtcc cannot link more than 1 GiB of weights: use --backend cc");
-    tg_link_job job = {tg_with_prelude(arena, code->source), tg_temporary_folder(arena, error),
-                       .library = path};
-    if (!job.folder || !add_file(arena, &job, "runtime.o", tg_embedded_runtime(), error))
+    tg_link_job job = {toolchain, tg_with_prelude(arena, code->source),
+                       tg_temporary_folder(arena, NULL, error), .library = path};
+    if (!job.folder || !add_runtime(arena, &job, "runtime.o", tg_embedded_runtime(), error))
         return false;
     const char *data = tg_format(arena, "%s/data.o", job.folder);
     TG_PUSH(arena, job.inputs, data);
     TG_EACH(object, toolchain->objects)
         TG_PUSH(arena, job.inputs, *object);
-    bool is_built = tg_elf_write_data(arena, data, code, manifest, is_tcc, error) &&
+    bool is_built = tg_elf_write_data(arena, toolchain, data, code, manifest, error) &&
                     add_codecs(arena, &job, code->uses, error) &&
                     (is_tcc ? tg_tcc_link : tg_cc_link)(arena, &job, error);
     tg_temporary_remove(job.folder);

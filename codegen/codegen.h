@@ -48,12 +48,16 @@ bool tg_emit(tg_graph *graph, tg_choices choices, tg_code *out, tg_error *error)
 
 /* The inputs, outputs, dimensions and guards, which is most of the manifest. */
 json_t *tg_describe(const tg_graph *graph);
-/* The JSON that tg_manifest returns. */
-const char *tg_manifest_text(const tg_graph *graph, const char *backend, tg_precision precision,
-                             size_t weight_bytes);
+/* The JSON that tg_manifest returns. `target` is NULL for sources, which build for any. */
+const char *tg_manifest_text(const tg_graph *graph, const char *backend, const char *target,
+                             tg_precision precision, size_t weight_bytes);
 
-/* A model's header: `abi`, then the indices of the inputs and outputs, prefixed by `name`. */
-const char *tg_header_text(const tg_graph *graph, const char *name, const char *abi);
+/* The ABI's functions, under names that begin with `prefix`. They follow the generated source. */
+const char *tg_prefixed_definitions(tg_arena *arena, const char *prefix);
+/* A model's header: `abi`, those functions unless `prefix` is NULL, and the indices of the inputs
+ * and outputs, whose names begin with `name`. */
+const char *tg_header_text(const tg_graph *graph, const char *name, const char *prefix,
+                           const char *abi);
 /* How each such header begins. */
 #define TG_HEADER_MARK "/* Written by tgexport"
 

@@ -1,6 +1,4 @@
-/* What a library says about itself: its manifest and its header. */
-#include <ctype.h>
-
+/* What a library says about itself: its manifest. */
 #include "codegen/codegen.h"
 #include "export/op.h"
 #include "runtime/tgabi.h"
@@ -143,54 +141,15 @@ json_t *tg_describe(const tg_graph *graph)
                      describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
 }
 
-const char *tg_manifest_text(const tg_graph *graph, const char *backend, tg_precision precision,
-                             size_t weight_bytes)
+const char *tg_manifest_text(const tg_graph *graph, const char *backend, const char *target,
+                             tg_precision precision, size_t weight_bytes)
 {
     json_t *manifest = tg_describe(graph);
     json_object_update_new(
-        manifest, json_pack("{si ss sI s{ss so ss}}", "abi_version", TG_ABI_VERSION, "precision",
-                            tg_precision_name(precision), "weight_bytes", (json_int_t)weight_bytes,
-                            "provenance", "tgexport", TG_VERSION, "producer",
-                            tg_json_string(graph->arena, graph->producer), "backend", backend));
+        manifest,
+        json_pack("{si ss? ss sI s{ss so ss}}", "abi_version", TG_ABI_VERSION, "target", target,
+                  "precision", tg_precision_name(precision), "weight_bytes",
+                  (json_int_t)weight_bytes, "provenance", "tgexport", TG_VERSION, "producer",
+                  tg_json_string(graph->arena, graph->producer), "backend", backend));
     return tg_json_text(graph->arena, manifest);
-}
-
-static char *macro_name(tg_arena *arena, const char *raw)
-{
-    char *name = tg_identifier(arena, raw);
-    for (char *c = name; *c; c++)
-        *c = (char)toupper((unsigned char)*c);
-    return name;
-}
-
-static void define_indices(tg_text *out, const char *prefix, const char *role,
-                           const tg_terminals *terminals)
-{
-    tg_arena *arena = out->arena;
-    tg_map taken = {.arena = arena};
-    char *count = macro_name(arena, tg_format(arena, "%s_%s_count", prefix, role));
-    tg_map_put(&taken, count, count);
-    tg_text_printf(out, "\n#define %s %zu\n", count, terminals->count);
-    for (size_t i = 0; i < terminals->count; i++) {
-        const tg_terminal *terminal = &terminals->items[i];
-        const char *joint =
-            tg_starts_with(terminal->name, role) ? "" : tg_format(arena, "%s_", role);
-        char *name = macro_name(arena, tg_format(arena, "%s_%s%s", prefix, joint, terminal->name));
-        while (tg_map_get(&taken, name))
-            name = tg_format(arena, "%s_%zu", name, i);
-        tg_map_put(&taken, name, name);
-        tg_text_printf(out, "#define %s %zu /* %s */\n", name, i,
-                       tg_quote_comment(arena, tg_type_text(arena, terminal->value)));
-    }
-}
-
-const char *tg_header_text(const tg_graph *graph, const char *name, const char *abi)
-{
-    tg_text out = {.arena = graph->arena};
-    const char *prefix =
-        isalpha((unsigned char)*name) ? name : tg_format(graph->arena, "model_%s", name);
-    tg_text_printf(&out, TG_HEADER_MARK ". The next export replaces this file. */\n\n%s", abi);
-    define_indices(&out, prefix, "input", &graph->inputs);
-    define_indices(&out, prefix, "output", &graph->outputs);
-    return out.data;
 }

@@ -116,6 +116,9 @@ tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, cons
                      const tg_value *operands, size_t operand_count)
 {
     reject_overflow(b);
+    if (b->graph->nodes.count >= TG_MAX_NODES)
+        tg_reject(b, TG_OUT_OF_MEMORY, "the graph has more than %d nodes, which is the limit",
+                  TG_MAX_NODES);
     tg_value node = TG_NEW(b->arena, struct tg_node, 1);
     node->primitive = primitive;
     node->dtype = dtype;

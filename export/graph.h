@@ -16,7 +16,8 @@
 #include "support/text.h"
 #include "symshape/guard.h"
 
-enum { TG_MAX_RANK = 12, TG_NO_AXIS = -1 };
+enum { TG_NO_AXIS = -1 };
+enum { TG_MAX_RANK = 12, TG_MAX_NODES = 1000000, TG_MAX_REGION_DEPTH = 64, TG_MAX_INPUTS = 4096 };
 
 typedef struct {
     int64_t rank;

@@ -36,6 +36,9 @@ static tg_value mark(tg_builder *b, tg_primitive primitive, tg_values values, tg
 
 static void open_block(tg_builder *b, tg_derivation *d, tg_values first)
 {
+    if (d->blocks.count == TG_MAX_REGION_DEPTH)
+        tg_reject(b, TG_OUT_OF_MEMORY, "branches and loops nest deeper than %d, which is the limit",
+                  TG_MAX_REGION_DEPTH);
     TG_PUSH(b->arena, d->blocks,
             tg_duplicate(b->arena, &(block){d->hidden.count, first}, 1, sizeof(block)));
 }

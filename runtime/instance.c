@@ -1,15 +1,15 @@
 /* The life of an instance, and the course of a call: check, plan, run, hand over. */
 #include "runtime/instance.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "runtime/cpus.h"
 #include "runtime/workers.h"
-
-enum { MAX_THREADS = 1024, MAX_OPTIONS_BYTES = 4096 };
 
 static void fail_with(tg_instance *instance, tg_status status, const char *format,
                       va_list arguments)
@@ -35,35 +35,6 @@ static void refuse(tg_run *run, const char *format, ...)
     va_start(arguments, format);
     fail_with((tg_instance *)run, TG_GUARD_FAILED, format, arguments);
     va_end(arguments);
-}
-
-static bool read_options(tg_instance *instance, const tg_options *given)
-{
-    tg_options options = {0};
-    if (given) {
-        if (given->size < offsetof(tg_options, seed) || given->size > MAX_OPTIONS_BYTES)
-            return tg_instance_fail(instance, TG_BAD_ARGUMENT,
-                                    "options.size is %u: set it to sizeof(tg_options)",
-                                    given->size);
-        for (size_t i = sizeof options; i < given->size; i++)
-            if (((const char *)given)[i])
-                return tg_instance_fail(instance, TG_BAD_ARGUMENT,
-                                        "the option at byte %zu is newer than this library", i);
-        memcpy(&options, given, tg_smaller(given->size, sizeof options));
-    }
-    if (options.threads < 0 || options.threads > MAX_THREADS)
-        return tg_instance_fail(instance, TG_BAD_ARGUMENT,
-                                "options.threads is %d, but must be in 0..%d", options.threads,
-                                MAX_THREADS);
-    if (options.max_pixels < 0)
-        return tg_instance_fail(instance, TG_BAD_ARGUMENT,
-                                "options.max_pixels is %ld, but cannot be negative",
-                                options.max_pixels);
-    options.size = sizeof options;
-    options.threads = options.threads ? options.threads : tg_usable_cpus();
-    options.max_pixels = options.max_pixels ? options.max_pixels : TG_DEFAULT_MAX_PIXELS;
-    instance->options = options;
-    return tg_host_ops_take(instance);
 }
 
 static void *zeroed(tg_instance *instance, int64_t count, size_t size)
@@ -92,7 +63,10 @@ static bool allocate(tg_instance *instance)
     instance->inputs = zeroed(instance, program->input_count, sizeof(DLTensor));
     instance->slot_bytes = zeroed(instance, program->slot_count, sizeof(double));
     instance->output_bytes = zeroed(instance, program->output_count, sizeof(double));
-    if (!(instance->workers = tg_workers_new(instance->options.threads)))
+    int32_t *threads = &instance->options.threads;
+    int cpus = *threads == 1 ? 1 : (int)tg_smaller(tg_usable_cpus(), TG_MAX_THREADS);
+    *threads = *threads ? *threads : cpus;
+    if (!(instance->workers = tg_workers_new(*threads, cpus)))
         return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate an instance");
     for (int64_t i = 0; i < program->state_count && !instance->status; i++) {
         tg_instance_reserve(instance, &instance->states[i], (double)program->states[i].bytes);
@@ -109,26 +83,28 @@ tg_status tg_instance_open(const tg_program *program, const void *weights,
     tg_instance *instance = *out = calloc(1, sizeof *instance);
     if (!instance)
         return TG_OUT_OF_MEMORY;
-    const char *cap = getenv("TG_ISA");
-    bool is_known = tg_isa_named(cap, &instance->isa_cap);
     instance->program = program;
-    instance->run = (tg_run){.kernels = kernels ? kernels : tg_kernels_for_cpu(instance->isa_cap),
+    instance->run = (tg_run){.kernels = kernels,
                              .weights = weights,
                              .reserve = tg_run_reserve,
                              .refuse = refuse,
                              .fits = tg_run_fits};
-    if (!kernels && !is_known)
-        tg_instance_fail(instance, TG_BAD_ARGUMENT,
-                         "TG_ISA is \"%s\", but must be generic, avx2, avx512, amx or neon", cap);
-    instance->is_usable =
-        !instance->status && read_options(instance, options) && allocate(instance);
+    instance->is_usable = tg_options_take(instance, options) && allocate(instance);
+    instance->run.kernels = kernels ? kernels : tg_kernels_for_cpu(instance->isa_cap);
     tg_instance_reset(instance);
     return instance->status;
 }
 
+/* The next call does it, so that it cannot disturb one in progress. */
 void tg_instance_reset(tg_instance *instance)
 {
-    if (!instance || !instance->is_usable)
+    if (instance)
+        atomic_store(&instance->is_to_reset, true);
+}
+
+static void reset_if_asked(tg_instance *instance)
+{
+    if (!atomic_load(&instance->is_to_reset) || !atomic_exchange(&instance->is_to_reset, false))
         return;
     instance->drawn = 0;
     for (int64_t i = 0; i < instance->program->state_count; i++) {
@@ -137,9 +113,32 @@ void tg_instance_reset(tg_instance *instance)
     }
 }
 
+/* Even, since it is an address. */
+static uintptr_t this_thread(void)
+{
+    return (uintptr_t)pthread_self();
+}
+
+static bool enter(tg_instance *instance)
+{
+    uintptr_t last = atomic_load(&instance->caller);
+    if (last % 2 == 0 &&
+        atomic_compare_exchange_strong(&instance->caller, &last, this_thread() + 1))
+        return true;
+    atomic_store(&instance->has_had_two_callers, true);
+    return false;
+}
+
+/* A caller that was turned away must not touch the text, which is the other one's. */
 const char *tg_instance_error(const tg_instance *instance)
 {
-    return instance ? instance->error : "there is no instance";
+    if (!instance)
+        return "there is no instance";
+    if (atomic_load(&instance->has_had_two_callers) &&
+        atomic_load(&instance->caller) != this_thread())
+        return "the instance was busy with another call: it serves one caller at a time, so give "
+               "each thread its own";
+    return instance->error;
 }
 
 static void free_blocks(tg_block *blocks, int64_t count)
@@ -235,11 +234,12 @@ static bool has_count(tg_instance *instance, const char *what, const void *array
 tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t input_count,
                           DLTensor *outputs, size_t output_count)
 {
-    if (!instance || !instance->is_usable || atomic_flag_test_and_set(&instance->is_busy))
+    if (!instance || !instance->is_usable || !enter(instance))
         return TG_BAD_ARGUMENT;
-    unsigned float_modes = tg_float_modes_reset();
+    uint64_t float_state = tg_float_state_reset();
     instance->status = TG_OK;
     instance->error[0] = 0;
+    reset_if_asked(instance);
     if (has_count(instance, "input", inputs, input_count, instance->program->input_count) &&
         has_count(instance, "output", outputs, output_count, instance->program->output_count)) {
         for (size_t i = 0; i < input_count; i++)
@@ -247,7 +247,10 @@ tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t 
         call(instance, outputs);
     }
     tg_status status = instance->status;
-    tg_float_modes_restore(float_modes);
-    atomic_flag_clear(&instance->is_busy);
+    if (status == TG_OUT_OF_MEMORY)
+        tg_instance_shrink(instance);
+    tg_workers_dismiss(instance->workers);
+    tg_float_state_restore(float_state);
+    atomic_store_explicit(&instance->caller, this_thread(), memory_order_release);
     return status;
 }

@@ -5,7 +5,9 @@
 
 #include <stdatomic.h>
 
-#include "runtime/run.h"
+#include "runtime/machines/machine.h"
+
+enum { TG_MAX_THREADS = 1024 };
 
 /* Memory that only grows. Growing loses the contents. */
 typedef struct {
@@ -17,13 +19,12 @@ typedef struct {
  * shape may each keep a set of earlier results in use. */
 #define TG_RESULT_BLOCKS(program) ((2 * (program)->input_count + 1) * ((program)->output_count + 1))
 
-typedef enum { TG_ISA_GENERIC, TG_ISA_AVX2, TG_ISA_AVX512, TG_ISA_AMX } tg_isa;
-
 struct tg_instance {
     tg_run run; /* first, so that a run leads to its instance */
     const tg_program *program;
     bool is_usable;
-    atomic_flag is_busy;
+    atomic_uintptr_t caller; /* the thread that last got in, plus 1 while its call lasts */
+    atomic_bool has_had_two_callers, is_to_reset;
     tg_status status;
     char error[1024];
 
@@ -36,6 +37,7 @@ struct tg_instance {
     const tg_brick_engine *engine;
 
     struct tg_workers *workers;
+    size_t held_bytes; /* by all the blocks */
     tg_block scratch, shared, passing, zeros, workspace;
     tg_block *grown; /* for each slot that is sized in the course of a call */
     tg_block *states;
@@ -56,6 +58,8 @@ bool tg_instance_fail(tg_instance *instance, tg_status status, const char *forma
     __attribute__((format(printf, 3, 4)));
 /* Makes `block` hold at least `bytes`, aligned to a cache line, or fails the call. */
 bool tg_instance_reserve(tg_instance *instance, tg_block *block, double bytes);
+/* Frees the blocks that only a call needs. Those with an input of the last call stay. */
+void tg_instance_shrink(tg_instance *instance);
 int tg_run_fits(tg_run *run, double size);
 
 /* Sizes the workspace and the outputs, as far as the program's plan can. */
@@ -64,6 +68,9 @@ void *tg_run_reserve(tg_run *run, void **home, double bytes);
 /* After the last step. */
 void tg_outputs_describe(tg_instance *instance, DLTensor *outputs);
 
+/* Sets the options, but for a default number of threads, and unless there are kernels already,
+ * isa_cap. `given` may be NULL. */
+bool tg_options_take(tg_instance *instance, const tg_options *given);
 /* Copies the program's ops from the host's list, or says which are missing. */
 bool tg_host_ops_take(tg_instance *instance);
 /* As PyTorch spells it. */
@@ -77,11 +84,5 @@ bool tg_inputs_stage(tg_instance *instance);
 void tg_inputs_write_back(tg_instance *instance);
 /* Whether an input, or its shape, lies in `block`. */
 bool tg_inputs_lie_in(const tg_instance *instance, const tg_block *block);
-
-/* As TG_ISA spells it. An empty or NULL name is the highest. */
-bool tg_isa_named(const char *name, tg_isa *out);
-/* The best that this CPU runs, up to `cap`. It may have no engine. */
-const tg_kernels *tg_kernels_for_cpu(tg_isa cap);
-const tg_brick_engine *tg_engine_for_cpu(tg_isa cap);
 
 #endif

@@ -1,7 +1,5 @@
 /* Memory and threads for the kernels of a call. */
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "runtime/instance.h"
 #include "runtime/workers.h"
@@ -10,31 +8,13 @@
  * many multiply-adds take about five. */
 #define SMALLEST_SHARED_COST 2e5
 
-enum { HUGE_PAGE = 1 << 21, SPANS_PER_THREAD = 4 };
+enum { SPANS_PER_THREAD = 4 };
 
 int tg_run_fits(tg_run *run, double size)
 {
     return (size <= TG_SIZE_LIMIT && size >= -TG_SIZE_LIMIT) ||
            tg_instance_fail((tg_instance *)run, TG_OUT_OF_MEMORY,
                             "the inputs lead to a size of %.3g, and the limit is 2^55", size);
-}
-
-bool tg_instance_reserve(tg_instance *instance, tg_block *block, double bytes)
-{
-    if (block->data && bytes <= (double)block->bytes)
-        return true;
-    if (!tg_run_fits(&instance->run, bytes))
-        return false;
-    int64_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : TG_CACHE_LINE;
-    size_t rounded = tg_larger(1, tg_divide_up((int64_t)bytes, alignment)) * alignment;
-    free(block->data);
-    block->data = aligned_alloc(alignment, rounded);
-    block->bytes = block->data ? rounded : 0;
-    if (!block->data)
-        return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate %zu bytes", rounded);
-    if (alignment == HUGE_PAGE)
-        madvise(block->data, rounded, MADV_HUGEPAGE);
-    return true;
 }
 
 void *tg_run_shared(tg_run *run, double bytes)

@@ -66,7 +66,8 @@ typedef enum {
 } tg_status;
 #endif
 
-/* The workspace, threads and state of a model. It serves one caller at a time. */
+/* The workspace, threads and state of a model. It serves one caller at a time: a second one gets
+ * TG_BAD_ARGUMENT. */
 typedef struct tg_instance tg_instance;
 
 typedef struct tg_custom_call tg_custom_call;
@@ -99,12 +100,13 @@ typedef struct {
     int32_t threads;    /* 0: the CPUs this process may use */
     uint64_t seed;      /* of the model's random numbers */
     int64_t max_pixels; /* of an image that the model decodes; 0: 2^27 */
-    const tg_custom_op
-        *ops; /* read only during tg_instance_new; others than the model's may be listed */
+    /* Read only during tg_instance_new. Others than the model's may be listed. */
+    const tg_custom_op *ops;
     size_t op_count;
     /* Called after each step, on the thread that called tg_instance_run. */
     void (*profile)(void *context, const tg_step_report *step);
     void *profile_context;
+    int64_t max_bytes; /* of state, workspace and outputs together; 0: no limit */
 } tg_options;
 
 typedef enum {
@@ -133,8 +135,8 @@ struct tg_custom_call {
     const char *name;
     void *context;             /* as it was registered; NULL under --op-source */
     const tg_options *options; /* of the instance, with the defaults filled in */
-    const tg_custom_argument
-        *arguments; /* those that the model left at their default are missing */
+    /* Those that the model left at their default are missing. */
+    const tg_custom_argument *arguments;
     size_t argument_count;
     const DLTensor *expected; /* the type and shape of each result; -1 where data decides a size */
     size_t result_count;
@@ -164,7 +166,7 @@ tg_status tg_instance_new(const tg_options *options, tg_instance **out);
 tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t input_count,
                           DLTensor *outputs, size_t output_count);
 
-/* Puts the model's state back as it was when the instance was new. */
+/* Puts the model's state and its random numbers back as they were when the instance was new. */
 void tg_instance_reset(tg_instance *instance);
 
 /* Why the last call failed, or "". Never NULL. */

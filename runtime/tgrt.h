@@ -1,6 +1,6 @@
 /* libtgrt opens what tgexport makes, a .tgx or a bare .so, from a path or from memory. Any number
- * of models can be open at once. Opening one runs its code, as dlopen does: open only what you
- * trust. */
+ * of models can be open at once. Opening one runs its native code, as dlopen does: open only what
+ * you trust. Checksums find damage, not malice. */
 #ifndef TG_RT_H
 #define TG_RT_H
 

@@ -6,19 +6,15 @@
 
 typedef struct tg_workers tg_workers;
 
-/* `threads` counts the caller. NULL if memory ran out. The others start with the first job; any
- * that cannot start only make the jobs slower. */
-tg_workers *tg_workers_new(int threads);
+/* `threads` counts the caller. NULL if memory ran out. The others start when a job first wants
+ * them; any that cannot start only make the jobs slower. Calls that run at the same time share the
+ * `cpus`. */
+tg_workers *tg_workers_new(int threads, int cpus);
 void tg_workers_free(tg_workers *workers);
 
 /* Thread t gets scratch + t * scratch_stride. */
 void tg_workers_run(tg_workers *workers, const tg_job *job, char *scratch, size_t scratch_stride);
-
-/* How many CPUs this process may use. */
-int tg_usable_cpus(void);
-
-/* Sets this thread's floating-point modes to IEEE's defaults, and returns the old ones. */
-unsigned tg_float_modes_reset(void);
-void tg_float_modes_restore(unsigned modes);
+/* At the end of each call. */
+void tg_workers_dismiss(tg_workers *workers);
 
 #endif

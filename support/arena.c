@@ -11,6 +11,16 @@
 
 enum { ALIGNMENT = 16, BLOCK_BYTES = 1 << 16, PAGE_BYTES = 1 << 12, HUGE_PAGE_BYTES = 1 << 21 };
 
+/* So that AddressSanitizer sees an overrun within a block. */
+#ifdef TG_SANITIZED
+#include <sanitizer/asan_interface.h>
+enum { GAP_BYTES = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, bytes) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes) (void)0
+enum { GAP_BYTES = 0 };
+#endif
+
 struct tg_arena_block {
     struct tg_arena_block *next;
     _Alignas(ALIGNMENT) char bytes[];
@@ -40,16 +50,19 @@ void *tg_alloc(tg_arena *arena, size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         tg_out_of_memory();
-    bytes = bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
     if (bytes > BLOCK_BYTES / 4)
         return add_block(arena, bytes);
-    if (bytes > arena->room) {
+    size_t taken =
+        (bytes ? (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT) + GAP_BYTES;
+    if (taken > arena->room) {
         arena->next = add_block(arena, BLOCK_BYTES);
         arena->room = BLOCK_BYTES;
+        ASAN_POISON_MEMORY_REGION(arena->next, BLOCK_BYTES);
     }
-    arena->room -= bytes;
-    arena->next += bytes;
-    return arena->next - bytes;
+    ASAN_UNPOISON_MEMORY_REGION(arena->next, bytes);
+    arena->room -= taken;
+    arena->next += taken;
+    return arena->next - taken;
 }
 
 void *tg_duplicate(tg_arena *arena, const void *items, size_t count, size_t size)

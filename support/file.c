@@ -1,6 +1,5 @@
 #include "support/file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool cannot(tg_error *error, const char *verb, const char *path)
+bool tg_file_cannot(tg_error *error, const char *verb, const char *path)
 {
     return tg_fail(error, TG_FAILED, "cannot %s %s: %s", verb, path, strerror(errno));
 }
@@ -19,9 +18,11 @@ bool tg_file_read(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_err
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return cannot(error, "read", path);
+        return tg_file_cannot(error, "read", path);
     struct stat facts;
-    size_t size = 0, capacity = fstat(file, &facts) ? 1 : (size_t)facts.st_size + 1;
+    size_t size = 0, capacity = fstat(file, &facts) || !S_ISREG(facts.st_mode)
+                                    ? 1
+                                    : (size_t)facts.st_size + 1;
     char *data = tg_alloc(arena, capacity, 1);
     ssize_t got;
     while ((got = read(file, data + size, capacity - size)) > 0 || (got && errno == EINTR)) {
@@ -29,7 +30,7 @@ bool tg_file_read(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_err
         if (size == capacity) /* a pipe has no size to go by */
             data = tg_list_grow(arena, data, &capacity, 1);
     }
-    bool whole = got == 0 || cannot(error, "read", path);
+    bool whole = got == 0 || tg_file_cannot(error, "read", path);
     close(file);
     *out_bytes = (tg_bytes){data, size};
     return whole;
@@ -60,11 +61,11 @@ bool tg_file_write(const char *path, const tg_bytes *pieces, size_t count, tg_er
 {
     FILE *file = fopen(path, "wbe");
     if (!file)
-        return cannot(error, "write", path);
+        return tg_file_cannot(error, "write", path);
     bool whole = true;
     for (size_t i = 0; i < count && whole; i++)
         whole = !pieces[i].size || fwrite(pieces[i].data, pieces[i].size, 1, file) == 1;
-    return (fclose(file) == 0 && whole) || cannot(error, "write", path);
+    return (fclose(file) == 0 && whole) || tg_file_cannot(error, "write", path);
 }
 
 bool tg_file_exists(const char *path)
@@ -73,82 +74,18 @@ bool tg_file_exists(const char *path)
     return stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode);
 }
 
+bool tg_file_is_special(const char *path)
+{
+    struct stat facts;
+    return stat(path, &facts) == 0 && !S_ISREG(facts.st_mode);
+}
+
 bool tg_make_folder(tg_arena *arena, const char *path, tg_error *error)
 {
     for (const char *end = path; *end;) {
         end += 1 + strcspn(end + 1, "/");
         if (mkdir(tg_string(arena, path, end - path), 0777) && errno != EEXIST)
-            return cannot(error, "make the folder", path);
+            return tg_file_cannot(error, "make the folder", path);
     }
     return true;
-}
-
-/* The names outlive any export's arena, because they are needed at exit. */
-static tg_arena temporary_arena;
-static TG_LIST(const char *) temporaries;
-
-static const char *remember(const char *path)
-{
-    static bool removed_at_exit;
-    if (!removed_at_exit)
-        removed_at_exit = atexit(tg_temporary_remove_all) == 0;
-    TG_PUSH(&temporary_arena, temporaries, tg_string(&temporary_arena, path, strlen(path)));
-    return path;
-}
-
-void tg_temporary_remove(const char *path)
-{
-    DIR *folder = opendir(path);
-    if (folder) {
-        for (const struct dirent *entry; (entry = readdir(folder));)
-            unlinkat(dirfd(folder), entry->d_name, 0);
-        closedir(folder);
-    }
-    remove(path);
-}
-
-void tg_temporary_remove_all(void)
-{
-    TG_EACH(path, temporaries)
-        tg_temporary_remove(*path);
-    memset(&temporaries, 0, sizeof temporaries);
-    tg_arena_free(&temporary_arena);
-}
-
-const char *tg_temporary_folder(tg_arena *arena, tg_error *error)
-{
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
-    char *path = tg_format(arena, "%s/tgexport-XXXXXX", parent);
-    if (mkdtemp(path))
-        return remember(path);
-    tg_error_set(error, TG_FAILED, "cannot make a folder in %s: %s (TMPDIR names another place)",
-                 parent, strerror(errno));
-    return NULL;
-}
-
-const char *tg_temporary_beside(tg_arena *arena, const char *destination, tg_error *error)
-{
-    struct stat facts;
-    if (stat(destination, &facts) == 0 && !S_ISREG(facts.st_mode)) {
-        tg_error_set(error, TG_FAILED, "cannot write %s: it is not a regular file", destination);
-        return NULL;
-    }
-    int folder_length = (int)(tg_base_name(destination) - destination);
-    char *path = tg_format(arena, "%.*s.tgexport-XXXXXX", folder_length, destination);
-    int file = mkstemp(path);
-    if (file < 0) {
-        cannot(error, "write", destination);
-        return NULL;
-    }
-    close(file);
-    return remember(path);
-}
-
-bool tg_file_publish(const char *temporary, const char *destination, mode_t mode, tg_error *error)
-{
-    mode_t mask = umask(0);
-    umask(mask);
-    return (chmod(temporary, mode & ~mask) == 0 && rename(temporary, destination) == 0) ||
-           cannot(error, "write", destination);
 }

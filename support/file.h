@@ -1,8 +1,6 @@
-/* Whole files. What is written appears complete or not at all. */
+/* Whole files. */
 #ifndef TG_SUPPORT_FILE_H
 #define TG_SUPPORT_FILE_H
-
-#include <sys/types.h>
 
 #include "support/error.h"
 
@@ -18,19 +16,11 @@ void tg_file_unmap(tg_file_view view);
 /* Writes the pieces, in order, to a file of the caller's own such as a temporary one. */
 bool tg_file_write(const char *path, const tg_bytes *pieces, size_t count, tg_error *error);
 bool tg_file_exists(const char *path);
+/* Such as a folder, a device or a pipe. */
+bool tg_file_is_special(const char *path);
+/* Fails with what errno says. */
+bool tg_file_cannot(tg_error *error, const char *verb, const char *path);
 /* And those above it, unless they are there. */
 bool tg_make_folder(tg_arena *arena, const char *path, tg_error *error);
-
-/* A private folder that is removed with its files by tg_temporary_remove_all. */
-const char *tg_temporary_folder(tg_arena *arena, tg_error *error);
-/* An empty file beside `destination`, to fill and hand to tg_file_publish. */
-const char *tg_temporary_beside(tg_arena *arena, const char *destination, tg_error *error);
-/* Gives `temporary` the permissions `mode` less the umask, and puts it in the destination's place.
- */
-bool tg_file_publish(const char *temporary, const char *destination, mode_t mode, tg_error *error);
-/* Removes one before its time. */
-void tg_temporary_remove(const char *path);
-/* Removes each temporary file and folder that is left. Also runs at exit. */
-void tg_temporary_remove_all(void);
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/file.h"
+#include "support/temporary.h"
 
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_BYTES = 6, MOST_AXES = 64, HEADER_ALIGNMENT = 64 };
@@ -136,11 +136,6 @@ bool tg_npy_write(tg_arena *arena, const char *path, const tg_array *array, tg_e
                    "\n");
     uint16_t length = header.length - (MAGIC_BYTES + 4);
     memcpy(header.data + MAGIC_BYTES + 2, &length, sizeof length);
-    const char *temporary = tg_temporary_beside(arena, path, error);
-    return temporary &&
-           tg_file_write(
-               temporary,
-               (tg_bytes[]){{header.data, header.length}, {array->data, tg_array_bytes(array)}}, 2,
-               error) &&
-           tg_file_publish(temporary, path, 0666, error);
+    const tg_bytes pieces[] = {{header.data, header.length}, {array->data, tg_array_bytes(array)}};
+    return tg_file_replace(arena, path, pieces, 2, error);
 }

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "support/array.h"
-#include "support/file.h"
 #include "support/json.h"
+#include "support/temporary.h"
 
 #define MARK "written by tgexport"
 enum { LENGTH_BYTES = 8, ALIGNMENT = 8, MARK_REACH = 128 };

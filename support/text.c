@@ -19,6 +19,11 @@ static char *extend(tg_text *text, size_t length)
     return text->data + text->length - length;
 }
 
+tg_bytes tg_bytes_of(const char *text)
+{
+    return (tg_bytes){text, strlen(text)};
+}
+
 void tg_text_append(tg_text *text, const char *bytes, size_t length)
 {
     memcpy(extend(text, length), bytes, length);

@@ -19,6 +19,9 @@ typedef struct {
     size_t size;
 } tg_bytes;
 
+/* Without the zero. */
+tg_bytes tg_bytes_of(const char *text);
+
 void tg_text_append(tg_text *text, const char *bytes, size_t length);
 void tg_text_printf(tg_text *text, const char *format, ...) TG_PRINTF(2);
 void tg_text_vprintf(tg_text *text, const char *format, va_list arguments);

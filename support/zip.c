@@ -2,10 +2,12 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <errno.h>
 #include <string.h>
 
-/* Deflate cannot do better, so a member that claims more is lying. */
-enum { BEST_COMPRESSION = 1032 };
+/* Real weights hardly compress, so this leaves room for text and for buffers of zeros. libtgrt has
+ * the same limit. */
+enum { MOST_GROWTH = 32, SPARE_BYTES = 256 << 20 };
 
 bool tg_is_zip(tg_bytes bytes)
 {
@@ -13,13 +15,11 @@ bool tg_is_zip(tg_bytes bytes)
 }
 
 static bool read_member(tg_arena *arena, struct archive *zip, struct archive_entry *entry,
-                        size_t zip_size, tg_member_filter *is_wanted, tg_members *out)
+                        tg_member_filter *is_wanted, tg_members *out)
 {
     const char *path = archive_entry_pathname(entry),
                *name = tg_format(arena, "%s", path ? path : "");
     int64_t size = archive_entry_size(entry), done = 0;
-    if (size < 0 || (size_t)size / BEST_COMPRESSION > zip_size)
-        return false;
     char *data = !is_wanted || is_wanted(name, size) ? tg_alloc(arena, size + 1, 1) : NULL;
     TG_PUSH(arena, *out, {name, {data, size}});
     if (!data)
@@ -27,31 +27,39 @@ static bool read_member(tg_arena *arena, struct archive *zip, struct archive_ent
     la_ssize_t got; /* the read that finds the end is the one that checks the CRC */
     while ((got = archive_read_data(zip, data + done, size + 1 - done)) > 0)
         done += got;
-
     return got == 0 && done == size;
 }
 
 bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_member_filter *is_wanted,
                  tg_members *out, tg_error *error)
 {
+    errno = 0;
     struct archive *zip = archive_read_new();
-    if (!zip)
+    if (!zip || archive_read_support_format_zip_seekable(zip) != ARCHIVE_OK)
         tg_out_of_memory();
-    archive_read_support_format_zip_seekable(zip);
     *out = (tg_members){0};
     struct archive_entry *entry;
     int status = archive_read_open_memory(zip, bytes.data, bytes.size);
     bool has_index = status == ARCHIVE_OK;
+    double room = (double)bytes.size * MOST_GROWTH + SPARE_BYTES;
     /* A warning is about a name that the locale cannot spell. */
     while (status == ARCHIVE_OK || status == ARCHIVE_WARN) {
         status = archive_read_next_header(zip, &entry);
         if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) &&
-            !read_member(arena, zip, entry, bytes.size, is_wanted, out))
+            ((room -= (double)(uint64_t)archive_entry_size(entry)) < 0 ||
+             !read_member(arena, zip, entry, is_wanted, out)))
             status = ARCHIVE_FATAL;
     }
+    if (status != ARCHIVE_EOF && errno == ENOMEM)
+        tg_out_of_memory();
     archive_read_free(zip);
     if (!has_index)
         return tg_fail(error, TG_MALFORMED, "%s is truncated: the zip archive has no end", name);
+    if (room < 0)
+        return tg_fail(error, TG_OUT_OF_MEMORY,
+                       "%s unpacks to more than %d times its size plus %d MiB, which is the limit: "
+                       "if it is sound, zip it without compression",
+                       name, MOST_GROWTH, SPARE_BYTES >> 20);
     return status == ARCHIVE_EOF ||
            tg_fail(
                error, TG_MALFORMED,
@@ -81,9 +89,8 @@ static bool write_member(struct archive *zip, const tg_member *member)
 bool tg_zip_write(const char *path, const tg_member *members, size_t count, tg_error *error)
 {
     struct archive *zip = archive_write_new();
-    if (!zip)
+    if (!zip || archive_write_set_format_zip(zip) != ARCHIVE_OK)
         tg_out_of_memory();
-    archive_write_set_format_zip(zip);
     archive_write_zip_set_compression_store(zip);
     archive_write_set_bytes_in_last_block(zip, 1);
     bool whole = archive_write_open_filename(zip, path) == ARCHIVE_OK;

@@ -72,6 +72,9 @@ static void read_inputs(pt2_importer *in)
 {
     const json_t *list = specs(in, "input_specs");
     size_t taken = 0;
+    if (in->argument_leaves.count > TG_MAX_INPUTS)
+        tg_reject(in->b, TG_OUT_OF_MEMORY, "%s has more than %d inputs, which is the limit",
+                  in->name, TG_MAX_INPUTS);
     for (size_t i = 0; i < json_array_size(list); i++) {
         json_t *spec;
         const char *kind = pt2_variant(in, json_array_get(list, i), &spec);

@@ -3,6 +3,8 @@
 
 #include "export/pt2/importer.h"
 
+enum { MOST_JSON_BYTES = 256 << 20 };
+
 void pt2_damaged(pt2_importer *in, const char *what)
 {
     tg_reject(in->b, TG_MALFORMED, "%s is damaged: %s", in->name, what);
@@ -18,6 +20,9 @@ json_t *pt2_own(pt2_importer *in, json_t *value)
 json_t *pt2_parse(pt2_importer *in, const char *text, size_t length, const char *what)
 {
     json_error_t problem;
+    if (length > MOST_JSON_BYTES)
+        tg_reject(in->b, TG_OUT_OF_MEMORY, "%s of %s is larger than %d MiB, which is the limit",
+                  what, in->name, MOST_JSON_BYTES >> 20);
     json_t *value = json_loadb(text, length, JSON_DECODE_ANY, &problem);
     if (!value)
         pt2_damaged(in, tg_format(in->b->arena, "%s is not JSON: %s", what, problem.text));

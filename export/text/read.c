@@ -53,13 +53,27 @@ static tg_variable read_variable(reader *r)
     return variable;
 }
 
+/* For an input, `name` is its label. */
+static void expect_new(reader *r, tg_statement_kind kind, const char *name)
+{
+    const char *what = kind == TG_DECLARE_DIM ? "dimension" : "input";
+    int count = 0;
+    TG_EACH(other, r->trace->statements) {
+        count += other->kind == kind;
+        if (other->kind == kind &&
+            strcmp(other->label ? other->label : other->results.items[0].name, name) == 0)
+            tg_scan_error(&r->s, TG_MALFORMED, "there is %s %s called %s already",
+                          *what == 'i' ? "an" : "a", what, name);
+    }
+    if (count == TG_MAX_INPUTS)
+        tg_scan_error(&r->s, TG_OUT_OF_MEMORY, "there are more than %d %ss, which is the limit",
+                      TG_MAX_INPUTS, what);
+}
+
 static void read_dim(reader *r, tg_statement *out)
 {
     TG_PUSH(r->arena, out->results, {new_name(r)});
-    TG_EACH(other, r->trace->statements)
-        if (other->kind == TG_DECLARE_DIM &&
-            strcmp(other->results.items[0].name, out->results.items[0].name) == 0)
-            tg_scan_error(&r->s, TG_MALFORMED, "there is a dimension of this name already");
+    expect_new(r, TG_DECLARE_DIM, out->results.items[0].name);
     bool has_example = tg_scan_take(&r->s, '=');
     out->traced = has_example ? tg_scan_integer(&r->s) : DEFAULT_SIZE;
     out->range = TG_NO_BOUNDS;
@@ -79,9 +93,7 @@ static void read_input(reader *r, tg_statement *out)
     if (!variable.is_tensor)
         out->value = tg_scan_phrase(&r->s);
     out->label = tg_scan_keyword(&r->s, "as") ? tg_scan_string(&r->s) : variable.name;
-    TG_EACH(other, r->trace->statements)
-        if (other->kind == TG_DECLARE_INPUT && strcmp(other->label, out->label) == 0)
-            tg_scan_error(&r->s, TG_MALFORMED, "there is an input called %s already", out->label);
+    expect_new(r, TG_DECLARE_INPUT, out->label);
 }
 
 static const tg_arrays *arrays_in(reader *r, const char *path, bool is_npy)
@@ -91,6 +103,8 @@ static const tg_arrays *arrays_in(reader *r, const char *path, bool is_npy)
     tg_error error = {.message.arena = r->arena};
     tg_arrays *arrays = TG_NEW(r->arena, tg_arrays, 1);
     tg_bytes file;
+    if (tg_file_is_special(path))
+        tg_scan_error(&r->s, TG_FAILED, "cannot read %s: it is not a regular file", path);
     if (is_npy)
         TG_PUSH(r->arena, *arrays, {0});
     if (!tg_file_read(r->arena, path, &file, &error) ||
@@ -358,6 +372,9 @@ static void read_statement(reader *r)
     tg_statement statement = {forms[form].kind};
     forms[form].read(r, &statement);
     statement.origin = read_origin(r, start, statement.kind == TG_CALL ? statement.label : NULL);
+    if (r->trace->statements.count == TG_MAX_NODES)
+        tg_scan_error(&r->s, TG_OUT_OF_MEMORY,
+                      "there are more than %d statements, which is the limit", TG_MAX_NODES);
     TG_PUSH(r->arena, r->trace->statements, statement);
 }
 

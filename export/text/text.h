@@ -13,9 +13,8 @@ tg_trace *tg_text_read(tg_arena *arena, tg_bytes file, const char *path, tg_erro
 bool tg_text_add(tg_arena *arena, tg_trace *trace, const char *line, const tg_origin *origin,
                  tg_bytes data, tg_error *error);
 
-/* Lists in `out_weights` what the text expects to find in the file `weights_name`. */
-const char *tg_text_of(tg_arena *arena, const tg_trace *trace, const char *weights_name,
-                       tg_arrays *out_weights);
+/* Without the weights, and without the folders that the model's source files lay in. */
+const char *tg_text_to_ship(tg_arena *arena, const tg_trace *trace);
 /* Writes x.tg and, if there are weights, x.safetensors. */
 bool tg_text_save(tg_arena *arena, const tg_trace *trace, const char *path, tg_error *error);
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "export/text/text.h"
-#include "support/file.h"
 #include "support/json.h"
+#include "support/temporary.h"
 
 typedef struct {
     tg_arena *arena;
@@ -13,6 +13,7 @@ typedef struct {
     tg_map keys;          /* of the weights */
     tg_map frame_numbers; /* by the frame's text */
     tg_text body, frames;
+    bool hides_folders;
     int depth; /* of regions */
 } writer;
 
@@ -71,6 +72,15 @@ static void write_weight(writer *w, tg_array array)
                    tg_text_quote(w->arena, array.name));
 }
 
+/* What is left still tells a package's file from the user's. */
+static const char *without_folders(const tg_frame *frame)
+{
+    const char *package = strstr(frame->file, "-packages/");
+    while (package && package > frame->file && package[-1] != '/')
+        package--;
+    return package ? package : tg_is_library_frame(frame) ? frame->file : tg_base_name(frame->file);
+}
+
 static void write_origin(writer *w, const tg_origin *origin)
 {
     tg_arena *arena = w->arena;
@@ -79,8 +89,9 @@ static void write_origin(writer *w, const tg_origin *origin)
     for (size_t i = 0; i < origin->frame_count; i++) {
         const tg_frame *frame = &origin->frames[i];
         const char *text =
-            tg_format(arena, "%s, %d, %s%s%s", tg_text_quote(arena, frame->file), frame->line,
-                      tg_text_quote(arena, frame->function), frame->code ? ", " : "",
+            tg_format(arena, "%s, %d, %s%s%s",
+                      tg_text_quote(arena, w->hides_folders ? without_folders(frame) : frame->file),
+                      frame->line, tg_text_quote(arena, frame->function), frame->code ? ", " : "",
                       frame->code ? tg_text_quote(arena, frame->code) : "");
         if (!tg_map_get(&w->frame_numbers, text)) {
             char *number = tg_format(arena, "%zu", w->frame_numbers.count + 1);
@@ -148,10 +159,11 @@ static void write_statement(writer *w, const tg_statement *statement)
     tg_text_printf(&w->body, "\n");
 }
 
-const char *tg_text_of(tg_arena *arena, const tg_trace *trace, const char *weights_name,
-                       tg_arrays *out_weights)
+static const char *text_of(tg_arena *arena, const tg_trace *trace, const char *weights_name,
+                           bool hides_folders, tg_arrays *out_weights)
 {
-    writer w = {arena, weights_name, out_weights, {arena}, {arena}, {arena}, {arena}};
+    writer w = {arena,   weights_name, out_weights, {arena},
+                {arena}, {arena},      {arena},     hides_folders};
     *out_weights = (tg_arrays){0};
     TG_EACH(statement, trace->statements)
         write_statement(&w, statement);
@@ -172,12 +184,17 @@ const char *tg_text_of(tg_arena *arena, const tg_trace *trace, const char *weigh
     return text.data;
 }
 
+const char *tg_text_to_ship(tg_arena *arena, const tg_trace *trace)
+{
+    return text_of(arena, trace, "model.safetensors", true, &(tg_arrays){0});
+}
+
 bool tg_text_save(tg_arena *arena, const tg_trace *trace, const char *path, tg_error *error)
 {
     const char *weights_path = tg_format(
         arena, "%.*s.safetensors", (int)strlen(path) - (tg_ends_with(path, ".tg") ? 3 : 0), path);
     tg_arrays weights;
-    const char *text = tg_text_of(arena, trace, tg_base_name(weights_path), &weights);
+    const char *text = text_of(arena, trace, tg_base_name(weights_path), false, &weights);
     const char *temporary = tg_temporary_beside(arena, path, error);
     if (!temporary || !tg_file_write(temporary, &(tg_bytes){text, strlen(text)}, 1, error))
         return false;

@@ -9,9 +9,9 @@
 
 #include "export/derive.h"
 #include "export/text/text.h"
-#include "support/file.h"
 #include "support/log.h"
 #include "support/process.h"
+#include "support/temporary.h"
 #include "symshape/evaluate.h"
 
 struct tg_tracer {
@@ -225,7 +225,8 @@ int tg_tracer_save(tg_tracer *tracer, const char *path)
 int tg_tracer_export(tg_tracer *tracer, const char *const *arguments)
 {
     tg_arena *arena = &tracer->arena;
-    const char *folder = tg_temporary_folder(arena, &tracer->error), *tool = getenv("TGEXPORT");
+    const char *folder = tg_temporary_folder(arena, NULL, &tracer->error),
+               *tool = getenv("TGEXPORT");
     const char *path = tg_format(arena, "%s/model.tg", folder ? folder : "");
     TG_LIST(const char *) command = {0};
     TG_PUSH(arena, command, tool && *tool ? tool : "tgexport");

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import signal
 import sys
 import tempfile
 import traceback
@@ -57,6 +58,7 @@ def _report(request: dict[str, Any], status: int, text: str) -> int:
 
 def main() -> int:
     request = json.loads(sys.argv[1])
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(FAILED))  # which removes the temporary files
     try:
         _serve(request)
     except Error as error:

@@ -6,7 +6,7 @@
 
 enum {
     PANEL_VECTORS = TG_PANEL / LANES,
-    TILE_ROWS = LANES == 4 ? 2 : 6,
+    TILE_ROWS = REGISTERS / PANEL_VECTORS < 8 ? 2 : 6,
     WIDEST = 8,                       /* in vectors */
     TILE_PANELS = LANES == 4 ? 2 : 4, /* at most */
     STEPS_PER_PREFETCH = 2,           /* with more, gcc 12 spills the sums */

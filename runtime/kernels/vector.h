@@ -20,6 +20,8 @@
 enum { LANES = 16, REGISTERS = 32 };
 #elif defined(__AVX2__)
 enum { LANES = 8, REGISTERS = 16 };
+#elif defined(__aarch64__)
+enum { LANES = 4, REGISTERS = 32 };
 #else
 enum { LANES = 4, REGISTERS = 16 };
 #endif
@@ -90,6 +92,12 @@ INLINE vec interleaved(vec a, vec b, int half)
     return half ? _mm256_permute2f128_ps(low, high, 0x31) : _mm256_permute2f128_ps(low, high, 0x20);
 }
 #else
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#define multiply_add(a, b, c) ((vec)vfmaq_f32(c, a, b))
+#define square_root(a) ((vec)vsqrtq_f32(a))
+#define interleaved(a, b, half) ((vec)((half) ? vzip2q_f32(a, b) : vzip1q_f32(a, b)))
+#else
 INLINE vec interleaved(vec a, vec b, int half)
 {
     vec both;
@@ -104,6 +112,14 @@ INLINE vec multiply_add(vec a, vec b, vec c)
     return a * b + c;
 }
 
+INLINE vec square_root(vec a)
+{
+    for (int i = 0; i < LANES; i++)
+        a[i] = sqrtf(a[i]);
+    return a;
+}
+#endif
+
 INLINE vec larger(vec a, vec b)
 {
     return choose(a > b, a, b);
@@ -112,13 +128,6 @@ INLINE vec larger(vec a, vec b)
 INLINE vec smaller(vec a, vec b)
 {
     return choose(a < b, a, b);
-}
-
-INLINE vec square_root(vec a)
-{
-    for (int i = 0; i < LANES; i++)
-        a[i] = sqrtf(a[i]);
-    return a;
 }
 
 static inline vec load_few(const float *from, int64_t count)

@@ -10,7 +10,7 @@
 
 tg_checksum tg_checksum_of(const void *data, size_t size)
 {
-    tg_checksum checksum;
+    tg_checksum checksum = {0};
     snprintf(checksum.text, sizeof checksum.text, "xxh3:%016" PRIx64,
              (uint64_t)XXH3_64bits(data, size));
     return checksum;
@@ -67,8 +67,7 @@ const char *tg_library_manifest(const void *data, size_t size, const char **out_
     if (size < sizeof file.header || memcmp(data, ELFMAG, SELFMAG) != 0)
         return NULL;
     memcpy(&file.header, data, sizeof file.header);
-    *out_problem = "is not a library for x86-64";
-    if (file.header.e_ident[EI_CLASS] != ELFCLASS64 || file.header.e_machine != EM_X86_64)
+    if (file.header.e_ident[EI_CLASS] != ELFCLASS64 || file.header.e_ident[EI_DATA] != ELFDATA2LSB)
         return NULL;
     *out_problem = "is truncated";
     if (!is_whole(&file))
@@ -81,4 +80,13 @@ const char *tg_library_manifest(const void *data, size_t size, const char **out_
             return string_in(&file, section_at(&file, i), 0);
     }
     return NULL;
+}
+
+const char *tg_library_machine(const void *data)
+{
+    Elf64_Ehdr header;
+    memcpy(&header, data, sizeof header);
+    return header.e_machine == EM_X86_64    ? "x86_64"
+           : header.e_machine == EM_AARCH64 ? "aarch64"
+                                            : "another architecture";
 }

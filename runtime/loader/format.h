@@ -21,5 +21,13 @@ tg_checksum tg_checksum_of(const void *data, size_t size);
  * dlopen would crash on one that is not. NULL on failure, and `out_problem` follows the file's name
  * in a sentence. */
 const char *tg_library_manifest(const void *data, size_t size, const char **out_problem);
+/* Of a library that has a manifest, as a target's name begins. */
+const char *tg_library_machine(const void *data);
+
+#ifdef __aarch64__
+#define TG_THIS_MACHINE "aarch64"
+#else
+#define TG_THIS_MACHINE "x86_64"
+#endif
 
 #endif

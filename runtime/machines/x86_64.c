@@ -1,10 +1,8 @@
-/* Picks the kernels for the CPU that the library finds itself on. */
 #include <cpuid.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/instance.h"
+#include "runtime/machines/machine.h"
 
 extern const tg_kernels tg_generic_kernels, tg_avx2_kernels, tg_avx512_kernels;
 
@@ -31,22 +29,6 @@ static tg_isa best_vectors(void)
         !(b & bit_AVX2))
         return TG_ISA_GENERIC;
     return (saved & ZMM_STATE) == ZMM_STATE && (b & bit_AVX512F) ? TG_ISA_AVX512 : TG_ISA_AVX2;
-}
-
-bool tg_isa_named(const char *name, tg_isa *out)
-{
-    static const struct {
-        const char *name;
-        tg_isa isa;
-    } caps[] = {{"", TG_ISA_AMX},      {"amx", TG_ISA_AMX},         {"avx512", TG_ISA_AVX512},
-                {"avx2", TG_ISA_AVX2}, {"generic", TG_ISA_GENERIC}, {"neon", TG_ISA_GENERIC}};
-    for (size_t i = 0; i < sizeof caps / sizeof *caps; i++) {
-        if (strcmp(name ? name : "", caps[i].name) == 0) {
-            *out = caps[i].isa;
-            return true;
-        }
-    }
-    return false;
 }
 
 const tg_kernels *tg_kernels_for_cpu(tg_isa cap)
@@ -77,4 +59,22 @@ const tg_brick_engine *tg_engine_for_cpu(tg_isa cap)
         return &tg_amx_engine;
     bool has_pairs = __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & bit_AVX512BF16);
     return has_pairs ? &tg_avx512_bf16_engine : NULL;
+}
+
+uint64_t tg_float_state_reset(void)
+{
+    enum { ROUND_TO_NEAREST_NO_TRAPS = 0x1f80 };
+    unsigned state = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(ROUND_TO_NEAREST_NO_TRAPS);
+    return state;
+}
+
+void tg_float_state_restore(uint64_t state)
+{
+    __builtin_ia32_ldmxcsr((unsigned)state);
+}
+
+void tg_pause(void)
+{
+    __builtin_ia32_pause();
 }

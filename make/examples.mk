@@ -1,0 +1,70 @@
+# The examples and the benchmarks.
+
+.PHONY: demo examples peers bench bench-calls bench-images
+
+EXAMPLES := $(BUILD)/examples
+
+$(EXAMPLES)/drawings.so: examples/drawings/drawings.pt2 $(BUILD)/tgexport
+	@mkdir -p $(@D)
+	$(BUILD)/tgexport $< --dynamic dim0=batch --dynamic dim1=height --dynamic dim2=width -o $@
+
+$(EXAMPLES)/drawings: examples/drawings/main.c $(EXAMPLES)/drawings.so
+	$(LINK) $(WARNINGS) -I$(@D) $< -L$(@D) -l:drawings.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+demo: $(EXAMPLES)/drawings
+	@echo
+	@$<
+
+$(EXAMPLES)/tracer: examples/tracer/main.c $(BUILD)/libtgexport.a
+	@mkdir -p $(@D)
+	$(LINK) $(WARNINGS) -g -Iexport/tracer $^ $(TRACER_LIBS) -o $@
+
+$(EXAMPLES)/%.pt2: examples/pretrained/trace.py
+	@mkdir -p $(@D)
+	python=$$(tools/python-env) && $$python $< $* $(@D)
+
+$(EXAMPLES)/compare: examples/pretrained/compare.c $(BUILD)/libtgrt.a
+	@mkdir -p $(@D)
+	$(LINK) $(WARNINGS) -Iruntime $^ $(LOADER_LIBS) -lm -o $@
+
+$(EXAMPLES)/photos.pt2: examples/photos/make.py examples/photos/model.py
+	@mkdir -p $(@D)
+	python=$$(tools/python-env) && $$python $< trace $(@D)
+
+$(EXAMPLES)/photos.so: $(EXAMPLES)/photos.pt2 $(BUILD)/tgexport
+	$(BUILD)/tgexport $< -o $@
+
+$(EXAMPLES)/classify: examples/photos/classify.c $(EXAMPLES)/photos.so
+	$(LINK) $(WARNINGS) -Iruntime $< -L$(@D) -l:photos.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+$(EXAMPLES)/text.pt2: examples/text/make.py
+	@mkdir -p $(@D)
+	python=$$(tools/python-env) && $$python $< trace $(@D)
+
+$(EXAMPLES)/text.so: $(EXAMPLES)/text.pt2 $(BUILD)/tgexport
+	$(BUILD)/tgexport $< -o $@
+
+$(EXAMPLES)/generate: examples/text/generate.c examples/text/tokens.c $(EXAMPLES)/text.so
+	$(LINK) $(WARNINGS) -Iruntime $(filter %.c,$^) -L$(@D) -l:text.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+examples: $(BUILD)/tgexport $(EXAMPLES)/generate $(EXAMPLES)/classify $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
+	$< $(EXAMPLES)/resnet18.pt2 --dynamic dim0=batch -o $(EXAMPLES)/resnet18.so
+	$(EXAMPLES)/compare $(EXAMPLES)/resnet18.so $(EXAMPLES)/resnet18.calls float32 1
+	$< $(EXAMPLES)/minilm.pt2 --dynamic dim0=batch --dynamic dim1=length -o $(EXAMPLES)/minilm.tgx
+	$(EXAMPLES)/compare $(EXAMPLES)/minilm.tgx $(EXAMPLES)/minilm.calls int64 2
+	python=$$(tools/python-env) && $$python examples/photos/make.py compare $(EXAMPLES)
+	python=$$(tools/python-env) && $$python examples/text/make.py compare $(EXAMPLES)
+
+peers:
+	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino matplotlib
+
+bench-calls: all peers
+	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/calls.py
+
+bench: all peers
+	python=$$(tools/python-env) && \
+	TGEXPORT=$(BUILD)/tgexport PYTHONPATH=tests/conformance $$python bench/race.py $(RACE)
+
+bench-images: all
+	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport PYTHONPATH=tests/conformance:examples/photos \
+	$$python bench/images.py $(THREADS)

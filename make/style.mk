@@ -1,0 +1,26 @@
+# Formatting and static analysis.
+
+.PHONY: lint lint-python format
+
+C_FILES := $(filter-out build/%,$(wildcard */*.[ch] */*/*.[ch]))
+TIDY = clang-tidy --quiet $< -- $(LANGUAGE) $(EMBEDDED) -Iruntime -Iexport/tracer -I$(EXAMPLES)
+
+$(ENGINES:%.c=build/tidy/%.done): private LANGUAGE += $(ENGINE_FLAGS)
+build/tidy/runtime/machines/aarch64.done: private LANGUAGE += --target=aarch64-linux-gnu
+
+# A kernel is checked once for each instruction set.
+build/tidy/%.done: %.c $(filter %.h,$(C_FILES)) .clang-tidy
+	@mkdir -p $(@D)
+	$(if $(filter $<,$(KERNELS)),$(foreach isa,$(ISAS),$(TIDY) -DTG_ISA=$(isa) $(ISA_FLAGS_$(isa)) &&) true,$(TIDY))
+	@touch $@
+build/tidy/examples/drawings/main.done: | $(EXAMPLES)/drawings.so
+
+lint: $(patsubst %.c,build/tidy/%.done,$(filter %.c,$(C_FILES)))
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-python:
+	python=$$(tools/python-env) && $$python -m ruff check && $$python -m ruff format --check && \
+	$$python -m mypy
+
+format:
+	clang-format -i $(C_FILES)

@@ -1,0 +1,39 @@
+#include "runtime/machines/machine.h"
+
+extern const tg_kernels tg_neon_kernels;
+
+/* Every such CPU has NEON, so there is nothing to choose. */
+const tg_kernels *tg_kernels_for_cpu(tg_isa cap)
+{
+    (void)cap;
+    return &tg_neon_kernels;
+}
+
+const tg_brick_engine *tg_engine_for_cpu(tg_isa cap)
+{
+    (void)cap;
+    return NULL;
+}
+
+/* The modes and the flags are a register each, of which 32 bits are in use. */
+uint64_t tg_float_state_reset(void)
+{
+    uint64_t modes, flags;
+    __asm__ volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(modes), "=r"(flags));
+    if (modes)
+        __asm__ volatile("msr fpcr, xzr");
+    return modes << 32 | flags;
+}
+
+void tg_float_state_restore(uint64_t state)
+{
+    if (state >> 32)
+        __asm__ volatile("msr fpcr, %0" : : "r"(state >> 32));
+    __asm__ volatile("msr fpsr, %0" : : "r"(state & UINT32_MAX));
+}
+
+/* On most cores `yield` takes no time at all. */
+void tg_pause(void)
+{
+    __asm__ volatile("isb");
+}

@@ -1,0 +1,49 @@
+# Builds what goes into every model, as $(SHIPPED)/runtime.o and $(SHIPPED)/codecs.a, for the machine
+# that $(CC) compiles for. The project's Makefile includes this, and so does that of --emit-source.
+
+SHIPPED ?= build/shipped
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -fsigned-char -ffp-contract=off -fno-math-errno
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -MMD -MP
+
+ISAS_x86_64 := generic avx2 avx512
+ISAS_aarch64 := neon
+ISAS := $(ISAS_$(MACHINE))
+ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
+ISA_FLAGS_avx512 := -mavx512f -mfma
+ENGINE_FLAGS := -mavx512f -mavx512bf16 -mamx-tile -mamx-bf16
+$(if $(ISAS),,$(error $(CC) must be a C compiler for x86-64 or aarch64))
+
+KERNELS := $(sort $(wildcard runtime/kernels/*.c))
+ENGINES := $(if $(filter x86_64,$(MACHINE)),$(sort $(wildcard runtime/engines/*.c)))
+RUNTIME := $(filter-out runtime/abi.c,$(sort $(wildcard runtime/*.c))) runtime/machines/$(MACHINE).c
+CODECS := $(sort $(wildcard runtime/codecs/*.c))
+
+# In each of these, $(1) is a folder of objects.
+objects = $(patsubst %.c,$(1)/%.o,$(2))
+runtime_objects = $(call objects,$(1),$(RUNTIME) $(ENGINES)) \
+                  $(foreach isa,$(ISAS),$(call objects,$(1)/$(isa),$(KERNELS)))
+define compile_rule
+$(1)/%.o: %.c runtime/runtime.mk
+	@mkdir -p $$(@D)
+	$$(COMPILE) $(2) $$(LAST_FLAGS) -c $$< -o $$@
+endef
+define compile_rules
+$(eval $(call compile_rule,$(1),$(2)))
+$(foreach isa,$(ISAS),$(eval $(call compile_rule,$(1)/$(isa),$(2) -DTG_ISA=$(isa) $(ISA_FLAGS_$(isa)))))
+$(eval $(1)/runtime/engines/%.o: private LAST_FLAGS := $(ENGINE_FLAGS))
+endef
+
+$(call compile_rules,$(SHIPPED),-O2)
+$(ISAS:%=$(SHIPPED)/%/runtime/kernels/typed.o): private LAST_FLAGS := -O3
+
+$(SHIPPED)/runtime.o: $(call runtime_objects,$(SHIPPED)) $(SHIPPED)/runtime/abi.o
+	$(CC) -r -nostdlib -Wl,--build-id=none $^ -o $@
+	$(OBJCOPY) --localize-hidden $@
+
+# libtcc leaves a text relocation for a call to a hidden function of another object.
+$(SHIPPED)/runtime/codecs/%.o: private LAST_FLAGS := -fvisibility=default
+$(SHIPPED)/codecs.a: $(call objects,$(SHIPPED),$(CODECS))
+	rm -f $@
+	$(AR) rcsD $@ $^

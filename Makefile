@@ -6,6 +6,7 @@
 # make bench        races ONNX Runtime, OpenVINO and AOTInductor; RACE takes bench/race.py's options
 # make bench-images times resizing and decoding beside PyTorch, and bench-calls a call from Python
 # make conformance  installs PyTorch and compares with it; `make architectures` does so on whole models
+# make stress       calls one model from eight threads under ThreadSanitizer
 # make fuzz         runs each fuzzer for FUZZ_SECONDS (600); `make fuzz-text` runs one
 # make lint         clang-format and clang-tidy; `make format` applies the first
 
@@ -16,9 +17,9 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wno-missing-f
 CHECKS := -DTG_SANITIZED -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
 SANITIZERS := $(if $(SANITIZE),$(CHECKS))
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
-LOADER_LIBS := -larchive -ljansson -lxxhash -ldl
+LOADER_LIBS := -lxxhash -lz -ldl
 TRACER_LIBS := -ldw -ljansson -lxxhash -lm
-TOOL_LIBS := -ltcc -ldw -lpng -ljpeg $(LOADER_LIBS) -lm -pthread
+TOOL_LIBS := -ltcc -larchive -ljansson -ldw -lpng -ljpeg $(LOADER_LIBS) -lm -pthread
 
 .PHONY: all clean
 .DELETE_ON_ERROR:

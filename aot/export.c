@@ -25,6 +25,7 @@ typedef struct {
     tg_tuning tuning;
     const tg_derivation *derivation;
     tg_code code;
+    tg_text report;
 } export;
 
 static const char *without_extension(tg_arena *arena, const char *path)
@@ -151,26 +152,31 @@ static void say_written(const export *e, tg_text *text)
         tg_text_printf(text, " with %s", tg_backend_name(e->toolchain.backend));
 }
 
-static void report(const export *e, double seconds)
+static void summarise(export *e)
 {
     json_t *description = tg_describe(e->derivation->graph);
-    tg_text text = {.arena = e->arena};
-    tg_text_printf(&text, "%s", tg_summary_text(e->arena, description, GUARDS_IN_SUMMARY));
+    tg_text *text = &e->report;
+    tg_text_printf(text, "%s", tg_summary_text(e->arena, description, GUARDS_IN_SUMMARY));
     json_decref(description);
     if (e->tuning.summary)
-        tg_text_printf(&text, "%s\n", e->tuning.summary);
+        tg_text_printf(text, "%s\n", e->tuning.summary);
     if (e->toolchain.is_static)
-        tg_text_printf(&text, "link    with%s%s -lm -pthread\n",
+        tg_text_printf(text, "link    with%s%s -lm -pthread\n",
                        e->code.uses & TG_USES_PNG ? " -lpng" : "",
                        e->code.uses & TG_USES_JPEG ? " -ljpeg" : "");
-    tg_text_printf(&text, "wrote   ");
+}
+
+static void report(export *e, double seconds)
+{
+    tg_text *text = &e->report;
+    tg_text_printf(text, "wrote   ");
     if (e->command->source_folder)
-        tg_text_printf(&text, "sources to %s%s", e->command->source_folder,
+        tg_text_printf(text, "sources to %s%s", e->command->source_folder,
                        e->output ? ", and " : "");
     if (e->output)
-        say_written(e, &text);
-    tg_text_printf(&text, " in %.2f s", seconds);
-    tg_print(stdout, text.data);
+        say_written(e, text);
+    tg_text_printf(text, " in %.2f s", seconds);
+    tg_print(stdout, text->data);
 }
 
 static bool write_sources(const export *e)
@@ -194,19 +200,28 @@ static bool write_package(const export *e)
     return is_written;
 }
 
+/* Writing comes last, so that nothing can fail once the old output is gone. */
 static bool build(export *e)
 {
-    if (e->output && tg_ends_with(e->output, ".tg"))
+    const bool is_text = e->output && tg_ends_with(e->output, ".tg");
+    if (!is_text &&
+        ((e->output && !tg_choose_backend(e->arena, &e->toolchain, e->error)) || !compile(e)))
+        return false;
+    summarise(e);
+    if (is_text)
         return tg_text_save(e->arena, e->derivation->trace, e->output, e->error);
-    return (!e->output || tg_choose_backend(e->arena, &e->toolchain, e->error)) && compile(e) &&
-           (!e->command->source_folder || write_sources(e)) && (!e->output || write_package(e));
+    return (!e->command->source_folder || write_sources(e)) && (!e->output || write_package(e));
 }
 
 bool tg_command_export(const tg_command *command)
 {
     double start = tg_seconds();
-    export e = {command, command->arena, command->error, command->toolchain,
-                command->operands.items[0]};
+    export e = {command,
+                command->arena,
+                command->error,
+                command->toolchain,
+                command->operands.items[0],
+                .report.arena = command->arena};
     tg_verdict verdict;
     if (!choose_output(&e, command->output) || !tg_judge_model(command, e.model, true, &verdict) ||
         !tg_announce(command, &verdict))

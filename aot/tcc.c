@@ -10,6 +10,7 @@
 #include "aot/toolchain.h"
 #include "runtime/instance.h"
 #include "runtime/scalar.h"
+#include "support/file.h"
 
 static void note(void *log, const char *message)
 {
@@ -52,9 +53,17 @@ bool tg_tcc_compile(tg_arena *arena, const char *source, const char *folder, con
                     tg_error *error)
 {
     tg_text log = {.arena = arena};
+    tg_bytes text;
+    if (!tg_file_read(arena, source, &text, error))
+        return false;
+    /* As a string, since the path of a file would end up in the library. */
+    const char *name = tg_base_name(source);
+    const char *named =
+        tg_format(arena, "#line 1 %s\n%s", tg_quote_c(arena, name), (const char *)text.data);
     TCCState *tcc = begin(&log, "-xc", TCC_OUTPUT_OBJ);
     tcc_add_include_path(tcc, folder);
-    bool compiled = tcc_add_file(tcc, source) == 0 && tcc_output_file(tcc, object) == 0;
+    tcc_add_include_path(tcc, tg_format(arena, "%.*s.", (int)(name - source), source));
+    bool compiled = tcc_compile_string(tcc, named) == 0 && tcc_output_file(tcc, object) == 0;
     tcc_delete(tcc);
     const char *said = tg_text_string(&log);
     return compiled || tg_fail(error, TG_FAILED, "libtcc cannot compile %s:%s%s", source, said,

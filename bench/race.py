@@ -19,8 +19,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from caller import ROOT, tgexport
 from engines import OURS, PEERS
-from harness import ROOT, tgexport
 from models import MODELS, build, export_for_all, inputs_for
 
 ROUNDS = 7

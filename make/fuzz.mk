@@ -3,7 +3,7 @@
 FUZZERS := exif expression manifest npy pt2 safetensors spec text
 FUZZ_SECONDS ?= 600
 FUZZ := build/fuzz
-FUZZED := $(FRONT) $(wildcard codegen/*.c tests/fuzz/*.c) aot/inspect.c runtime/loader/format.c \
+FUZZED := $(FRONT) $(wildcard codegen/*.c tests/fuzz/*.c) aot/inspect.c $(LOADER) \
           runtime/codecs/exif.c
 
 .PHONY: fuzz $(FUZZERS:%=fuzz-%)
@@ -16,7 +16,7 @@ $(FUZZ)/objects/support/arena.o $(FUZZ)/objects/support/map.o $(FUZZ)/objects/ex
     private LAST_FLAGS := -fno-sanitize-coverage=trace-cmp
 
 $(FUZZ)/fuzzer: $(call objects,$(FUZZ)/objects,$(FUZZED)) $(call runtime_objects,$(SHIPPED))
-	$(CC) $(CHECKS) -fsanitize=fuzzer $^ -ldw $(LOADER_LIBS) -lm -o $@
+	$(CC) $(CHECKS) -fsanitize=fuzzer $^ -larchive -ljansson -ldw $(LOADER_LIBS) -lm -o $@
 
 $(FUZZ)/seeds: tests/fuzz/seeds.py $(BUILD)/tgexport
 	rm -rf $@

@@ -2,7 +2,7 @@
 
 .PHONY: lint lint-python format
 
-C_FILES := $(filter-out build/%,$(wildcard */*.[ch] */*/*.[ch]))
+C_FILES := $(filter-out build/% tests/compatibility/1/%,$(wildcard */*.[ch] */*/*.[ch]))
 TIDY = clang-tidy --quiet $< -- $(LANGUAGE) $(EMBEDDED) -Iruntime -Iexport/tracer -I$(EXAMPLES)
 
 $(ENGINES:%.c=build/tidy/%.done): private LANGUAGE += $(ENGINE_FLAGS)
@@ -16,7 +16,7 @@ build/tidy/%.done: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 build/tidy/examples/drawings/main.done: | $(EXAMPLES)/drawings.so
 
 lint: $(patsubst %.c,build/tidy/%.done,$(filter %.c,$(C_FILES)))
-	clang-format --dry-run --Werror $(C_FILES)
+	clang-format --dry-run --Werror $(C_FILES) $(wildcard examples/*/*.cpp)
 
 lint-python:
 	python=$$(tools/python-env) && $$python -m ruff check && $$python -m ruff format --check && \

@@ -1,12 +1,15 @@
 # The suites in C and in Python.
 
-.PHONY: test conformance architectures fixtures
+.PHONY: test stress conformance architectures fixtures
 
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
 $(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
 $(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -include tests/engine_models.h -Wno-psabi))
 $(BUILD)/tests/test_kernels $(BUILD)/tests/test_layers: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
 $(BUILD)/tests/test_layers: $(call objects,$(BUILD)/objects/modelled,$(ENGINES))
+
+$(BUILD)/tests/test_codecs $(BUILD)/tests/test_faults: $(BUILD)/objects/tests/failing.o
+$(BUILD)/tests/test_damage: $(BUILD)/objects/tests/fuzz/targets.o
 
 $(BUILD)/objects/tests/custom_ops.o: private LANGUAGE += -Iruntime
 $(BUILD)/tests/test_custom: $(BUILD)/objects/tests/custom_ops.o
@@ -18,8 +21,26 @@ $(BUILD)/tests/%:  $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/harness.o $
 test: $(TESTS) $(BUILD)/tgexport $(BUILD)/examples/tracer
 	@failed=0; for test in $(TESTS); do echo $$test; TG_BUILD=$(BUILD) $$test || failed=1; done; exit $$failed
 
+# Only the plain kernels are instrumented, since each set takes as long to compile.
+RACES := build/races
+STRESS_CALLS ?= 100000
+$(call compile_rules,$(RACES),-O1 -g -fsanitize=thread)
+UNRACED := $(filter $(SHIPPED)/avx%,$(call runtime_objects,$(SHIPPED)))
+RACED := $(filter-out $(RACES)/avx%,$(call runtime_objects,$(RACES))) $(RACES)/runtime/abi.o
+
+$(RACES)/stress: $(RACES)/tests/stress/main.o $(RACED) $(UNRACED) tests/stress/model.tg $(BUILD)/tgexport
+	$(BUILD)/tgexport tests/stress/model.tg --emit-source $(RACES)/model >/dev/null
+	$(CC) -O1 -g -fwrapv -fsanitize=thread -Wa,-I$(RACES)/model $(RACES)/model/model.c $(RACES)/model/data.s \
+	    $(filter %.o,$^) -lm -pthread -o $@
+
+# ThreadSanitizer cannot start under the address randomisation of some kernels.
+stress: $(RACES)/stress
+	fixed=$$(setarch -R true 2>/dev/null && echo setarch -R); \
+	TG_ISA=generic $$fixed $< 8 $(STRESS_CALLS) && TG_ISA=generic $$fixed $< 1 $(STRESS_CALLS)
+
+# TARGET=aarch64-linux-gnu runs the comparisons under qemu.
 conformance: all
-	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport $$python -m pytest -q -n auto $(PYTEST)
+	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport TG_TARGET=$(TARGET) $$python -m pytest -q -n auto $(PYTEST)
 
 architectures: PYTEST += tests/architectures
 architectures: conformance

@@ -11,6 +11,12 @@
 
 bool tg_file_cannot(tg_error *error, const char *verb, const char *path)
 {
+    const int folder_length = (int)(tg_base_name(path) - path);
+    if (tg_starts_with(path + folder_length,
+                       TG_HIDDEN_PREFIX)) /* a name that would tell nobody anything */
+        return tg_fail(error, TG_FAILED, "cannot %s the output in %.*s: %s", verb,
+                       folder_length ? folder_length : 1, folder_length ? path : ".",
+                       strerror(errno));
     return tg_fail(error, TG_FAILED, "cannot %s %s: %s", verb, path, strerror(errno));
 }
 

@@ -4,6 +4,9 @@
 
 #include "support/error.h"
 
+/* How the name of an output begins until it is whole. */
+#define TG_HIDDEN_PREFIX ".tgexport-"
+
 /* The bytes are followed by a zero. */
 bool tg_file_read(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_error *error);
 /* The same for a large file of which little may be needed. There is no zero after it. */

@@ -58,13 +58,17 @@ void tg_log_phase(const char *phase, double *start)
     *start = tg_seconds();
 }
 
+/* It allocates nothing, since it also tells of what is done already. */
 void tg_print(FILE *stream, const char *text)
 {
-    tg_arena arena = {0};
-    while (*text) {
-        size_t length = strcspn(text, "\n");
-        fprintf(stream, "%s\n", tg_printable(&arena, tg_string(&arena, text, length)));
-        text += length + (text[length] != 0);
+    for (const char *start = text; *start; text++) {
+        if (*text && !tg_is_control(*text))
+            continue;
+        const bool ends_line = !*text || *text == '\n';
+        fprintf(stream, "%.*s%s", (int)(text - start), start,
+                ends_line ? "\n"
+                : text[1] ? "?"
+                          : "?\n");
+        start = *text ? text + 1 : text;
     }
-    tg_arena_free(&arena);
 }

@@ -71,7 +71,8 @@ const char *tg_temporary_folder(tg_arena *arena, const char *parent, tg_error *e
     const char *variable = getenv("TMPDIR"), *place = parent                  ? parent
                                                       : variable && *variable ? variable
                                                                               : "/tmp";
-    char *path = remembered(tg_format(arena, "%s/%stgexport-XXXXXX", place, parent ? "." : ""));
+    char *path =
+        remembered(tg_format(arena, "%s/%sXXXXXX", place, parent ? TG_HIDDEN_PREFIX : "tgexport-"));
     if (mkdtemp(path))
         return tg_format(arena, "%s", path);
     *path = 0;
@@ -87,7 +88,8 @@ const char *tg_temporary_beside(tg_arena *arena, const char *destination, tg_err
         return NULL;
     }
     int folder_length = (int)(tg_base_name(destination) - destination);
-    char *path = remembered(tg_format(arena, "%.*s.tgexport-XXXXXX", folder_length, destination));
+    char *path =
+        remembered(tg_format(arena, "%.*s" TG_HIDDEN_PREFIX "XXXXXX", folder_length, destination));
     int file = mkstemp(path);
     if (file < 0) {
         *path = 0;

@@ -80,11 +80,16 @@ const char *tg_quote_comment(tg_arena *arena, const char *raw)
     return safe;
 }
 
+bool tg_is_control(char c)
+{
+    return iscntrl((unsigned char)c) && c != '\t';
+}
+
 const char *tg_printable(tg_arena *arena, const char *raw)
 {
     char *safe = tg_string(arena, raw, strlen(raw));
     for (char *c = safe; *c; c++)
-        if (iscntrl((unsigned char)*c) && *c != '\n' && *c != '\t')
+        if (tg_is_control(*c) && *c != '\n')
             *c = '?';
     return safe;
 }

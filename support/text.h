@@ -39,6 +39,8 @@ char *tg_identifier(tg_arena *arena, const char *raw);
 /* The shortest decimal form that reads back as `value`, with a point or an exponent. */
 const char *tg_format_real(tg_arena *arena, double value, bool single_precision);
 
+/* A tab is none. */
+bool tg_is_control(char c);
 /* Of a name in a formula or a .tg file, which may be in any script. */
 bool tg_is_name_character(char c);
 bool tg_starts_with(const char *text, const char *prefix);

@@ -3,7 +3,10 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
+#include <locale.h>
 #include <string.h>
+
+#include "support/file.h"
 
 /* Real weights hardly compress, so this leaves room for text and for buffers of zeros. libtgrt has
  * the same limit. */
@@ -30,8 +33,8 @@ static bool read_member(tg_arena *arena, struct archive *zip, struct archive_ent
     return got == 0 && done == size;
 }
 
-bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_member_filter *is_wanted,
-                 tg_members *out, tg_error *error)
+static bool read_members(tg_arena *arena, tg_bytes bytes, const char *name,
+                         tg_member_filter *is_wanted, tg_members *out, tg_error *error)
 {
     errno = 0;
     struct archive *zip = archive_read_new();
@@ -67,6 +70,18 @@ bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_member_fi
                name);
 }
 
+/* libarchive drops a name that the locale cannot spell, and a .pt2 has its file's name in each. */
+bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_member_filter *is_wanted,
+                 tg_members *out, tg_error *error)
+{
+    locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), usual = uselocale(unicode);
+    bool is_read = read_members(arena, bytes, name, is_wanted, out, error);
+    uselocale(usual);
+    if (unicode)
+        freelocale(unicode);
+    return is_read;
+}
+
 static bool write_member(struct archive *zip, const tg_member *member)
 {
     struct archive_entry *entry = archive_entry_new();
@@ -97,8 +112,10 @@ bool tg_zip_write(const char *path, const tg_member *members, size_t count, tg_e
     for (size_t i = 0; i < count && whole; i++)
         whole = write_member(zip, &members[i]);
     whole = whole && archive_write_close(zip) == ARCHIVE_OK;
-    if (!whole)
-        tg_error_set(error, TG_FAILED, "cannot write %s: %s", path, strerror(archive_errno(zip)));
+    if (!whole) {
+        errno = archive_errno(zip) > 0 ? archive_errno(zip) : errno;
+        tg_file_cannot(error, "write", path);
+    }
     archive_write_free(zip);
     return whole;
 }

@@ -14,30 +14,7 @@
 
 #include "runtime/codecs/codecs.h"
 #include "support/zip.h"
-
-/* ---- Allocations that fail on demand, also within the libraries ---- */
-
-#define NEXT(name, ...)                                                                   \
-    void *asan_##name(__VA_ARGS__) __asm__("__interceptor_" #name) __attribute__((weak)); \
-    void *libc_##name(__VA_ARGS__) __asm__("__libc_" #name);
-NEXT(malloc, size_t size)
-NEXT(realloc, void *ptr, size_t size)
-
-/* The first allocations come before the sanitizers are ready. */
-#define INTERPOSED __attribute__((visibility("default"), no_sanitize("address", "undefined")))
-
-static int countdown; /* the allocation that brings it to 0 fails */
-
-INTERPOSED void *malloc(size_t size)
-{
-    return countdown && !--countdown ? NULL : (asan_malloc ? asan_malloc : libc_malloc)(size);
-}
-
-INTERPOSED void *realloc(void *ptr, size_t size)
-{
-    return countdown && !--countdown ? NULL
-                                     : (asan_realloc ? asan_realloc : libc_realloc)(ptr, size);
-}
+#include "tests/failing.h"
 
 /* ---- The runtime's side of a call ---- */
 
@@ -116,10 +93,10 @@ static tg_status call_with(tg_custom_function *function, const tg_custom_argumen
                            .argument_count = count,
                            .result = give_result,
                            .fail = note_failure};
-    countdown = given.failing_allocation;
+    failure_countdown = given.failing_allocation;
     tg_status status = function(&call);
-    last.met_failing_allocation = given.failing_allocation && !countdown;
-    countdown = 0;
+    last.met_failing_allocation = given.failing_allocation && !failure_countdown;
+    failure_countdown = 0;
     assert_int_equal(status != TG_OK, last.has_failed);
     return status;
 }

@@ -1,7 +1,9 @@
 /* The exported file as a shared object, and libtgrt. */
 #include <dlfcn.h>
+#include <elf.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "support/zip.h"
 #include "tests/harness.h"
@@ -138,12 +140,46 @@ TEST(an_archive_is_checked_before_it_runs)
     tg_bytes whole = read_file(exported("perceptron", "model.tgx", "tcc"));
     tg_members members;
     assert_true(tg_zip_read(arena, whole, "", NULL, &members, error));
-    ((char *)whole.data)[whole.size / 2] ^= 1;
+    ((char *)whole.data)[500] ^= 1; /* in the manifest */
     assert_refused(whole, TG_MALFORMED, "does not read back");
-    ((char *)tg_member_named(&members, "model.so")->data)[5000] ^= 1;
-    assert_refused(zipped(members), TG_MALFORMED, "checksum");
+    for (size_t i = 1; i < members.count; i++) {
+        char *byte = (char *)members.items[i].bytes.data + 20;
+        *byte ^= 1;
+        assert_refused(zipped(members), TG_MALFORMED,
+                       tg_format(arena, "%s does not have the checksum", members.items[i].name));
+        *byte ^= 1;
+    }
+    assert_refused(zipped((tg_members){members.items, members.count - 1}), TG_MALFORMED,
+                   "without model.c");
+    TG_PUSH(arena, members, {"model.so", {"other", 5}});
+    assert_refused(zipped(members), TG_MALFORMED, "is damaged");
     *strchr(tg_member_named(&members, "manifest.json")->data, '1') = '2';
     assert_refused(zipped(members), TG_UNSUPPORTED, "has format 2");
+}
+
+TEST(a_library_is_checked_before_it_runs)
+{
+    tg_bytes whole = read_file(exported("perceptron", "model.so", "tcc"));
+    const char key[] = "\"abi_version\": ";
+    ((char *)memmem(whole.data, whole.size, key, strlen(key)))[strlen(key)] = '2';
+    assert_refused(whole, TG_UNSUPPORTED, "has ABI version 2");
+    ((Elf64_Ehdr *)whole.data)->e_machine = EM_AARCH64;
+    assert_refused(whole, TG_UNSUPPORTED, "is for aarch64, and this machine is x86_64");
+}
+
+TEST(no_member_is_written_under_its_name)
+{
+    tg_members members;
+    assert_true(tg_zip_read(arena, read_file(exported("perceptron", "model.tgx", "tcc")), "", NULL,
+                            &members, error));
+    const char *outside = scratch("outside");
+    TG_PUSH(arena, members, {outside, {"x", 1}});
+    TG_PUSH(arena, members, {tg_format(arena, "../../../../../..%s", outside), {"x", 1}});
+    zipped(members);
+    model m = open_model(scratch("again.tgx"), 1);
+    assert_works(&m, "perceptron");
+    close_model(&m);
+    assert_int_not_equal(access(outside, F_OK), 0);
 }
 
 int main(void)
@@ -156,6 +192,8 @@ int main(void)
         ENTRY(models_keep_apart_from_memory_and_from_one_path),
         ENTRY(a_truncated_package_is_refused),
         ENTRY(an_archive_is_checked_before_it_runs),
+        ENTRY(a_library_is_checked_before_it_runs),
+        ENTRY(no_member_is_written_under_its_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

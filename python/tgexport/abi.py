@@ -99,6 +99,9 @@ class Options(c.Structure):
         ("max_pixels", c.c_int64),
         ("ops", c.POINTER(CustomOp)),
         ("op_count", c.c_size_t),
+        ("profile", c.c_void_p),
+        ("profile_context", c.c_void_p),
+        ("max_bytes", c.c_int64),
     ]
 
 

@@ -1,6 +1,6 @@
 """tg_status, as exceptions."""
 
-FAILED, BAD_ARGUMENT, GUARD_FAILED, UNSUPPORTED, MALFORMED = range(1, 6)
+FAILED, BAD_ARGUMENT, GUARD_FAILED, UNSUPPORTED, MALFORMED, OUT_OF_MEMORY = range(1, 7)
 
 
 class Error(Exception):

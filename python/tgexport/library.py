@@ -6,15 +6,18 @@ import itertools
 import json
 import mmap
 import os
+import platform
 import shutil
 import struct
 import zipfile
 import zlib
 from typing import IO, Any, BinaryIO
 
-from .errors import FAILED, MALFORMED, UNSUPPORTED, error_for
+from .errors import FAILED, MALFORMED, OUT_OF_MEMORY, UNSUPPORTED, Error, error_for
 
-FORMAT = 1
+FORMAT = ABI_VERSION = 1
+MOST_GROWTH, SPARE_BYTES = 32, 256 << 20
+MACHINES = {62: "x86_64", 183: "aarch64"}
 MFD_CLOEXEC = 1
 _serial_numbers = itertools.count(1)
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -37,6 +40,9 @@ def _in_memory(source: IO[bytes]) -> BinaryIO:
 def _unpacked(file: BinaryIO, name: str) -> BinaryIO:
     try:
         with zipfile.ZipFile(file) as archive:
+            room = MOST_GROWTH * os.fstat(file.fileno()).st_size + SPARE_BYTES
+            if sum(member.file_size for member in archive.infolist()) > room:
+                raise error_for(OUT_OF_MEMORY, f"{name} unpacks to more than the limit")
             version = json.loads(archive.read("manifest.json"))["format_version"]
             if version > FORMAT:
                 problem = f"has format {version}, and this tgexport reads up to {FORMAT}"
@@ -45,19 +51,52 @@ def _unpacked(file: BinaryIO, name: str) -> BinaryIO:
                 return _in_memory(library)
     except KeyError:
         raise error_for(MALFORMED, f"{name} is a zip archive, but not a .tgx") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as problem:
+    except Error:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        TypeError,
+    ) as problem:
         raise error_for(MALFORMED, f"{name} is damaged: {problem}") from None
 
 
-def _check_whole(file: BinaryIO, name: str) -> None:
-    """dlopen would crash on a truncated file. Both of its tables follow all that they describe."""
+def _manifest_of(file: BinaryIO, name: str) -> dict[str, Any]:
+    """Runs none of the library's code, and fails unless this process can."""
     header = os.pread(file.fileno(), 64, 0)
     if len(header) < 64 or not header.startswith(b"\x7fELF"):
         raise error_for(MALFORMED, f"{name} is neither a .tgx nor a .so from tgexport")
-    segments, sections, segment_count, section_count = struct.unpack("<32x2Q8xH2xH2x", header)
+    code, segments, sections, segment_count, section_count, names_index = struct.unpack(
+        "<18xH12x2Q8xH2x2H", header
+    )
+    # dlopen would crash on a truncated file. Both of its tables follow all that they describe.
     end = max(segments + 56 * segment_count, sections + 64 * section_count)
     if end > os.fstat(file.fileno()).st_size:
         raise error_for(MALFORMED, f"{name} is truncated")
+    if (machine := MACHINES.get(code, "another architecture")) != platform.machine():
+        raise error_for(UNSUPPORTED, f"{name} is for {machine}, and this is {platform.machine()}")
+    try:
+        with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            table = list(
+                struct.iter_unpack("<I20x2Q24x", data[sections : sections + 64 * section_count])
+            )
+            names = table[names_index][1]
+            start, size = next(
+                (start, size)
+                for label, start, size in table
+                if data[names + label : names + label + 13] == b".tg_manifest\0"
+            )
+            manifest: dict[str, Any] = json.loads(data[start : start + size].rstrip(b"\0"))
+        is_newer = manifest["abi_version"] > ABI_VERSION
+    except (StopIteration, LookupError, TypeError, ValueError):
+        raise error_for(MALFORMED, f"{name} was not made by tgexport") from None
+    if is_newer:
+        problem = f"has ABI version {manifest['abi_version']}: use a newer tgexport"
+        raise error_for(UNSUPPORTED, f"{name} {problem}")
+    return manifest
 
 
 def _unused_path(file: BinaryIO) -> str:
@@ -80,17 +119,15 @@ class Library:
             with file:
                 file = _unpacked(file, name)
         self._file = file
-        _check_whole(file, name)
+        self.manifest = _manifest_of(file, name)
         try:
             self.functions = ctypes.CDLL(_unused_path(file))
         except OSError as problem:
             reason = str(problem).split(f"/fd/{file.fileno()}: ")[-1]
             raise error_for(FAILED, f"{name} cannot be loaded: {reason}") from None
-        if not hasattr(self.functions, "tg_manifest"):
+        if not hasattr(self.functions, "tg_instance_new"):
             raise error_for(MALFORMED, f"{name} was not made by tgexport")
-        self.functions.tg_manifest.restype = ctypes.c_char_p
         self.functions.tg_instance_error.restype = ctypes.c_char_p
-        self.manifest: dict[str, Any] = json.loads(self.functions.tg_manifest())
 
     @classmethod
     def of_bytes(cls, data: bytes) -> "Library":

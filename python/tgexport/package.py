@@ -58,7 +58,12 @@ class Package:
 
 
 def load(
-    package: str | os.PathLike[str] | bytes, *, threads: int = 0, seed: int = 0, max_pixels: int = 0
+    package: str | os.PathLike[str] | bytes,
+    *,
+    threads: int = 0,
+    seed: int = 0,
+    max_pixels: int = 0,
+    max_bytes: int = 0,
 ) -> Package:
     """Opens a .tgx or a .so, by its path or its bytes. That runs its code: it must be trusted.
 
@@ -68,4 +73,7 @@ def load(
         library = Library.of_bytes(package)
     else:
         library = Library(open(package, "rb"), os.fspath(package))  # noqa: SIM115
-    return Package(library, {"threads": threads, "seed": seed, "max_pixels": max_pixels})
+    return Package(
+        library,
+        {"threads": threads, "seed": seed, "max_pixels": max_pixels, "max_bytes": max_bytes},
+    )

@@ -47,7 +47,7 @@ bool tg_mapping_open(tg_package *package, tg_mapping *file)
 
 void tg_mapping_close(const tg_mapping *file)
 {
-    if (file->data)
+    if (file->data && file->descriptor >= 0)
         munmap((void *)file->data, file->size);
     if (file->descriptor >= 0)
         close(file->descriptor);

@@ -6,10 +6,8 @@
 #include "runtime/tgrt.h"
 #pragma GCC visibility pop
 
-#include <jansson.h>
-#include <stdbool.h>
-
 #include "runtime/loader/format.h"
+#include "runtime/loader/json.h"
 
 struct tg_package {
     void *library;
@@ -20,11 +18,11 @@ struct tg_package {
 };
 
 /* The message is about the package, whose name goes in front. Returns false. If errno says that
- * memory ran out, that is the failure instead: the libraries report it as damage. */
+ * memory ran out, that is the failure instead. */
 bool tg_package_fail(tg_package *package, tg_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* A file and its bytes. Starts as {-1}. */
+/* A file and its bytes. Starts as {-1}. Bytes that have no descriptor are somebody else's. */
 typedef struct {
     int descriptor;
     const void *data;
@@ -36,7 +34,8 @@ bool tg_mapping_append(tg_package *package, tg_mapping *file, const char *data, 
 bool tg_mapping_open(tg_package *package, tg_mapping *file);
 void tg_mapping_close(const tg_mapping *file);
 
-/* Gives the library of a .tgx, if its format is known and each member has its checksum. */
+/* Gives the library of a .tgx, if its format is known and each member has its checksum. The caller
+ * closes it either way. */
 bool tg_archive_unpack(tg_package *package, const tg_mapping *file, tg_mapping *out_library);
 
 #endif

@@ -47,15 +47,13 @@ static bool suits_this_process(tg_package *package, const tg_mapping *file)
                                "is for %s, and this machine is " TG_THIS_MACHINE
                                ": export it with --target " TG_THIS_MACHINE "-linux-gnu",
                                tg_library_machine(file->data));
-    json_t *json = json_loads(manifest, 0, NULL);
-    json_int_t version = json_integer_value(json_object_get(json, "abi_version"));
-    json_decref(json);
+    const int version = tg_json_natural((tg_slice){manifest, strlen(manifest)}, "abi_version");
     if (version < 1)
         return tg_package_fail(package, TG_MALFORMED,
                                "is damaged: its manifest gives no ABI version");
     return version <= TG_ABI_VERSION ||
            tg_package_fail(package, TG_UNSUPPORTED,
-                           "has ABI version %lld, and this libtgrt knows up to %d: use a newer one",
+                           "has ABI version %d, and this libtgrt knows up to %d: use a newer one",
                            version, TG_ABI_VERSION);
 }
 
@@ -81,20 +79,27 @@ static bool load(tg_package *package, const tg_mapping *file, const char *path)
            find_function(package, "tg_instance_free", &f->instance_free);
 }
 
-/* A file that is only bytes has no descriptor. */
+static void load_copy(tg_package *package, const tg_mapping *bytes)
+{
+    tg_mapping copy = {-1};
+    if (tg_mapping_append(package, &copy, bytes->data, bytes->size) &&
+        tg_mapping_open(package, &copy))
+        load(package, &copy, NULL);
+    tg_mapping_close(&copy);
+}
+
 static void open_either(tg_package *package, const tg_mapping *file, const char *path)
 {
-    tg_mapping library = {-1};
-    if (file->size >= 2 && memcmp(file->data, "PK", 2) == 0) {
-        if (tg_archive_unpack(package, file, &library))
-            load(package, &library, NULL);
-    } else if (file->descriptor >= 0) {
-        load(package, file, path);
-    } else if (tg_mapping_append(package, &library, file->data, file->size) &&
-               tg_mapping_open(package, &library)) {
-        load(package, &library, NULL);
+    tg_mapping unpacked = {-1};
+    const bool is_archive = file->size >= 2 && memcmp(file->data, "PK", 2) == 0;
+    const tg_mapping *library = is_archive ? &unpacked : file;
+    if (!is_archive || tg_archive_unpack(package, file, &unpacked)) {
+        if (library->descriptor >= 0)
+            load(package, library, is_archive ? NULL : path);
+        else
+            load_copy(package, library);
     }
-    tg_mapping_close(&library);
+    tg_mapping_close(&unpacked);
 }
 
 static tg_package *begin(const char *name, bool is_given, tg_package **out)

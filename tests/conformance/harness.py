@@ -4,17 +4,15 @@ import copy
 import ctypes
 import json
 import os
-import subprocess
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import torch
+from caller import Caller, Failure, tgexport
 from dltensor import Tensor
 from torch.utils._pytree import tree_leaves
 
-ROOT = Path(__file__).resolve().parents[2]
-TOOL = os.environ.get("TGEXPORT", ROOT / "build/tgexport")
+TARGET = os.environ.get("TG_TARGET")
 GUARD_FAILED, UNSUPPORTED = 3, 4
 
 
@@ -64,25 +62,18 @@ def arrays(tree):
     return [array_of(leaf) for leaf in tree_leaves(tree) if leaf is not None]
 
 
-class Failure(Exception):
-    def __init__(self, status, message):
-        super().__init__(f"status {status}: {message}")
-        self.status = status
-
-
-def tgexport(*arguments):
-    done = subprocess.run([TOOL, *arguments], capture_output=True, text=True)
-    if done.returncode:
-        raise Failure(done.returncode, done.stderr)
-    return done.stdout
-
-
 class Library:
     def __init__(self, program, folder, backend="tcc", flags=(), options=None):
         """`program` is an ExportedProgram, or the text of a .tg file."""
         is_text = isinstance(program, str)
         source, path = folder / ("model.tg" if is_text else "model.pt2"), folder / f"{backend}.so"
         source.write_text(program) if is_text else torch.export.save(program, source)
+        self.foreign = None
+        if TARGET and not options:
+            tgexport(source, "-o", path, "--target", TARGET, *flags)
+            self.foreign = Caller(path)
+            self.manifest = self.foreign.manifest
+            return
         tgexport(source, "-o", path, "--backend", backend, *flags)
         self.abi = ctypes.CDLL(str(path))
         self.abi.tg_manifest.restype = self.abi.tg_instance_error.restype = ctypes.c_char_p
@@ -92,6 +83,8 @@ class Library:
             raise Failure(status, self.abi.tg_instance_error(self.instance).decode())
 
     def __call__(self, inputs):
+        if self.foreign:
+            return self.foreign(inputs)
         given = (Tensor * len(inputs))(*map(Tensor.of, inputs))
         results = (Tensor * len(self.manifest["outputs"]))()
         counts = ctypes.c_size_t(len(given)), ctypes.c_size_t(len(results))
@@ -103,7 +96,10 @@ class Library:
         return self
 
     def __exit__(self, *_):
-        self.abi.tg_instance_free(self.instance)
+        if self.foreign:
+            self.foreign.__exit__()
+        else:
+            self.abi.tg_instance_free(self.instance)
 
 
 def widened(array):

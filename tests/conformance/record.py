@@ -3,9 +3,10 @@
 import cases_with_data  # noqa: F401
 import numpy as np
 import torch
+from caller import ROOT
 from cases import CASES
 from custom_ops import custom
-from harness import ROOT, record
+from harness import record
 
 FOLDER = ROOT / "tests/fixtures"
 

@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 import torch
+from caller import ROOT
 from custom_ops import CASES
-from harness import ROOT, UNSUPPORTED, Failure, Library, check, compare_call, of_function
+from harness import UNSUPPORTED, Failure, Library, check, compare_call, of_function
 
 SOURCE = ROOT / "tests/custom_ops.c"
 

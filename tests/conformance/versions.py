@@ -7,7 +7,8 @@ and then tools/tidy_pt2.py on what it wrote.
 import numpy as np
 import torch
 import torch.nn.functional as F
-from harness import ROOT, Case, record, unsettled
+from caller import ROOT
+from harness import Case, record, unsettled
 from torch import nn, randn
 from torch.export import Dim
 

@@ -1,5 +1,6 @@
 """Makes the fuzzers' first inputs from the fixtures: seeds.py TGEXPORT FOLDER."""
 
+import io
 import json
 import re
 import struct
@@ -12,7 +13,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TOOL, FOLDER = sys.argv[1], Path(sys.argv[2])
 LARGEST = 40_000
-SPECS = ["dim0", "x.dim2=auto", "dim0=batch:1..64", "y.dim0=2*n+1", "x.dim3=8*k:8..512", "dim1=:..9"]
+SPECS = [
+    "dim0",
+    "x.dim2=auto",
+    "dim0=batch:1..64",
+    "y.dim0=2*n+1",
+    "x.dim3=8*k:8..512",
+    "dim1=:..9",
+]
 EXPRESSIONS = [
     "(L['x'].size()[0] % 4) == 0 and not a < b",
     "max(a // 3, min(b, 7)) ** 2 - (c << 2) >= math.ceil(a / 2.5)",
@@ -34,7 +42,9 @@ def flattened(path):
         for name in archive.namelist():
             data = archive.read(name)
             if name.endswith(".json"):
-                text = re.sub(r'"(torch_fn|from_node)": "(\\.|[^"\\])*"', r'"\1": ""', data.decode())
+                text = re.sub(
+                    r'"(torch_fn|from_node)": "(\\.|[^"\\])*"', r'"\1": ""', data.decode()
+                )
                 for expression in re.findall(r'"expr_str": "([^"]+\([^"]+\([^"]+)"', text)[:3]:
                     keep("expression", expression)
                 data = json.dumps(json.loads(text), separators=(",", ":")).encode()
@@ -74,10 +84,23 @@ def guessed_call(schema):
 
 def smallest_library():
     names, manifest = b"\0.tg_manifest\0", b'{"inputs": []}\0'
-    header = struct.pack("<4s3B9x2HI3QI6H", b"\x7fELF", 2, 1, 1, 3, 62, 1, 0, 64, 120, 0, 64, 56, 1, 64, 2, 0)
+    header = struct.pack(
+        "<4s3B9x2HI3QI6H", b"\x7fELF", 2, 1, 1, 3, 62, 1, 0, 64, 120, 0, 64, 56, 1, 64, 2, 0
+    )
     sections = [(0, 248, len(names)), (1, 248 + len(names), len(manifest))]
     table = b"".join(struct.pack("<I20x2Q24x", *section) for section in sections)
     return header + bytes(56) + table + names + manifest
+
+
+def smallest_package(compression):
+    file, empty = io.BytesIO(), "xxh3:2d06800538d394c2"
+    manifest = {"format_version": 1, "checksums": {"model.h": empty, "model.so": empty}}
+    with zipfile.ZipFile(file, "w", compression) as archive:
+        archive.writestr("manifest.json", json.dumps(manifest))
+        archive.writestr("model.h", "")
+        with archive.open("model.so", "w", force_zip64=True) as member:
+            member.write(smallest_library())
+    return file.getvalue()
 
 
 with tempfile.TemporaryDirectory() as folder:
@@ -94,6 +117,8 @@ for recording in sorted(ROOT.glob("tests/fixtures/[d-i]*.npz")):
 for order, mark in (("<", b"II"), (">", b"MM")):
     keep("exif", mark + struct.pack(order + "HIHHHIH2x", 42, 8, 1, 0x112, 3, 1, 6))
 keep("manifest", smallest_library())
+for compression in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+    keep("manifest", smallest_package(compression))
 for spec in SPECS:
     keep("spec", spec)
 for formula in EXPRESSIONS:

@@ -9,7 +9,7 @@
 #include "export/pt2/pt2.h"
 #include "export/text/text.h"
 #include "runtime/codecs/internal.h"
-#include "runtime/loader/format.h"
+#include "runtime/loader/loader.h"
 #include "support/file.h"
 #include "support/zip.h"
 #include "symshape/evaluate.h"
@@ -23,17 +23,19 @@ static void require(bool holds)
         abort();
 }
 
-/* All that `tgexport check` does, and the text that a package would carry. */
+/* All that an export does short of optimising and compiling. */
 static void verify(tg_arena *arena, const tg_trace *trace, tg_error *error)
 {
     tg_verdict verdict;
     if (!trace || !tg_verify(arena, trace, false, &verdict, error))
         return;
     tg_text_to_ship(arena, trace);
+    tg_graph *graph = verdict.derivation->graph;
+    tg_code code;
     if (verdict.violations.count)
         tg_report_text(&verdict, (tg_report_style){0});
-    else if (tg_check_computable(verdict.derivation->graph, error))
-        json_decref(tg_describe(verdict.derivation->graph));
+    else if (tg_prepare_plainly(graph, error) && tg_emit(graph, (tg_choices){0}, &code, error))
+        json_decref(tg_describe(graph));
 }
 
 /* Checksums would stop nearly every change. So the input is the members, each as a form feed, its
@@ -127,12 +129,25 @@ static void take_safetensors(tg_arena *arena, tg_bytes input, tg_error *error)
             touch(array);
 }
 
-/* In a library, or by itself. */
+static void take_package(tg_bytes input)
+{
+    tg_mapping library = {-1};
+    if (tg_archive_unpack(&(tg_package){.name = ""}, &(tg_mapping){-1, input.data, input.size},
+                          &library))
+        tg_checksum_of(library.data, library.size);
+    tg_mapping_close(&library);
+}
+
+/* In a package, in a library, or by itself. Where libtgrt finds a version, so must Jansson. */
 static void take_manifest(tg_arena *arena, tg_bytes input, tg_error *error)
 {
     const char *problem, *text = tg_library_manifest(input.data, input.size, &problem);
     json_t *manifest =
         text ? json_loads(text, 0, NULL) : json_loadb(input.data, input.size, 0, NULL);
+    take_package(input);
+    const int version = tg_json_natural(
+        text ? (tg_slice){text, strlen(text)} : (tg_slice){input.data, input.size}, "abi_version");
+    require(!manifest || !version || json_object_get(manifest, "abi_version"));
     if (!manifest)
         tg_error_set(error, TG_MALFORMED, "%s", problem);
     tg_summary_text(arena, manifest, SIZE_MAX);

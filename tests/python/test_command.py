@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 import tgexport
 import torch
+from caller import ROOT, TOOL
 from exporting import assert_agrees, export
-from harness import ROOT, TOOL
 
 MODEL = """\
 import torch

@@ -1,0 +1,8 @@
+/* Allocations and new threads that fail on demand, also within libraries. */
+#ifndef TG_TESTS_FAILING_H
+#define TG_TESTS_FAILING_H
+
+/* The one that brings it to 0 fails. Preloaded into a program, it starts at $TG_FAIL_AT. */
+extern _Atomic int failure_countdown;
+
+#endif

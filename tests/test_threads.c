@@ -1,0 +1,265 @@
+/* A library among the threads of its host. tests/stress has many callers at once. */
+#include <dirent.h>
+#include <glob.h>
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <xmmintrin.h>
+
+#include "runtime/cpus.h"
+#include "support/file.h"
+#include "tests/harness.h"
+
+enum { ROWS = 64, WIDTH = 64, RESULT_BYTES = ROWS * WIDTH * sizeof(float) };
+
+static model open_shared_model(int threads)
+{
+    assert_outcome(TOOL("tests/stress/model.tg", "-o", scratch("m.so"), "--backend", "tcc"), 0, "");
+    return open_model(scratch("m.so"), threads);
+}
+
+/* At a size that is shared among threads. NULL if it fails. */
+static const void *call(const model *m)
+{
+    static float x[ROWS * WIDTH] = {0.3f, -0.7f, 0.1f};
+    static int64_t ids[ROWS], shape[] = {ROWS, WIDTH};
+    DLTensor inputs[] = {{x, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape},
+                         {ids, {kDLCPU, 0}, 1, {kDLInt, 64, 1}, shape}},
+             output;
+    return m->f->instance_run(m->instance, inputs, 2, &output, 1) ? NULL : output.data;
+}
+
+static const void *kept_result(const model *m)
+{
+    const void *result = call(m);
+    assert_non_null(result);
+    return tg_duplicate(arena, result, RESULT_BYTES, 1);
+}
+
+static model another(model m, tg_options options)
+{
+    options.size = sizeof options;
+    assert_int_equal(m.f->instance_new(&options, &m.instance), TG_OK);
+    return m;
+}
+
+static int thread_count(void)
+{
+    DIR *tasks = opendir("/proc/self/task");
+    int count = 0;
+    for (const struct dirent *entry; tasks && (entry = readdir(tasks));)
+        count += *entry->d_name != '.';
+    if (tasks)
+        closedir(tasks);
+    return count;
+}
+
+/* The kernel lists a thread for a moment after it has been joined. */
+static void assert_alone(void)
+{
+    for (int waits = 0; thread_count() > 1 && waits < 5000; waits++)
+        usleep(1000);
+    assert_int_equal(thread_count(), 1);
+}
+
+/* Leaves this thread `most` of its CPUs, and gives those that it had. */
+static cpu_set_t confine(int most)
+{
+    cpu_set_t all, few;
+    assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
+    CPU_ZERO(&few);
+    for (int cpu = 0; cpu < CPU_SETSIZE && CPU_COUNT(&few) < most; cpu++)
+        if (CPU_ISSET(cpu, &all))
+            CPU_SET(cpu, &few);
+    assert_int_equal(sched_setaffinity(0, sizeof few, &few), 0);
+    return all;
+}
+
+TEST(the_default_follows_the_affinity)
+{
+    for (int most = 1; most <= 2; most++) {
+        const cpu_set_t all = confine(most);
+        model m = open_shared_model(0);
+        assert_alone();
+        kept_result(&m);
+        assert_int_equal(thread_count(),
+                         CPU_COUNT(&all) > 1 && tg_quota_in_cpus("") > 1 ? most : 1);
+        close_model(&m);
+        sched_setaffinity(0, sizeof all, &all);
+    }
+}
+
+static void write_under_root(const char *name, const char *text)
+{
+    assert_true(
+        tg_make_folder(arena, scratch(tg_string(arena, name, tg_base_name(name) - name)), error));
+    write_text(name, text);
+}
+
+TEST(the_tightest_quota_counts)
+{
+    assert_int_equal(tg_quota_in_cpus(scratch("")), INT_MAX);
+    write_under_root("proc/self/cgroup", "0::/a/b\n");
+    write_under_root("sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
+    assert_int_equal(tg_quota_in_cpus(scratch("")), INT_MAX);
+    write_under_root("sys/fs/cgroup/a/b/cpu.max", "800000 100000\n");
+    assert_int_equal(tg_quota_in_cpus(scratch("")), 8);
+    write_under_root("sys/fs/cgroup/a/cpu.max", "250000 100000\n");
+    assert_int_equal(tg_quota_in_cpus(scratch("")), 3);
+    write_under_root("proc/self/cgroup", "0::/\n");
+    write_under_root("sys/fs/cgroup/cpu.max", "5000 100000\n");
+    assert_int_equal(tg_quota_in_cpus(scratch("")), 1);
+
+    write_under_root("proc/self/cgroup", "5:cpuset:/other\n4:cpuacct,cpu:/docker/of-the-host\n");
+    write_under_root("sys/fs/cgroup/cpu/other/cpu.cfs_quota_us", "1\n");
+    write_under_root("sys/fs/cgroup/cpu/other/cpu.cfs_period_us", "1\n");
+    write_under_root("sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000\n");
+    write_under_root("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    assert_int_equal(tg_quota_in_cpus(scratch("")), INT_MAX);
+    write_under_root("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+    assert_int_equal(tg_quota_in_cpus(scratch("")), 4);
+}
+
+/* Whether each thread but the first is blocked. One that spins or yields is listed as running. */
+static bool are_workers_asleep(void)
+{
+    glob_t found;
+    bool are_asleep = glob("/proc/self/task/*/stat", 0, NULL, &found) == 0;
+    for (size_t i = 0; are_asleep && i < found.gl_pathc; i++) {
+        const char *line = read_file(found.gl_pathv[i]).data;
+        are_asleep = strtol(line, NULL, 10) == getpid() || strstr(line, ") S ");
+    }
+    globfree(&found);
+    return are_asleep;
+}
+
+static void await_sleep(void)
+{
+    for (int waits = 0; !are_workers_asleep(); waits++) {
+        assert_true(waits < 5000);
+        usleep(1000);
+    }
+}
+
+TEST(idle_workers_sleep_and_closing_leaves_nothing)
+{
+    model m = open_shared_model(4);
+    assert_alone();
+    kept_result(&m);
+    assert_int_equal(thread_count(), 4);
+    await_sleep();
+    assert_contains(read_file("/proc/self/maps").data, "/m.so");
+    close_model(&m);
+    assert_alone();
+    assert_null(strstr(read_file("/proc/self/maps").data, "/m.so"));
+}
+
+/* What happens after each step of a call. */
+typedef struct {
+    model other;
+    const void *result;
+    const char *message;
+} interruption;
+
+static void *call_the_other(void *context)
+{
+    interruption *it = context;
+    it->result = call(&it->other);
+    it->message = it->other.f->instance_error(it->other.instance);
+    it->other.f->instance_reset(it->other.instance);
+    return NULL;
+}
+
+static void interrupt(void *context, const tg_step_report *step)
+{
+    pthread_t thread;
+    if (step->flops > 0 && pthread_create(&thread, NULL, call_the_other, context) == 0)
+        pthread_join(thread, NULL);
+}
+
+TEST(a_second_caller_is_turned_away)
+{
+    model m = open_shared_model(2);
+    interruption it = {.result = ""};
+    it.other = another(m, (tg_options){.threads = 2, .profile = interrupt, .profile_context = &it});
+    assert_memory_equal(kept_result(&it.other), kept_result(&m), RESULT_BYTES);
+    assert_string_equal(m.f->instance_error(it.other.instance), "");
+    assert_null(it.result);
+    assert_contains(it.message, "one caller at a time");
+    m.f->instance_free(it.other.instance);
+    close_model(&m);
+}
+
+TEST(calls_at_the_same_time_divide_the_cpus)
+{
+    const cpu_set_t all = confine(2);
+    interruption it = {open_shared_model(2)};
+    model first =
+        another(it.other, (tg_options){.threads = 2, .profile = interrupt, .profile_context = &it});
+    const void *result = kept_result(&first);
+    assert_non_null(it.result);
+    assert_memory_equal(it.result, result, RESULT_BYTES);
+    first.f->instance_free(first.instance);
+    assert_alone(); /* so the other has started no worker */
+    assert_memory_equal(kept_result(&it.other), result, RESULT_BYTES);
+    assert_int_equal(thread_count(), 2);
+    close_model(&it.other);
+    sched_setaffinity(0, sizeof all, &all);
+}
+
+TEST(an_instance_works_after_a_fork)
+{
+    model m = open_shared_model(3);
+    kept_result(&m);
+    await_sleep(); /* AddressSanitizer's own locks do not survive a fork while a thread starts */
+    for (int round = 0; round < 20; round++) {
+        const void *wanted = kept_result(&m);
+        pid_t child = fork();
+        if (!child) {
+            alarm(60);
+            const void *got = round % 2 ? call(&m) : wanted;
+            bool is_right = got && memcmp(got, wanted, RESULT_BYTES) == 0 &&
+                            thread_count() == (round % 2 ? 3 : 1);
+            m.f->instance_free(m.instance);
+            _exit(!is_right);
+        }
+        int status;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(status, 0);
+    }
+    close_model(&m);
+}
+
+TEST(the_callers_floating_point_state_is_neither_used_nor_changed)
+{
+    model m = open_shared_model(1), fresh = another(m, (tg_options){.threads = 3});
+    const void *wanted = kept_result(&m);
+    const unsigned usual = _mm_getcsr(), odd = (usual & ~(_MM_EXCEPT_MASK | _MM_MASK_INEXACT)) |
+                                               _MM_FLUSH_ZERO_ON | _MM_ROUND_UP;
+    _mm_setcsr(odd);
+    const void *got = call(&fresh);
+    const unsigned after = _mm_getcsr();
+    _mm_setcsr(usual);
+    assert_int_equal(after, odd);
+    assert_memory_equal(got, wanted, RESULT_BYTES);
+    m.f->instance_free(fresh.instance);
+    close_model(&m);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ENTRY(the_default_follows_the_affinity),
+        ENTRY(the_tightest_quota_counts),
+        ENTRY(idle_workers_sleep_and_closing_leaves_nothing),
+        ENTRY(a_second_caller_is_turned_away),
+        ENTRY(calls_at_the_same_time_divide_the_cpus),
+        ENTRY(an_instance_works_after_a_fork),
+        ENTRY(the_callers_floating_point_state_is_neither_used_nor_changed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -12,7 +12,7 @@
 
 BUILD := $(if $(SANITIZE),build/sanitize,build)
 VERSION := $(shell sed -n 's/.*TG_VERSION "\(.*\)"/\1/p' support/version.h)
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers -Werror
 CHECKS := -DTG_SANITIZED -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
 SANITIZERS := $(if $(SANITIZE),$(CHECKS))

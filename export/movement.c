@@ -163,6 +163,7 @@ tg_value tg_permute(tg_builder *b, tg_value x, const int *order)
 
 tg_value tg_move_axis(tg_builder *b, tg_value x, int from, int to)
 {
+    tg_axis(b, from > to ? from : to, tg_rank(x)); /* rejects one that it lacks */
     int order[TG_MAX_RANK] = {0};
     for (int axis = 0, next = 0; axis < tg_rank(x); axis++) {
         next += next == from;

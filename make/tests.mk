@@ -1,8 +1,9 @@
 # The suites in C and in Python.
 
-.PHONY: test stress conformance architectures fixtures
-
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
+
+.PHONY: test $(TESTS:=.run) stress conformance architectures fixtures
+
 $(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
 $(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -include tests/engine_models.h -Wno-psabi))
 $(BUILD)/tests/test_kernels $(BUILD)/tests/test_layers: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
@@ -18,13 +19,17 @@ $(BUILD)/tests/%:  $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/harness.o $
 	@mkdir -p $(@D)
 	$(LINK) $^ -lcmocka $(TOOL_LIBS) -o $@
 
-test: $(TESTS) $(BUILD)/tgexport $(BUILD)/examples/tracer
-	@failed=0; for test in $(TESTS); do echo $$test; TG_BUILD=$(BUILD) $$test || failed=1; done; exit $$failed
+# They may run side by side, so each keeps its output unless it fails.
+$(TESTS:=.run): %.run: % $(BUILD)/tgexport $(BUILD)/examples/tracer
+	@TG_BUILD=$(BUILD) $< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@echo "$<: $$(grep PASSED $<.log)"
+
+test: $(TESTS:=.run)
 
 # Only the plain kernels are instrumented, since each set takes as long to compile.
 RACES := build/races
 STRESS_CALLS ?= 100000
-$(call compile_rules,$(RACES),-O1 -g -fsanitize=thread)
+$(call compile_rules,$(RACES),-O1 -g1 -DTG_SANITIZED -fsanitize=thread)
 UNRACED := $(filter $(SHIPPED)/avx%,$(call runtime_objects,$(SHIPPED)))
 RACED := $(filter-out $(RACES)/avx%,$(call runtime_objects,$(RACES))) $(RACES)/runtime/abi.o
 

@@ -53,6 +53,7 @@ static void *give_result(tg_custom_call *call, size_t index, DLDataType dtype, i
     }
     memcpy(last.shape, shape, ndim * sizeof *shape);
     last.result = (DLTensor){NULL, {kDLCPU, 0}, ndim, dtype, last.shape};
+    failure_countdown += failure_countdown > 0; /* this allocation is the test's own */
     assert_int_equal(posix_memalign(&last.result.data, 16, size_of(&last.result)), 0);
     return memset(last.result.data, 0xa5, size_of(&last.result));
 }

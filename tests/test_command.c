@@ -55,7 +55,7 @@ TEST(wrong_usage_is_explained)
     assert_outcome(TOOL(PERCEPTRON, "--json"), TG_BAD_ARGUMENT, "takes no --json");
     assert_outcome(TOOL(PERCEPTRON, PERCEPTRON), TG_BAD_ARGUMENT, "one argument too many");
     assert_outcome(TOOL(PERCEPTRON, "-o", "x.dll"), TG_BAD_ARGUMENT,
-                   "must end in .so, .tgx or .tg");
+                   "must end in .tgx, .so, .a or .tg");
     assert_outcome(TOOL(PERCEPTRON, "--backend", "gcc"), TG_BAD_ARGUMENT, "cc or tcc");
     assert_outcome(TOOL(PERCEPTRON, "--dynamic", "batch"), TG_BAD_ARGUMENT, "such as dim0");
     assert_outcome(TOOL(PERCEPTRON, "-o", out, "--dynamic", "y.dim0"), TG_BAD_ARGUMENT,

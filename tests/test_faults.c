@@ -2,6 +2,15 @@
 #include "tests/failing.h"
 #include "tests/harness.h"
 
+/* A dlopen that runs out of memory leaks some. */
+__attribute__((visibility("default"))) const char *
+known_leaks(void) __asm__("__lsan_default_suppressions");
+
+const char *known_leaks(void)
+{
+    return "leak:ld-linux";
+}
+
 /* Whether the failure came. It no longer will. */
 static bool has_failed(void)
 {

@@ -9,7 +9,13 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+
+/* Builds that only test would take minutes to compile the unrolled loops. */
+#if defined(TG_SANITIZED) || defined(TG_WIDE)
+#define UNROLLED
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 /* Hides the value of an address that steps through an unrolled loop. Otherwise gcc computes each
  * step beforehand, and keeps them all on the stack. */

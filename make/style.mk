@@ -3,7 +3,9 @@
 .PHONY: lint lint-python format
 
 C_FILES := $(filter-out build/% tests/compatibility/1/%,$(wildcard */*.[ch] */*/*.[ch]))
-TIDY = clang-tidy --quiet $< -- $(LANGUAGE) $(EMBEDDED) -Iruntime -Iexport/tracer -I$(EXAMPLES)
+# At the default depth, the analyser alone would take half of CI's time.
+DEPTH := -Xclang -analyzer-config -Xclang max-nodes=50000
+TIDY = clang-tidy --quiet $< -- $(DEPTH) $(LANGUAGE) $(EMBEDDED) -Iruntime -Iexport/tracer -I$(EXAMPLES)
 
 $(ENGINES:%.c=build/tidy/%.done): private LANGUAGE += $(ENGINE_FLAGS)
 build/tidy/runtime/machines/aarch64.done: private LANGUAGE += --target=aarch64-linux-gnu

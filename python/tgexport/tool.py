@@ -23,16 +23,21 @@ def run(arguments: list[str], *, is_shown: bool = False, has_colour: bool = Fals
     stream = None if is_shown else subprocess.PIPE
     environment = os.environ | {"CLICOLOR_FORCE": "1" if has_colour else ""}
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             [_program(), *arguments], stdout=stream, stderr=stream, env=environment
         )
     except OSError as problem:
         raise Error(f"error: cannot run {_program()}: {problem.strerror}") from None
-    if done.returncode:
-        status = done.returncode if 0 < done.returncode <= 6 else FAILED
-        report = (done.stderr or b"").decode(errors="replace").rstrip()
-        raise error_for(status, report, ConstraintViolation)
-    return (done.stdout or b"").decode(errors="replace")
+    with process:
+        try:
+            said, report = process.communicate()
+        finally:
+            process.terminate()  # if interrupted; a kill would leave its temporary files
+    if process.returncode:
+        status = process.returncode if 0 < process.returncode <= 6 else FAILED
+        text = (report or b"").decode(errors="replace").rstrip()
+        raise error_for(status, text, ConstraintViolation)
+    return (said or b"").decode(errors="replace")
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ NEXT(memalign, size_t alignment, size_t size)
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 #define INTERPOSED __attribute__((visibility("default"))) UNCHECKED
 
-_Atomic int failure_countdown;
+_Thread_local int failure_countdown;
 
 static UNCHECKED bool fails(void)
 {

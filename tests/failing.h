@@ -2,7 +2,8 @@
 #ifndef TG_TESTS_FAILING_H
 #define TG_TESTS_FAILING_H
 
-/* The one that brings it to 0 fails. Preloaded into a program, it starts at $TG_FAIL_AT. */
-extern _Atomic int failure_countdown;
+/* The one that brings its thread's count to 0 fails. Preloaded into a program, it starts at
+ * $TG_FAIL_AT. */
+extern _Thread_local int failure_countdown;
 
 #endif

@@ -38,7 +38,7 @@ def test_the_command_and_python_open_an_old_package(kept, tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "0.npy"), wanted)
     np.testing.assert_array_equal(python.load(package)(x), wanted)
     assert "linear" in tgexport("inspect", package, "--graph")
-    assert "matmul" in tgexport("cache", "list", kept / "tuning.json")
+    assert "product 32 to 32" in tgexport("cache", "list", kept / "tuning.json")
 
 
 def test_the_manifest_only_grows(kept, tmp_path):

@@ -53,7 +53,6 @@ static const char rules[] =
 static const char *makefile_text(tg_arena *arena, const tg_toolchain *toolchain,
                                  const tg_sources *sources)
 {
-    const unsigned uses = sources->code->uses;
     tg_text text = {.arena = arena};
     tg_text_printf(&text, MAKEFILE_MARK ". The next export replaces these files.\n"
                                         "# `make` builds model.so, and `make model.a` a static "
@@ -63,9 +62,9 @@ static const char *makefile_text(tg_arena *arena, const tg_toolchain *toolchain,
     tg_text_printf(&text, "OPS :=");
     for (size_t i = 0; i < sources->op_sources.count; i++)
         tg_text_printf(&text, " ops_%zu.c", i);
-    tg_text_printf(&text, "\nCODEC_ARCHIVE :=%s\nLIBRARIES :=%s%s -lm -pthread\nEXPORTS := %s\n%s",
-                   uses ? " objects/codecs.a" : "", uses & TG_USES_PNG ? " -lpng" : "",
-                   uses & TG_USES_JPEG ? " -ljpeg" : "",
+    tg_text_printf(&text, "\nCODEC_ARCHIVE :=%s\nLIBRARIES := %s\nEXPORTS := %s\n%s",
+                   sources->code->uses ? " objects/codecs.a" : "",
+                   tg_libraries_for(arena, sources->code),
                    tg_exports_options(arena, toolchain->prefix), rules);
     return text.data;
 }

@@ -161,9 +161,7 @@ static void summarise(export *e)
     if (e->tuning.summary)
         tg_text_printf(text, "%s\n", e->tuning.summary);
     if (e->toolchain.is_static)
-        tg_text_printf(text, "link    with%s%s -lm -pthread\n",
-                       e->code.uses & TG_USES_PNG ? " -lpng" : "",
-                       e->code.uses & TG_USES_JPEG ? " -ljpeg" : "");
+        tg_text_printf(text, "link    with %s\n", tg_libraries_for(e->arena, &e->code));
 }
 
 static void report(export *e, double seconds)
@@ -200,7 +198,7 @@ static bool write_package(const export *e)
     return is_written;
 }
 
-/* Writing comes last, so that nothing can fail once the old output is gone. */
+/* The summary comes before the writing, so that it cannot fail once the old output is gone. */
 static bool build(export *e)
 {
     const bool is_text = e->output && tg_ends_with(e->output, ".tg");

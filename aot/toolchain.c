@@ -67,11 +67,12 @@ static bool add_runtime(tg_arena *arena, tg_link_job *job, const char *name, tg_
 static bool add_library(tg_arena *arena, tg_link_job *job, const char *option, const char *function,
                         tg_error *error)
 {
+    if (job->toolchain->is_static)
+        return true;
     Dl_info found = {option};
     if (job->toolchain->target == TG_X86_64 && !dladdr(dlsym(RTLD_DEFAULT, function), &found))
         return tg_fail(error, TG_FAILED, "cannot find the shared library that has %s", function);
-    if (!job->toolchain->is_static)
-        TG_PUSH(arena, job->inputs, found.dli_fname);
+    TG_PUSH(arena, job->inputs, found.dli_fname);
     return true;
 }
 
@@ -81,6 +82,12 @@ static bool add_codecs(tg_arena *arena, tg_link_job *job, unsigned uses, tg_erro
            (!(uses & TG_USES_PNG) ||
             add_library(arena, job, "-lpng", "png_create_read_struct", error)) &&
            (!(uses & TG_USES_JPEG) || add_library(arena, job, "-ljpeg", "jpeg_read_header", error));
+}
+
+const char *tg_libraries_for(tg_arena *arena, const tg_code *code)
+{
+    return tg_format(arena, "%s%s-lm -pthread", code->uses & TG_USES_PNG ? "-lpng " : "",
+                     code->uses & TG_USES_JPEG ? "-ljpeg " : "");
 }
 
 const char *tg_exports_script(tg_arena *arena, const char *prefix)

@@ -35,6 +35,9 @@ bool tg_compile_sources(tg_arena *arena, tg_toolchain *toolchain, tg_paths sourc
 bool tg_build_library(tg_arena *arena, const tg_toolchain *toolchain, const tg_code *code,
                       const char *manifest, const char *path, tg_error *error);
 
+/* What a linker needs for `code`, such as "-lpng -lm -pthread". */
+const char *tg_libraries_for(tg_arena *arena, const tg_code *code);
+
 /* What --emit-source writes beside the runtime. */
 typedef struct {
     const tg_code *code;

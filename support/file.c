@@ -26,9 +26,7 @@ bool tg_file_read(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_err
     if (file < 0)
         return tg_file_cannot(error, "read", path);
     struct stat facts;
-    size_t size = 0, capacity = fstat(file, &facts) || !S_ISREG(facts.st_mode)
-                                    ? 1
-                                    : (size_t)facts.st_size + 1;
+    size_t size = 0, capacity = fstat(file, &facts) ? 1 : (size_t)facts.st_size + 1;
     char *data = tg_alloc(arena, capacity, 1);
     ssize_t got;
     while ((got = read(file, data + size, capacity - size)) > 0 || (got && errno == EINTR)) {

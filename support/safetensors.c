@@ -120,8 +120,5 @@ bool tg_safetensors_save(tg_arena *arena, const char *path, const tg_arrays *arr
     uint64_t length = (strlen(text) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     pieces[0] = (tg_bytes){&length, LENGTH_BYTES};
     pieces[1] = (tg_bytes){tg_format(arena, "%-*s", (int)length, text), length};
-    const char *temporary =
-        may_replace(arena, path, error) ? tg_temporary_beside(arena, path, error) : NULL;
-    return temporary && tg_file_write(temporary, pieces, count, error) &&
-           tg_file_publish(temporary, path, 0666, error);
+    return may_replace(arena, path, error) && tg_file_replace(arena, path, pieces, count, error);
 }

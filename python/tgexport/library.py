@@ -13,7 +13,7 @@ import zipfile
 import zlib
 from typing import IO, Any, BinaryIO
 
-from .errors import FAILED, MALFORMED, OUT_OF_MEMORY, UNSUPPORTED, Error, error_for
+from .errors import FAILED, MALFORMED, OUT_OF_MEMORY, UNSUPPORTED, error_for
 
 FORMAT = ABI_VERSION = 1
 MOST_GROWTH, SPARE_BYTES = 32, 256 << 20
@@ -51,8 +51,6 @@ def _unpacked(file: BinaryIO, name: str) -> BinaryIO:
                 return _in_memory(library)
     except KeyError:
         raise error_for(MALFORMED, f"{name} is a zip archive, but not a .tgx") from None
-    except Error:
-        raise
     except (
         zipfile.BadZipFile,
         zlib.error,

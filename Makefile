@@ -9,11 +9,15 @@
 # make stress       calls one model from eight threads under ThreadSanitizer
 # make fuzz         runs each fuzzer for FUZZ_SECONDS (600); `make fuzz-text` runs one
 # make lint         clang-format and clang-tidy; `make format` applies the first
+# make compilers    compiles everything with the newest gcc and clang that can be installed
+#
+# WERROR=1 makes warnings errors. CI sets it, and so should you while you change the code.
 
 BUILD := $(if $(SANITIZE),build/sanitize,build)
 VERSION := $(shell sed -n 's/.*TG_VERSION "\(.*\)"/\1/p' support/version.h)
 CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
-WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers -Werror
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers \
+            $(if $(WERROR),-Werror)
 CHECKS := -DTG_SANITIZED -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
 SANITIZERS := $(if $(SANITIZE),$(CHECKS))
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)

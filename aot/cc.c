@@ -121,32 +121,36 @@ static bool run_binutil(tg_arena *arena, const tg_link_job *job, const char *nam
 }
 
 /* One object, in which all but the model's functions are local. */
-static bool make_archive(tg_arena *arena, const tg_link_job *job, tg_error *error)
+static bool make_object(tg_arena *arena, const tg_link_job *job, tg_error *error)
 {
-    const char *object = tg_format(arena, "%s/model.o", job->folder),
-               *archive = tg_format(arena, "%s/model.a", job->folder);
-    tg_file_view built = {0};
-    bool is_made =
-        combine(arena, job, TG_MODEL_FLAGS " " TG_RELOCATABLE_FLAGS,
-                (const char *[]){"-o", object, NULL}, error) &&
-        run_binutil(arena, job, "objcopy", tg_exports_options(arena, job->toolchain->prefix),
-                    (const char *[]){object, NULL}, error) &&
-        run_binutil(arena, job, "ar", "rcsD", (const char *[]){archive, object, NULL}, error) &&
-        tg_file_map(arena, archive, &built, error) &&
-        tg_file_write(job->library, &built.bytes, 1, error);
-    tg_file_unmap(built);
-    return is_made;
+    return combine(arena, job, TG_MODEL_FLAGS " " TG_RELOCATABLE_FLAGS,
+                   (const char *[]){"-o", job->output, NULL}, error) &&
+           run_binutil(arena, job, "objcopy", tg_exports_options(arena, job->toolchain->prefix),
+                       (const char *[]){job->output, NULL}, error);
+}
+
+bool tg_cc_archive(tg_arena *arena, const tg_link_job *job, tg_bytes *out, tg_error *error)
+{
+    const char *archive = tg_format(arena, "%s/model.a", job->folder);
+    return run_binutil(arena, job, "ar", "rcsD", (const char *[]){archive, job->output, NULL},
+                       error) &&
+           tg_file_read(arena, archive, out, error);
 }
 
 bool tg_cc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
 {
     if (job->toolchain->is_static)
-        return make_archive(arena, job, error);
+        return make_object(arena, job, error);
     const char *script = tg_format(arena, "%s/exports", job->folder),
                *exports = tg_exports_script(arena, job->toolchain->prefix);
-    const char *rest[] = {"-Xlinker", tg_format(arena, "--version-script=%s", script),
-                          "-lm",      "-pthread",
-                          "-o",       job->library,
+    /* Before glibc 2.34, threads are in a library of their own. */
+    const char *rest[] = {"-Xlinker",
+                          tg_format(arena, "--version-script=%s", script),
+                          "-lm",
+                          "-Wl,--no-as-needed",
+                          "-l:libpthread.so.0",
+                          "-o",
+                          job->output,
                           NULL};
     return tg_file_write(script, &(tg_bytes){exports, strlen(exports)}, 1, error) &&
            combine(arena, job, TG_MODEL_FLAGS " " TG_SHARED_FLAGS, rest, error);

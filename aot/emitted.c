@@ -16,14 +16,21 @@ static const char data_source[] =
     "    .balign 64\n"
     "    .globl tg_model_weights\n"
     "tg_model_weights:\n"
-    "    .incbin \"weights.bin\"\n"
-    "    .zero 64\n\n"
+    "    .quad 64 /* the distance to them */\n"
+    "    .balign 64\n"
+    "    .incbin \"weights.bin\"\n\n"
     "    .section " TG_MANIFEST_SECTION ", \"a\", %progbits\n"
     "    .globl tg_model_manifest\n"
     "tg_model_manifest:\n"
     "    .incbin \"manifest.json\"\n"
     "    .byte 0\n\n"
     "    .section .note.GNU-stack, \"\", %progbits\n";
+
+/* Only x86-64's linkers do so by themselves. */
+static const char weights_script[] =
+    "/* Puts the weights last, where they keep nothing else out of reach. */\n"
+    "SECTIONS { .lrodata ALIGN(CONSTANT(MAXPAGESIZE)) + CONSTANT(MAXPAGESIZE) : { *(.lrodata) } }\n"
+    "INSERT AFTER .bss;\n";
 
 static const char rules[] =
     "SHIPPED := objects\n"
@@ -32,7 +39,8 @@ static const char rules[] =
     ".DELETE_ON_ERROR:\n\n"
     "model.so: $(OBJECTS) exports.map\n"
     "\t$(CC) " TG_SHARED_FLAGS
-    " -Wl,--version-script=exports.map $(LDFLAGS) $(OBJECTS) $(LIBRARIES) -o $@\n\n"
+    " -Wl,--version-script=exports.map $(if $(filter aarch64,$(MACHINE)),-T weights.ld) \\\n"
+    "\t    $(LDFLAGS) $(OBJECTS) $(LIBRARIES) -o $@\n\n"
     "model.a: $(OBJECTS)\n"
     "\t$(CC) " TG_RELOCATABLE_FLAGS " $^ -o objects/whole.o\n"
     "\tset -f; $(OBJCOPY) $(EXPORTS) objects/whole.o\n"
@@ -93,6 +101,7 @@ static bool list_texts(tg_arena *arena, const tg_toolchain *toolchain, const tg_
                               {"model.h", sources->header},
                               {"manifest.json", sources->manifest},
                               {"data.s", data_source},
+                              {"weights.ld", weights_script},
                               {"exports.map", tg_exports_script(arena, toolchain->prefix)}};
     for (size_t i = 0; i < TG_COUNT(texts); i++)
         TG_PUSH(arena, *out, {texts[i][0], tg_bytes_of(texts[i][1])});
@@ -151,5 +160,6 @@ bool tg_emit_sources(tg_arena *arena, const tg_toolchain *toolchain, const tg_so
            tg_write_runtime_sources(arena, stage, error) &&
            tg_file_write(tg_format(arena, "%s/weights.bin", stage), sources->code->weights.items,
                          sources->code->weights.count, error) &&
+           tg_mapped_files_check(arena, error) &&
            move_into_place(arena, entries, stage, folder, error);
 }

@@ -1,6 +1,7 @@
 /* An export: import, optimise, emit, link, and publish. */
 #include <string.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "aot/command.h"
 #include "aot/embedded.h"
@@ -25,6 +26,8 @@ typedef struct {
     tg_tuning tuning;
     const tg_derivation *derivation;
     tg_code code;
+    json_t *manifest; /* or, with no library, the part of it that describes the model */
+    tg_pieces library;
     tg_text report;
 } export;
 
@@ -34,13 +37,6 @@ static const char *without_extension(tg_arena *arena, const char *path)
     return dot && dot != name ? tg_string(arena, path, dot - path) : path;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static bool choose_output(export *e, const char *given)
 {
     if (!given && e->command->source_folder)
@@ -48,7 +44,7 @@ static bool choose_output(export *e, const char *given)
     e->output =
         given ? given
               : tg_format(e->arena, "%s.tgx", tg_base_name(without_extension(e->arena, e->model)));
-    if (is_same_file(e->output, e->model))
+    if (tg_is_same_file(e->output, e->model))
         return tg_fail(e->error, TG_BAD_ARGUMENT,
                        "the output would replace the model %s: name another with -o", e->model);
     if (tg_ends_with(e->output, ".tgx") || tg_ends_with(e->output, ".tg"))
@@ -86,10 +82,10 @@ static bool compile(export *e)
     return true;
 }
 
-static const char *manifest_for(const export *e, tg_backend backend, const char *target)
+static json_t *manifest_for(const export *e, tg_backend backend, const char *target)
 {
-    return tg_manifest_text(e->derivation->graph, tg_backend_name(backend), target,
-                            e->command->precision, e->code.weight_bytes);
+    return tg_manifest_new(e->derivation->graph, tg_backend_name(backend), target,
+                           e->command->precision, e->code.weight_bytes);
 }
 
 /* Its constants are named after the prefix, or else after `path`. */
@@ -106,35 +102,47 @@ static bool write_library(const export *e, const char *library)
     const char *header = tg_temporary_beside(e->arena, e->header_path, e->error);
     tg_bytes text = tg_bytes_of(header_for(e, e->output));
     return header && tg_file_write(header, &text, 1, e->error) &&
-           tg_file_publish(library, e->output, e->toolchain.is_static ? 0666 : 0777, e->error) &&
-           tg_file_publish(header, e->header_path, 0666, e->error);
+           tg_file_write(library, e->library.items, e->library.count, e->error) &&
+           tg_file_publish(e->arena, library, e->output, e->toolchain.is_static ? 0666 : 0777,
+                           e->error) &&
+           tg_file_publish(e->arena, header, e->header_path, 0666, e->error);
+}
+
+static json_t *checksum_of(const tg_member *member)
+{
+    XXH3_state_t *state = XXH3_createState();
+    if (!state)
+        tg_out_of_memory();
+    XXH3_64bits_reset(state);
+    XXH3_64bits_update(state, member->bytes.data, member->bytes.size);
+    TG_EACH(piece, member->more)
+        XXH3_64bits_update(state, piece->data, piece->size);
+    const uint64_t hash = XXH3_64bits_digest(state);
+    XXH3_freeState(state);
+    return json_string(tg_checksum_spelled(hash).text);
 }
 
 /* The archive's manifest is the library's, with the format and the other members' checksums. */
-static bool write_archive(const export *e, const char *temporary, const char *own_manifest)
+static bool write_archive(const export *e, const char *temporary)
 {
     tg_member members[] = {
         {TG_PACKAGE_MANIFEST},
-        {TG_PACKAGE_LIBRARY},
+        {TG_PACKAGE_LIBRARY, .more = e->library},
         {TG_PACKAGE_HEADER, tg_bytes_of(header_for(e, e->output))},
         {TG_PACKAGE_GRAPH, tg_bytes_of(tg_text_to_ship(e->arena, e->derivation->trace))},
         {TG_PACKAGE_SOURCE, tg_bytes_of(e->code.source)},
         {TG_PACKAGE_TUNING, tg_bytes_of(e->tuning.bundle ? e->tuning.bundle : "")},
     };
     const size_t count = TG_COUNT(members) - !e->tuning.bundle;
-    if (!tg_file_read(e->arena, temporary, &members[1].bytes, e->error))
-        return false;
     json_t *checksums = json_object(),
            *manifest =
                json_pack("{si so}", "format_version", TG_PACKAGE_FORMAT, "checksums", checksums);
     for (size_t i = 1; i < count; i++)
-        json_object_set_new(
-            checksums, members[i].name,
-            json_string(tg_checksum_of(members[i].bytes.data, members[i].bytes.size).text));
-    json_object_update_new(manifest, json_loads(own_manifest, 0, NULL));
+        json_object_set_new(checksums, members[i].name, checksum_of(&members[i]));
+    json_object_update(manifest, e->manifest);
     members[0].bytes = tg_bytes_of(tg_json_text(e->arena, manifest));
     return tg_zip_write(temporary, members, count, e->error) &&
-           tg_file_publish(temporary, e->output, 0666, e->error);
+           tg_file_publish(e->arena, temporary, e->output, 0666, e->error);
 }
 
 static void say_written(const export *e, tg_text *text)
@@ -154,10 +162,9 @@ static void say_written(const export *e, tg_text *text)
 
 static void summarise(export *e)
 {
-    json_t *description = tg_describe(e->derivation->graph);
     tg_text *text = &e->report;
-    tg_text_printf(text, "%s", tg_summary_text(e->arena, description, GUARDS_IN_SUMMARY));
-    json_decref(description);
+    e->manifest = e->manifest ? e->manifest : tg_describe(e->derivation->graph);
+    tg_text_printf(text, "%s", tg_summary_text(e->arena, e->manifest, GUARDS_IN_SUMMARY));
     if (e->tuning.summary)
         tg_text_printf(text, "%s\n", e->tuning.summary);
     if (e->toolchain.is_static)
@@ -179,36 +186,42 @@ static void report(export *e, double seconds)
 
 static bool write_sources(const export *e)
 {
-    const tg_sources sources = {&e->code, manifest_for(e, TG_BACKEND_CC, NULL),
+    const tg_sources sources = {&e->code,
+                                tg_json_text(e->arena, manifest_for(e, TG_BACKEND_CC, NULL)),
                                 header_for(e, "model"), e->command->op_sources};
     return tg_emit_sources(e->arena, &e->toolchain, &sources, e->command->source_folder, e->error);
+}
+
+static bool link_library(export *e)
+{
+    double start = tg_seconds();
+    e->manifest = manifest_for(e, e->toolchain.backend, tg_target_name(e->toolchain.target));
+    bool is_linked =
+        tg_build_library(e->arena, &e->toolchain, &e->code, e->manifest, &e->library, e->error);
+    tg_log_phase("compile", &start);
+    return is_linked;
 }
 
 static bool write_package(const export *e)
 {
     double start = tg_seconds();
-    const char *manifest =
-        manifest_for(e, e->toolchain.backend, tg_target_name(e->toolchain.target));
     const char *temporary = tg_temporary_beside(e->arena, e->output, e->error);
-    bool is_written =
-        temporary &&
-        tg_build_library(e->arena, &e->toolchain, &e->code, manifest, temporary, e->error) &&
-        (e->header_path ? write_library(e, temporary) : write_archive(e, temporary, manifest));
-    tg_log_phase("compile and write", &start);
+    bool is_written = temporary && (e->header_path ? write_library : write_archive)(e, temporary);
+    tg_log_phase("write", &start);
     return is_written;
 }
 
-/* The summary comes before the writing, so that it cannot fail once the old output is gone. */
+/* All that can come before the writing does, so that it cannot fail once an old output is gone. */
 static bool build(export *e)
 {
-    const bool is_text = e->output && tg_ends_with(e->output, ".tg");
-    if (!is_text &&
-        ((e->output && !tg_choose_backend(e->arena, &e->toolchain, e->error)) || !compile(e)))
+    const bool is_text = e->output && tg_ends_with(e->output, ".tg"), links = e->output && !is_text;
+    if ((links && !tg_choose_backend(e->arena, &e->toolchain, e->error)) ||
+        (!is_text && !compile(e)) || (links && !link_library(e)))
         return false;
     summarise(e);
     if (is_text)
         return tg_text_save(e->arena, e->derivation->trace, e->output, e->error);
-    return (!e->command->source_folder || write_sources(e)) && (!e->output || write_package(e));
+    return (!e->command->source_folder || write_sources(e)) && (!links || write_package(e));
 }
 
 bool tg_command_export(const tg_command *command)
@@ -225,8 +238,9 @@ bool tg_command_export(const tg_command *command)
         !tg_announce(command, &verdict))
         return false;
     e.derivation = verdict.derivation;
-    if (!build(&e))
-        return false;
-    report(&e, tg_seconds() - start);
-    return true;
+    const bool is_built = build(&e);
+    if (is_built)
+        report(&e, tg_seconds() - start);
+    json_decref(e.manifest);
+    return is_built;
 }

@@ -91,6 +91,18 @@ static void list_verification(tg_text *out, const json_t *verification)
     tg_text_printf(out, "\n");
 }
 
+static void list_needs(tg_text *out, const json_t *manifest)
+{
+    const json_t *libraries = json_object_get(manifest, "libraries");
+    if (!*text_of(manifest, "glibc"))
+        return;
+    tg_text_printf(out, "needs   glibc %s or later", text_of(manifest, "glibc"));
+    for (size_t i = 0; i < json_array_size(libraries); i++)
+        if (json_is_string(json_array_get(libraries, i)))
+            tg_text_printf(out, ", %s", json_string_value(json_array_get(libraries, i)));
+    tg_text_printf(out, "\n");
+}
+
 const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards)
 {
     tg_text out = {.arena = arena};
@@ -105,13 +117,14 @@ const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most
     list_calls(&out, json_object_get(manifest, "custom_ops"), "custom", "name", "from", "from the");
     list_calls(&out, json_object_get(manifest, "files"), "file", "path", "access", "to");
     list_verification(&out, json_object_get(manifest, "verification"));
+    list_needs(&out, manifest);
     return tg_text_string(&out);
 }
 
-static bool is_text(const char *name, size_t size)
+static tg_member_use only_texts(const char *name, size_t size)
 {
     (void)size;
-    return strcmp(name, TG_PACKAGE_LIBRARY) != 0;
+    return strcmp(name, TG_PACKAGE_LIBRARY) == 0 ? TG_SKIP_MEMBER : TG_COPY_MEMBER;
 }
 
 static const char *read_from_archive(const tg_command *command, const char *path, tg_bytes file)
@@ -119,7 +132,7 @@ static const char *read_from_archive(const tg_command *command, const char *path
     static const char *const names[] = {TG_PACKAGE_MANIFEST, TG_PACKAGE_MANIFEST, TG_PACKAGE_GRAPH,
                                         TG_PACKAGE_SOURCE};
     tg_members members;
-    if (!tg_zip_read(command->arena, file, path, is_text, &members, command->error))
+    if (!tg_zip_read(command->arena, file, path, only_texts, &members, command->error))
         return NULL;
     const tg_bytes *member = tg_member_named(&members, names[command->showing]);
     if (!member)
@@ -145,7 +158,7 @@ bool tg_command_inspect(const tg_command *command)
     tg_arena *arena = command->arena;
     const char *path = command->operands.items[0];
     tg_bytes file;
-    if (!tg_file_read(arena, path, &file, command->error))
+    if (!tg_file_map(arena, path, &file, command->error))
         return false;
     const char *text =
         (tg_is_zip(file) ? read_from_archive : read_from_library)(command, path, file);

@@ -37,15 +37,14 @@ bool tg_find_model(tg_command *command)
 
 tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights)
 {
-    tg_file_view file;
+    tg_bytes file;
     if (!tg_file_map(command->arena, path, &file, command->error))
         return NULL;
     const char *extension = strrchr(path, '.');
     tg_trace *trace = extension && strcasecmp(extension, ".tg") == 0
-                          ? tg_text_read(command->arena, file.bytes, path, command->error)
-                          : tg_pt2_import(command->arena, file.bytes, path, needs_weights,
+                          ? tg_text_read(command->arena, file, path, command->error)
+                          : tg_pt2_import(command->arena, file, path, needs_weights,
                                           command->customs, command->error);
-    tg_file_unmap(file);
     if (!trace)
         return NULL;
     trace->dynamics = command->dynamics.count ? command->dynamics : trace->dynamics;

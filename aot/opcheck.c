@@ -53,6 +53,16 @@ static bool start(const trial *t, library *l, const char *path, bool is_plain)
     return !status || tg_fail(t->error, status, "%s", l->functions->instance_error(l->instance));
 }
 
+static bool write_library(const trial *t, const tg_graph *graph, const tg_code *code,
+                          const char *path)
+{
+    json_t *manifest = tg_manifest_new(graph, "", NULL, TG_FP32, 0);
+    tg_pieces file;
+    const bool is_built = tg_build_library(t->arena, t->toolchain, code, manifest, &file, t->error);
+    json_decref(manifest);
+    return is_built && tg_file_replace(t->arena, path, file.items, file.count, t->error);
+}
+
 static bool build(const trial *t, const tg_trace *trace, bool is_plain, library *out)
 {
     tg_derivation *d = tg_derivation_new(t->arena, trace, TG_NEW(t->arena, tg_dynamics, 1), false);
@@ -64,9 +74,7 @@ static bool build(const trial *t, const tg_trace *trace, bool is_plain, library 
            (is_plain ? tg_prepare_plainly(d->graph, t->error)
                      : tg_optimise(d->graph, TG_FP32, &evaluator, t->error)) &&
            tg_emit(d->graph, (tg_choices){0}, &code, t->error) &&
-           tg_build_library(t->arena, t->toolchain, &code,
-                            tg_manifest_text(d->graph, "", NULL, TG_FP32, 0), path, t->error) &&
-           start(t, out, path, is_plain);
+           write_library(t, d->graph, &code, path) && start(t, out, path, is_plain);
 }
 
 static void stop(const library *l)

@@ -169,6 +169,14 @@ static bool read_cache(const tg_command *command, tg_records *out)
 
 /* ---- Bundles ---- */
 
+static const char *check_of_sizes(tg_arena *arena, const tg_bundle *bundle)
+{
+    tg_text all = {.arena = arena};
+    TG_EACH(size, bundle->sizes)
+        tg_text_printf(&all, "%s\n", *size);
+    return tg_hash_of(arena, tg_text_string(&all));
+}
+
 const char *tg_bundle_text(tg_arena *arena, const tg_bundle *bundle)
 {
     json_t *sizes = json_array(), *records = json_array();
@@ -176,8 +184,9 @@ const char *tg_bundle_text(tg_arena *arena, const tg_bundle *bundle)
         json_array_append_new(sizes, tg_json_string(arena, *size));
     TG_EACH(record, bundle->records)
         json_array_append_new(records, record_json(arena, record));
-    return tg_json_text(arena, json_pack("{si so so}", "tuning_format", BUNDLE_FORMAT, "sizes",
-                                         sizes, "records", records));
+    return tg_json_text(arena, json_pack("{si so ss so}", "tuning_format", BUNDLE_FORMAT, "sizes",
+                                         sizes, "sizes_check", check_of_sizes(arena, bundle),
+                                         "records", records));
 }
 
 static bool bundle_from(tg_arena *arena, const json_t *json, tg_bundle *out)
@@ -196,19 +205,21 @@ static bool bundle_from(tg_arena *arena, const json_t *json, tg_bundle *out)
         if (!record_from(arena, json_array_get(records, i), &out->records.items[i]))
             return false;
     }
-    return json_is_array(sizes) && json_is_array(records);
+    const char *check = json_string_value(json_object_get(json, "sizes_check")); /* optional */
+    return json_is_array(sizes) && json_is_array(records) &&
+           (!check || strcmp(check, check_of_sizes(arena, out)) == 0);
 }
 
-static bool is_bundle(const char *name, size_t size)
+static tg_member_use only_bundle(const char *name, size_t size)
 {
     (void)size;
-    return strcmp(name, TG_PACKAGE_TUNING) == 0;
+    return strcmp(name, TG_PACKAGE_TUNING) == 0 ? TG_COPY_MEMBER : TG_SKIP_MEMBER;
 }
 
 static bool take_from_archive(tg_arena *arena, const char *path, tg_bytes *file, tg_error *error)
 {
     tg_members members;
-    if (!tg_zip_read(arena, *file, path, is_bundle, &members, error))
+    if (!tg_zip_read(arena, *file, path, only_bundle, &members, error))
         return false;
     const tg_bytes *member = tg_member_named(&members, TG_PACKAGE_TUNING);
     if (member)
@@ -220,7 +231,7 @@ static bool take_from_archive(tg_arena *arena, const char *path, tg_bytes *file,
 bool tg_bundle_read(tg_arena *arena, const char *path, tg_bundle *out, tg_error *error)
 {
     tg_bytes file;
-    if (!tg_file_read(arena, path, &file, error) ||
+    if (!tg_file_map(arena, path, &file, error) ||
         (tg_is_zip(file) && !take_from_archive(arena, path, &file, error)))
         return false;
     json_t *json = json_loadb(file.data, file.size, 0, NULL);

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "aot/elf.h"
 #include "aot/embedded.h"
-#include "aot/toolchain.h"
 #include "support/temporary.h"
 
 typedef struct {
@@ -77,9 +77,11 @@ bool tg_compile_sources(tg_arena *arena, tg_toolchain *toolchain, tg_paths sourc
                   : tg_cc_compile(arena, toolchain, found.source, folder, object, error)) ||
             !tg_file_read(arena, object, &bytes, error))
             return false;
-        if (!tg_elf_visit_symbols(bytes, note_symbol, &found))
+        tg_elf elf;
+        if (!tg_elf_open(arena, bytes, &elf))
             return tg_fail(error, TG_FAILED, "the compiler did not make an ELF object of %s",
                            found.source);
+        tg_elf_visit_symbols(&elf, note_symbol, &found);
         TG_PUSH(arena, toolchain->objects, object);
     }
     return folder && are_all_defined(&found, error);

@@ -77,7 +77,8 @@ bool tg_tcc_compile(tg_arena *arena, const char *source, const char *folder, con
  */
 static bool add_inputs(tg_arena *arena, TCCState *tcc, const tg_paths *inputs)
 {
-    const char *paths[] = {path_of(arena, LIBM_SO), path_of(arena, LIBC_SO), path_of(arena, LD_SO)};
+    const char *paths[] = {path_of(arena, LIBM_SO), path_of(arena, LIBPTHREAD_SO),
+                           path_of(arena, LIBC_SO), path_of(arena, LD_SO)};
     for (size_t i = 0; i < TG_COUNT(paths); i++)
         tcc_add_library_path(tcc, tg_string(arena, paths[i], tg_base_name(paths[i]) - paths[i]));
     tcc_add_library_path(tcc, "{B}");
@@ -85,36 +86,57 @@ static bool add_inputs(tg_arena *arena, TCCState *tcc, const tg_paths *inputs)
         if (tcc_add_file(tcc, *input) != 0)
             return false;
     tcc_add_library(tcc, "tcc1");
-    return tcc_add_file(tcc, paths[0]) == 0 && tcc_add_file(tcc, paths[1]) == 0;
+    return tcc_add_file(tcc, paths[0]) == 0 && tcc_add_file(tcc, paths[1]) == 0 &&
+           tcc_add_file(tcc, paths[2]) == 0;
 }
 
 bool tg_tcc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
 {
     tg_text log = {.arena = arena};
-    /* Starting the text late leaves tg_elf_mend room for one more program header. */
+    /* Starting the text late leaves room for more program headers. */
     TCCState *tcc = begin(&log, "-nostdinc -Wl,-Bsymbolic -Wl,-Ttext=0x400", TCC_OUTPUT_DLL);
     bool linked = tcc_compile_string(tcc, job->source) == 0 &&
-                  add_inputs(arena, tcc, &job->inputs) && tcc_output_file(tcc, job->library) == 0;
+                  add_inputs(arena, tcc, &job->inputs) && tcc_output_file(tcc, job->output) == 0;
     tcc_delete(tcc);
-    return linked ? tg_elf_mend(job->library, error) : failed(&log, error);
+    return linked || failed(&log, error);
 }
 
-/* The portable kernels give the same bytes on every machine. */
-static bool run_once(tg_arena *arena, const tg_program *program, const void *weights,
-                     const tg_bytes *results, tg_error *error)
+static int evict(void *arena)
 {
-    size_t count = program->output_count;
-    DLTensor *outputs = TG_NEW(arena, DLTensor, count);
+    tg_mapped_files_evict(arena);
+    return 0;
+}
+
+static tg_block lent_block(tg_arena *arena, size_t bytes)
+{
+    const size_t room = (bytes / TG_CACHE_LINE + 1) * TG_CACHE_LINE;
+    char *data = tg_alloc(arena, room + TG_CACHE_LINE, 1);
+    return (tg_block){data + -(uintptr_t)data % TG_CACHE_LINE, room, .is_lent = true};
+}
+
+/* The portable kernels give the same bytes on every machine. To hold the weights only once, they
+ * write straight into the arena, and what they have read of the model's file is evicted as they go.
+ */
+static bool run_once(tg_arena *arena, const tg_program *program, const void *weights,
+                     tg_bytes *results, tg_error *error)
+{
+    const size_t count = program->output_count;
+    const tg_options options = {sizeof options, .poll = evict, .poll_context = arena,
+                                .poll_seconds = 0.01};
     tg_instance *instance;
     tg_status status =
-        tg_instance_open(program, weights, tg_kernels_for_cpu(TG_ISA_GENERIC), NULL, &instance);
-    status = status ? status : tg_instance_run(instance, NULL, 0, outputs, count);
+        tg_instance_open(program, weights, tg_kernels_for_cpu(TG_ISA_GENERIC), &options, &instance);
+    for (size_t i = 0; i < count && !status; i++) {
+        instance->results[i] = lent_block(arena, results[i].size);
+        results[i].data = instance->results[i].data;
+    }
+    status =
+        status ? status : tg_instance_run(instance, NULL, 0, TG_NEW(arena, DLTensor, count), count);
     if (status)
         tg_error_set(error, status, "cannot compute the model's constants: %s",
                      tg_instance_error(instance));
-    for (size_t i = 0; i < count && !status; i++)
-        memcpy((void *)results[i].data, outputs[i].data, results[i].size);
     tg_instance_free(instance);
+    evict(arena);
     return !status;
 }
 
@@ -129,14 +151,24 @@ static void add_functions(TCCState *tcc)
         tcc_add_symbol(tcc, names[i], dlsym(RTLD_DEFAULT, names[i]));
 }
 
-static bool evaluate(void *arena, const char *source, const void *weights, const tg_bytes *results,
+/* The second parameter went with its macro, after 0.9.27. */
+static int relocate(TCCState *tcc)
+{
+#ifdef TCC_RELOCATE_AUTO
+    return tcc_relocate(tcc, TCC_RELOCATE_AUTO);
+#else
+    return tcc_relocate(tcc);
+#endif
+}
+
+static bool evaluate(void *arena, const char *source, const void *weights, tg_bytes *results,
                      tg_error *error)
 {
     tg_text log = {.arena = arena};
     TCCState *tcc = begin(&log, "-nostdinc", TCC_OUTPUT_MEMORY);
     add_functions(tcc);
-    bool is_ready = tcc_compile_string(tcc, tg_with_prelude(arena, source)) == 0 &&
-                    tcc_relocate(tcc, TCC_RELOCATE_AUTO) == 0;
+    bool is_ready =
+        tcc_compile_string(tcc, tg_with_prelude(arena, source)) == 0 && relocate(tcc) == 0;
     bool ran =
         is_ready ? run_once(arena, tcc_get_symbol(tcc, "tg_model_program"), weights, results, error)
                  : failed(&log, error);

@@ -1,12 +1,13 @@
 #include "aot/toolchain.h"
 
+#include <ar.h>
 #include <dlfcn.h>
+#include <string.h>
 
+#include "aot/elf.h"
 #include "aot/embedded.h"
+#include "support/json.h"
 #include "support/temporary.h"
-
-/* libtcc counts a section's bytes in 32 bits, and doubles them as it grows. */
-#define MOST_WEIGHT_BYTES_FOR_TCC ((size_t)1 << 30)
 
 const char *tg_target_name(tg_target target)
 {
@@ -106,24 +107,92 @@ const char *tg_exports_options(tg_arena *arena, const char *prefix)
                      prefix);
 }
 
-bool tg_build_library(tg_arena *arena, const tg_toolchain *toolchain, const tg_code *code,
-                      const char *manifest, const char *path, tg_error *error)
+static const char *text_of(tg_arena *arena, json_t *manifest)
 {
-    bool is_tcc = toolchain->backend == TG_BACKEND_TCC;
-    if (is_tcc && code->weight_bytes > MOST_WEIGHT_BYTES_FOR_TCC)
-        return tg_fail(error, TG_UNSUPPORTED,
-                       "libtcc cannot link more than 1 GiB of weights: use --backend cc");
-    tg_link_job job = {toolchain, tg_with_prelude(arena, code->source),
-                       tg_temporary_folder(arena, NULL, error), .library = path};
-    if (!job.folder || !add_runtime(arena, &job, "runtime.o", tg_embedded_runtime(), error))
+    return tg_json_text(arena, json_incref(manifest));
+}
+
+static bool link_with_placeholder(tg_arena *arena, tg_link_job *job, const tg_code *code,
+                                  json_t *manifest, tg_bytes *out, tg_error *error)
+{
+    enum { ROOM_FOR_NEEDS = 1024 };
+    const tg_toolchain *toolchain = job->toolchain;
+    const char *placeholder = tg_format(arena, "%s/data.o", job->folder);
+    job->output = tg_format(arena, "%s/model.%s", job->folder, toolchain->is_static ? "o" : "so");
+    if (!add_runtime(arena, job, "runtime.o", tg_embedded_runtime(), error))
         return false;
-    const char *data = tg_format(arena, "%s/data.o", job.folder);
-    TG_PUSH(arena, job.inputs, data);
+    TG_PUSH(arena, job->inputs, placeholder);
     TG_EACH(object, toolchain->objects)
-        TG_PUSH(arena, job.inputs, *object);
-    bool is_built = tg_elf_write_data(arena, toolchain, data, code, manifest, error) &&
-                    add_codecs(arena, &job, code->uses, error) &&
-                    (is_tcc ? tg_tcc_link : tg_cc_link)(arena, &job, error);
+        TG_PUSH(arena, job->inputs, *object);
+    return tg_elf_write_placeholder(arena, toolchain, code,
+                                    strlen(text_of(arena, manifest)) + ROOM_FOR_NEEDS, placeholder,
+                                    error) &&
+           add_codecs(arena, job, code->uses, error) &&
+           (toolchain->backend == TG_BACKEND_TCC ? tg_tcc_link : tg_cc_link)(arena, job, error) &&
+           tg_file_read(arena, job->output, out, error);
+}
+
+static void settle_needs(tg_arena *arena, tg_elf *library, json_t *manifest)
+{
+    json_t *names = json_array();
+    tg_paths libraries = tg_elf_other_libraries(arena, library);
+    TG_EACH(name, libraries)
+        json_array_append_new(names, tg_json_string(arena, *name));
+    json_object_update_new(
+        manifest,
+        json_pack("{ss so}", "glibc", tg_elf_lower_glibc(arena, library), "libraries", names));
+}
+
+/* Puts the index and the header of the archive's one member before the pieces of that. */
+static bool wrap_in_archive(tg_arena *arena, const tg_link_job *job, size_t linked_size,
+                            tg_pieces *object, tg_error *error)
+{
+    tg_bytes archive;
+    if (!tg_cc_archive(arena, job, &archive, error))
+        return false;
+    archive.size -= linked_size + linked_size % 2;
+    struct ar_hdr *member = (struct ar_hdr *)((char *)archive.data + archive.size) - 1;
+    const char *size =
+        tg_format(arena, "%-*zu", (int)sizeof member->ar_size, tg_pieces_size(*object));
+    if (strlen(size) > sizeof member->ar_size)
+        return tg_fail(error, TG_UNSUPPORTED, "a static library holds under 10 GB: export a .so");
+    memcpy(member->ar_size, size, sizeof member->ar_size);
+    tg_pieces whole = {0};
+    TG_PUSH(arena, whole, archive);
+    TG_EACH(piece, *object)
+        TG_PUSH(arena, whole, *piece);
+    *object = whole;
+    return true;
+}
+
+static bool finish(tg_arena *arena, const tg_link_job *job, tg_bytes linked, const tg_code *code,
+                   json_t *manifest, tg_pieces *out, tg_error *error)
+{
+    const tg_toolchain *toolchain = job->toolchain;
+    tg_elf elf;
+    if (!tg_elf_open(arena, linked, &elf))
+        return tg_fail(error, TG_FAILED,
+                       "the linker did not write a whole library: is the disk full?");
+    if (!toolchain->is_static)
+        settle_needs(arena, &elf, manifest);
+    if ((toolchain->backend == TG_BACKEND_TCC && !tg_elf_mend(&elf)) ||
+        !tg_elf_fill_in(arena, &elf, code, text_of(arena, manifest), out))
+        return tg_fail(error, TG_FAILED,
+                       "the linker left no place for the weights: try another --backend");
+    return !toolchain->is_static || wrap_in_archive(arena, job, linked.size, out, error);
+}
+
+bool tg_build_library(tg_arena *arena, const tg_toolchain *toolchain, const tg_code *code,
+                      json_t *manifest, tg_pieces *out, tg_error *error)
+{
+    tg_link_job job = {toolchain, tg_with_prelude(arena, code->source),
+                       tg_temporary_folder(arena, NULL, error)};
+    tg_bytes linked;
+    *out = (tg_pieces){0};
+    if (!job.folder)
+        return false;
+    const bool is_built = link_with_placeholder(arena, &job, code, manifest, &linked, error) &&
+                          finish(arena, &job, linked, code, manifest, out, error);
     tg_temporary_remove(job.folder);
     return is_built;
 }

@@ -31,9 +31,10 @@ bool tg_choose_backend(tg_arena *arena, tg_toolchain *toolchain, tg_error *error
 bool tg_compile_sources(tg_arena *arena, tg_toolchain *toolchain, tg_paths sources,
                         tg_customs *customs, tg_error *error);
 
-/* `path` is a temporary file of the caller's. */
+/* Gives the file, whose pieces point into the code's weights. Adds to `manifest` what a shared
+ * library turns out to need. */
 bool tg_build_library(tg_arena *arena, const tg_toolchain *toolchain, const tg_code *code,
-                      const char *manifest, const char *path, tg_error *error);
+                      json_t *manifest, tg_pieces *out, tg_error *error);
 
 /* What a linker needs for `code`, such as "-lpng -lm -pthread". */
 const char *tg_libraries_for(tg_arena *arena, const tg_code *code);
@@ -59,7 +60,7 @@ typedef struct {
     const char *source; /* with its prelude */
     const char *folder; /* for temporary files */
     tg_paths inputs;    /* objects, archives and libraries, in order */
-    const char *library;
+    const char *output; /* a shared library, or the one object of a static one */
 } tg_link_job;
 
 /* Integers wrap and reals round as written, as they do under libtcc. At -O2, gcc's search for
@@ -88,6 +89,8 @@ bool tg_cc_compile(tg_arena *arena, const tg_toolchain *toolchain, const char *s
 bool tg_tcc_compile(tg_arena *arena, const char *source, const char *folder, const char *object,
                     tg_error *error);
 bool tg_cc_link(tg_arena *arena, const tg_link_job *job, tg_error *error);
+/* An archive that ends with the job's output. */
+bool tg_cc_archive(tg_arena *arena, const tg_link_job *job, tg_bytes *out, tg_error *error);
 bool tg_tcc_link(tg_arena *arena, const tg_link_job *job, tg_error *error);
 
 /* Writes runtime/ into `folder`. */
@@ -95,14 +98,5 @@ bool tg_write_runtime_sources(tg_arena *arena, const char *folder, tg_error *err
 /* `name` is runtime.o or codecs.a. For the toolchain's target, from the cache or built now. */
 bool tg_cross_runtime(tg_arena *arena, const tg_toolchain *toolchain, const char *name,
                       tg_bytes *out, tg_error *error);
-
-/* Writes an object that defines tg_model_manifest and tg_model_weights. */
-bool tg_elf_write_data(tg_arena *arena, const tg_toolchain *toolchain, const char *path,
-                       const tg_code *code, const char *manifest, tg_error *error);
-/* Calls `visit` with each global symbol of an object. False if the file is not one. */
-typedef void tg_symbol_visitor(void *context, const char *name, bool is_defined, bool is_function);
-bool tg_elf_visit_symbols(tg_bytes object, tg_symbol_visitor *visit, void *context);
-/* Adds what libtcc leaves out of a library. */
-bool tg_elf_mend(const char *path, tg_error *error);
 
 #endif

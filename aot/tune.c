@@ -253,6 +253,14 @@ static tg_tuning conclusion(tuner *t, const char *sources)
                                  t->ops.count, sources, changed)};
 }
 
+static bool blame_bundle(const tg_command *command)
+{
+    tg_text_printf(&command->error->message,
+                   "\nThose sizes are from %s, which is damaged or was made for another model",
+                   command->tuning);
+    return false;
+}
+
 bool tg_tune(const tg_command *command, const tg_graph *graph, tg_tuning *out)
 {
     *out = (tg_tuning){0};
@@ -267,7 +275,7 @@ bool tg_tune(const tg_command *command, const tg_graph *graph, tg_tuning *out)
         TG_PUSH(t.arena, sizes, "");
     TG_EACH(size, sizes)
         if (!add_sizes(&t, *size))
-            return false;
+            return sizes.items == bundle.sizes.items && blame_bundle(command);
     find_ops(&t);
     const char *sources = command->tuning ? settle_from_bundle(&t, &bundle) : settle_by_timing(&t);
     if (sources)

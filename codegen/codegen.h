@@ -9,15 +9,16 @@
 #include "support/error.h"
 
 typedef struct {
-    const char *source;        /* defines tg_model_program, over runtime/program.h and scalar.h */
-    TG_LIST(tg_bytes) weights; /* in pieces, to be laid end to end at a multiple of 64 */
+    const char *source; /* defines tg_model_program, over runtime/program.h and scalar.h */
+    tg_pieces weights;  /* for an address that is a multiple of 64 */
     size_t weight_bytes;
     unsigned uses; /* all that its callees use, such as TG_USES_PNG */
 } tg_code;
 
-/* Compiles and runs a program that has no inputs, and copies output i to results[i]. */
+/* Compiles and runs a program that has no inputs. It fills in the data of results[i], which is the
+ * arena's, with output i. */
 typedef struct {
-    bool (*run)(void *context, const char *source, const void *weights, const tg_bytes *results,
+    bool (*run)(void *context, const char *source, const void *weights, tg_bytes *results,
                 tg_error *error);
     void *context;
 } tg_evaluator;
@@ -49,8 +50,8 @@ bool tg_emit(tg_graph *graph, tg_choices choices, tg_code *out, tg_error *error)
 /* The inputs, outputs, dimensions and guards, which is most of the manifest. */
 json_t *tg_describe(const tg_graph *graph);
 /* The JSON that tg_manifest returns. `target` is NULL for sources, which build for any. */
-const char *tg_manifest_text(const tg_graph *graph, const char *backend, const char *target,
-                             tg_precision precision, size_t weight_bytes);
+json_t *tg_manifest_new(const tg_graph *graph, const char *backend, const char *target,
+                        tg_precision precision, size_t weight_bytes);
 
 /* The ABI's functions, under names that begin with `prefix`. They follow the generated source. */
 const char *tg_prefixed_definitions(tg_arena *arena, const char *prefix);

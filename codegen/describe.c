@@ -141,15 +141,15 @@ json_t *tg_describe(const tg_graph *graph)
                      describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
 }
 
-const char *tg_manifest_text(const tg_graph *graph, const char *backend, const char *target,
-                             tg_precision precision, size_t weight_bytes)
+json_t *tg_manifest_new(const tg_graph *graph, const char *backend, const char *target,
+                        tg_precision precision, size_t weight_bytes)
 {
     json_t *manifest = tg_describe(graph);
     json_object_update_new(
         manifest,
-        json_pack("{si ss? ss sI s{ss so ss}}", "abi_version", TG_ABI_VERSION, "target", target,
-                  "precision", tg_precision_name(precision), "weight_bytes",
-                  (json_int_t)weight_bytes, "provenance", "tgexport", TG_VERSION, "producer",
-                  tg_json_string(graph->arena, graph->producer), "backend", backend));
-    return tg_json_text(graph->arena, manifest);
+        json_pack("{si ss? sn sn ss sI s{ss so ss}}", "abi_version", TG_ABI_VERSION, "target",
+                  target, "glibc", "libraries", "precision", tg_precision_name(precision),
+                  "weight_bytes", (json_int_t)weight_bytes, "provenance", "tgexport", TG_VERSION,
+                  "producer", tg_json_string(graph->arena, graph->producer), "backend", backend));
+    return manifest;
 }

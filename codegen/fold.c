@@ -46,7 +46,7 @@ void tg_fold_constants(tg_builder *b, const tg_evaluator *evaluator)
             size_t count = tg_shape_count(b->s, &node->shape)->value,
                    bytes = tg_dtypes[node->dtype].bytes;
             TG_PUSH(b->arena, constants->outputs, {"constant", node});
-            TG_PUSH(b->arena, results, {tg_alloc(b->arena, count, bytes), count * bytes});
+            TG_PUSH(b->arena, results, {NULL, count * bytes});
         }
     }
     if (!results.count)

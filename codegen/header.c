@@ -14,6 +14,7 @@ static const struct {
      "tg_instance *instance, const DLTensor *inputs, size_t input_count,\n    DLTensor *outputs, "
      "size_t output_count",
      "instance, inputs, input_count, outputs, output_count"},
+    {"void ", "instance_cancel", "tg_instance *instance", "instance"},
     {"void ", "instance_reset", "tg_instance *instance", "instance"},
     {"const char *", "instance_error", "const tg_instance *instance", "instance"},
     {"void ", "instance_free", "tg_instance *instance", "instance"},

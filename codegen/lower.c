@@ -135,6 +135,7 @@ static void lower_updates(tg_lowering *l)
             TG_PUSH(l->arena, updates, {terminal->name, to, from});
         }
     }
+    l->first_final_step = l->steps.count;
     TG_EACH(u, updates)
         tg_write_copy(l, tg_format(l->arena, "write to %s", u->name), (tg_loop_operand){u->to},
                       (tg_loop_operand){u->from});

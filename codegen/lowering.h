@@ -97,6 +97,7 @@ typedef struct {
     })
     undos;
     TG_LIST(tg_function_body *) steps;
+    size_t first_final_step;
     tg_function_body *current;
     size_t buffer_count;
     tg_map weight_offsets, body_names, risky_terms_by_monomial;

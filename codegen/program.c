@@ -98,11 +98,12 @@ static void write_program(tg_lowering *l, tg_text *out)
         "const tg_program tg_model_program = {\n"
         "    .input_count = %zu, .output_count = %zu, .state_count = %zu,\n"
         "    .dim_count = %zu, .slot_count = %zu, .step_count = %zu, .undo_count = %zu,\n"
+        "    .first_final_step = %zu,\n"
         "    .inputs = inputs, .outputs = outputs, .states = states, .host_ops = host_ops,\n"
         "    .check = check, .plan = plan, .steps = steps, .describe = describe,\n"
         "};\n",
         graph->inputs.count, graph->outputs.count, graph->states.count, l->s->symbols.count,
-        l->slots.count, l->steps.count - l->undos.count, l->undos.count);
+        l->slots.count, l->steps.count - l->undos.count, l->undos.count, l->first_final_step);
 }
 
 static void emit(tg_builder *b, void *lowering)

@@ -2,7 +2,9 @@
 #include "runtime/instance.h"
 
 extern const tg_program tg_model_program; /* generated */
-extern const char tg_model_weights[], tg_model_manifest[];
+extern const char tg_model_manifest[];
+/* Holds how many bytes further on the weights begin, so that they can be added after linking. */
+extern const int64_t tg_model_weights[];
 
 uint32_t tg_abi_version(void)
 {
@@ -16,5 +18,6 @@ const char *tg_manifest(void)
 
 tg_status tg_instance_new(const tg_options *options, tg_instance **out)
 {
-    return tg_instance_open(&tg_model_program, tg_model_weights, NULL, options, out);
+    const char *weights = (const char *)tg_model_weights + *tg_model_weights;
+    return tg_instance_open(&tg_model_program, weights, NULL, options, out);
 }

@@ -22,15 +22,28 @@ static void read_text(const char *folder, const char *name, char *text, size_t s
         close(file);
 }
 
+/* Reads one and moves past it; 0 if there is none. strtoll would need glibc 2.38 where that builds
+ * it. */
+static int64_t next_natural(const char **text)
+{
+    int64_t value = 0;
+    for (*text += **text == ' '; **text >= '0' && **text <= '9' && value < INT64_MAX / 100; ++*text)
+        value = 10 * value + (**text - '0');
+    return value;
+}
+
 /* Version 2 has "quota period" in one file, and "max" for none. Version 1 has two files, and -1. */
 static int64_t quota_of(const char *group, bool is_version_1)
 {
-    char text[64], *rest;
+    char text[64];
+    const char *rest = text;
     read_text(group, is_version_1 ? "cpu.cfs_quota_us" : "cpu.max", text, sizeof text);
-    int64_t quota = strtoll(text, &rest, 10);
-    if (quota > 0 && is_version_1)
-        read_text(group, "cpu.cfs_period_us", rest = text, sizeof text);
-    int64_t period = strtoll(rest, NULL, 10);
+    int64_t quota = next_natural(&rest);
+    if (quota > 0 && is_version_1) {
+        read_text(group, "cpu.cfs_period_us", text, sizeof text);
+        rest = text;
+    }
+    int64_t period = next_natural(&rest);
     return quota > 0 && period > 0 ? (quota - 1) / period + 1 : INT_MAX;
 }
 
@@ -42,7 +55,7 @@ static int64_t tightest_quota(const char *root, bool is_version_1, const char *p
                              is_version_1 ? "/cpu" : "", path);
     if (length >= sizeof group)
         return INT_MAX;
-    const char *top = group + length - strlen(path);
+    char *top = group + length - strlen(path);
     int64_t tightest = quota_of(group, is_version_1);
     for (char *slash; (slash = strrchr(top, '/'));) {
         *slash = 0;

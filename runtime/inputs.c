@@ -1,10 +1,9 @@
 /* The caller's tensors: what is checked of them, and how those that are not dense become so. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/instance.h"
-
-enum { BOOL_CODE = 6 }; /* older DLPack headers have no name for it */
 
 static char *first_element(const DLTensor *tensor)
 {
@@ -22,9 +21,9 @@ static double element_count(const DLTensor *tensor)
 const char *tg_dtype_name(DLDataType dtype, char name[static 32])
 {
     static const char *const families[] = {"int", "uint", "float", "handle", "bfloat", "complex"};
-    if (dtype.code == BOOL_CODE && dtype.bits == 8 && dtype.lanes == 1)
+    if (dtype.code == TG_BOOL_CODE && dtype.bits == 8 && dtype.lanes == 1)
         return "bool";
-    if (dtype.code < BOOL_CODE && dtype.lanes == 1)
+    if (dtype.code < TG_BOOL_CODE && dtype.lanes == 1)
         snprintf(name, 32, "%s%d", families[dtype.code], dtype.bits);
     else
         snprintf(name, 32, "{%d, %d, %d}", dtype.code, dtype.bits, dtype.lanes);
@@ -164,6 +163,28 @@ static bool is_safe_to_change(tg_instance *instance, int64_t index)
     return true;
 }
 
+/* As in PyTorch, any byte but 0 is true. The kernels take only 1 for that. */
+static bool has_other_truths(const DLTensor *dense)
+{
+    const uint8_t *bytes = (const uint8_t *)first_element(dense);
+    const int64_t count = dense->dtype.code == TG_BOOL_CODE ? (int64_t)element_count(dense) : 0;
+    uint64_t bits = 0;
+    int64_t i = 0;
+    for (uint64_t word; i + (int64_t)sizeof word <= count; i += sizeof word) {
+        memcpy(&word, bytes + i, sizeof word);
+        bits |= word;
+    }
+    for (; i < count; i++)
+        bits |= bytes[i];
+    return bits & ~UINT64_C(0x0101010101010101);
+}
+
+void tg_make_truths_one(uint8_t *bytes, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        bytes[i] = bytes[i] != 0;
+}
+
 bool tg_inputs_stage(tg_instance *instance)
 {
     const tg_program *program = instance->program;
@@ -175,13 +196,15 @@ bool tg_inputs_stage(tg_instance *instance)
         double bytes = element_count(tensor) * tensor->dtype.bits / 8;
         if (bytes > 0 && program->inputs[i].mutated && !is_safe_to_change(instance, i))
             return false;
-        if (bytes > 0 && is_dense(tensor))
+        if (bytes > 0 && is_dense(tensor) && !has_other_truths(tensor))
             continue;
         if (!tg_instance_reserve(instance, &instance->staged[i], bytes))
             return false;
         void *dense = instance->run.input[i] = instance->staged[i].data;
         if (bytes > 0)
             copy(&instance->run, tensor, dense_operand(tensor, dense), strided_operand(tensor));
+        if (tensor->dtype.code == TG_BOOL_CODE)
+            tg_make_truths_one(dense, (int64_t)bytes);
     }
     return true;
 }

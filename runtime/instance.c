@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "runtime/cpus.h"
 #include "runtime/workers.h"
@@ -56,17 +55,15 @@ static bool allocate(tg_instance *instance)
     run->output = zeroed(instance, program->output_count + program->slot_count, sizeof(void *));
     run->state = zeroed(instance, program->state_count, sizeof(void *));
     run->slot = run->output ? run->output + program->output_count : NULL;
-    instance->grown = zeroed(instance, program->slot_count, sizeof(tg_block));
-    instance->states = zeroed(instance, program->state_count, sizeof(tg_block));
-    instance->staged = zeroed(instance, program->input_count, sizeof(tg_block));
-    instance->results = zeroed(instance, TG_RESULT_BLOCKS(program), sizeof(tg_block));
+    tg_blocks_new(instance);
     instance->inputs = zeroed(instance, program->input_count, sizeof(DLTensor));
     instance->slot_bytes = zeroed(instance, program->slot_count, sizeof(double));
     instance->output_bytes = zeroed(instance, program->output_count, sizeof(double));
     int32_t *threads = &instance->options.threads;
     int cpus = *threads == 1 ? 1 : (int)tg_smaller(tg_usable_cpus(), TG_MAX_THREADS);
     *threads = *threads ? *threads : cpus;
-    if (!(instance->workers = tg_workers_new(*threads, cpus)))
+    if (!(instance->workers =
+              tg_workers_new(run, *threads, cpus, instance->options.flushes_denormals)))
         return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate an instance");
     for (int64_t i = 0; i < program->state_count && !instance->status; i++) {
         tg_instance_reserve(instance, &instance->states[i], (double)program->states[i].bytes);
@@ -141,22 +138,12 @@ const char *tg_instance_error(const tg_instance *instance)
     return instance->error;
 }
 
-static void free_blocks(tg_block *blocks, int64_t count)
-{
-    for (int64_t i = 0; blocks && i < count; i++)
-        free(blocks[i].data);
-    free(blocks);
-}
-
 void tg_instance_free(tg_instance *instance)
 {
     if (!instance)
         return;
     tg_workers_free(instance->workers);
-    free_blocks(instance->states, instance->program->state_count);
-    free_blocks(instance->staged, instance->program->input_count);
-    free_blocks(instance->grown, instance->program->slot_count);
-    free_blocks(instance->results, TG_RESULT_BLOCKS(instance->program));
+    tg_blocks_free(instance);
     const tg_run *run = &instance->run;
     void *owned[] = {run->shape,
                      run->dim,
@@ -165,24 +152,12 @@ void tg_instance_free(tg_instance *instance)
                      run->output,
                      run->state,
                      (void *)instance->options.ops,
-                     instance->shared.data,
-                     instance->passing.data,
-                     instance->scratch.data,
-                     instance->zeros.data,
-                     instance->workspace.data,
                      instance->inputs,
                      instance->slot_bytes,
                      instance->output_bytes,
                      instance};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++)
         free(owned[i]);
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 static void take_step(tg_instance *instance)
@@ -194,9 +169,9 @@ static void take_step(tg_instance *instance)
         return;
     }
     instance->report = (tg_step_report){index, step->name, "", step->origin};
-    double start = now();
+    double start = tg_now_in_seconds();
     step->run(&instance->run);
-    instance->report.seconds = now() - start;
+    instance->report.seconds = tg_now_in_seconds() - start;
     instance->options.profile(instance->options.profile_context, &instance->report);
 }
 
@@ -206,12 +181,14 @@ static void call(tg_instance *instance, DLTensor *outputs)
     tg_run *run = &instance->run;
     if (!tg_inputs_accept(instance))
         return;
+    tg_blocks_review(instance);
     program->check(run);
     if (instance->status || !tg_inputs_stage(instance) || !tg_memory_plan(instance))
         return;
     uint64_t drawn = instance->drawn;
     for (run->next = 0; run->next < program->step_count && !instance->status;)
-        take_step(instance);
+        if (run->next > program->first_final_step || !tg_run_stops(run))
+            take_step(instance);
     if (instance->status) {
         for (int64_t i = 0; i < program->undo_count; i++)
             program->steps[program->step_count + i].run(run);
@@ -236,7 +213,8 @@ tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t 
 {
     if (!instance || !instance->is_usable || !enter(instance))
         return TG_BAD_ARGUMENT;
-    uint64_t float_state = tg_float_state_reset();
+    uint64_t float_state = tg_float_state_reset(instance->options.flushes_denormals);
+    tg_watch_start(instance);
     instance->status = TG_OK;
     instance->error[0] = 0;
     reset_if_asked(instance);
@@ -248,7 +226,7 @@ tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t 
     }
     tg_status status = instance->status;
     if (status == TG_OUT_OF_MEMORY)
-        tg_instance_shrink(instance);
+        tg_blocks_release(instance);
     tg_workers_dismiss(instance->workers);
     tg_float_state_restore(float_state);
     atomic_store_explicit(&instance->caller, this_thread(), memory_order_release);

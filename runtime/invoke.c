@@ -54,7 +54,7 @@ static tg_status fail(tg_custom_call *call, tg_status status, const char *format
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    status = status > TG_OK && status <= TG_OUT_OF_MEMORY ? status : TG_FAILED;
+    status = status > TG_OK && status <= TG_CANCELLED ? status : TG_FAILED;
     tg_instance_fail(a->instance, status, "%s: %s%s", a->invocation->name, problem,
                      a->invocation->place);
     return status;
@@ -115,6 +115,14 @@ static void *result(tg_custom_call *call, size_t index, DLDataType dtype, int32_
     return tg_run_reserve(run, destination.data, bytes);
 }
 
+static void settle_truths(const tg_run *run, const DLTensor *expected, tg_destination result)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < expected->ndim; axis++)
+        count *= expected->shape[axis] < 0 ? run->dim[result.first_dim++] : expected->shape[axis];
+    tg_make_truths_one(*result.data, count);
+}
+
 void tg_run_invoke(tg_run *run, const tg_invocation *invocation)
 {
     tg_instance *instance = (tg_instance *)run;
@@ -132,7 +140,10 @@ void tg_run_invoke(tg_run *run, const tg_invocation *invocation)
     tg_status status = op.function(&a.call);
     if (status)
         fail(&a.call, status, "it failed with status %d", status);
-    for (int64_t i = 0; i < invocation->result_count; i++)
+    for (int64_t i = 0; i < invocation->result_count && !instance->status; i++) {
         if (!*invocation->destinations[i].data)
             fail(&a.call, TG_FAILED, "it did not give result %ld", i);
+        else if (invocation->expected[i].dtype.code == TG_BOOL_CODE)
+            settle_truths(run, &invocation->expected[i], invocation->destinations[i]);
+    }
 }

@@ -311,7 +311,10 @@ void tg_run_loop(tg_run *run, const tg_loop *loop)
     for (int a = 0; a < w.rank; a++)
         tiles *= tg_divide_up(w.axes[a].size, step_of(&w, a));
     double cost = elements * (double)(2 * loop->cost + COST_OF_TOUCHING * loop->operand_count);
-    tg_run_spans(run, run_tiles, &w, tiles, loop->operands[0].index ? 0 : cost, 0);
+    if (loop->body)
+        tg_run_spans(run, run_tiles, &w, tiles, cost, 0);
+    else /* a copy may be writing to state, saving what that held, or putting it back */
+        tg_run_all_spans(run, run_tiles, &w, tiles, loop->operands[0].index ? 0 : cost);
 }
 
 const int64_t *tg_find_outside(const int64_t *values, int64_t count, int64_t min, int64_t max)

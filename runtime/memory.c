@@ -1,65 +1,6 @@
 /* The memory of a call. What the dimensions size lies in one workspace, laid out before the first
  * step. What data sizes has a block of its own, which grows when its step comes. */
-#include <stdlib.h>
-#include <sys/mman.h>
-
 #include "runtime/instance.h"
-
-enum { HUGE_PAGE = 1 << 21 };
-
-static void release(tg_instance *instance, tg_block *block)
-{
-    instance->held_bytes -= block->bytes;
-    free(block->data);
-    *block = (tg_block){0};
-}
-
-static size_t rounded_up(double bytes, int64_t unit)
-{
-    return tg_larger(1, tg_divide_up((int64_t)bytes, unit)) * unit;
-}
-
-bool tg_instance_reserve(tg_instance *instance, tg_block *block, double bytes)
-{
-    if (block->data && bytes <= (double)block->bytes)
-        return true;
-    if (!tg_run_fits(&instance->run, bytes))
-        return false;
-    const bool is_capped = instance->options.max_bytes < INT64_MAX;
-    const int64_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : TG_CACHE_LINE;
-    const size_t rounded = rounded_up(bytes, is_capped ? TG_CACHE_LINE : alignment),
-                 total = instance->held_bytes - block->bytes + rounded;
-    if (total > (size_t)instance->options.max_bytes)
-        return tg_instance_fail(
-            instance, TG_OUT_OF_MEMORY,
-            "the instance needs at least %zu bytes, and options.max_bytes is %ld", total,
-            instance->options.max_bytes);
-    release(instance, block);
-    void *data;
-    if (posix_memalign(&data, alignment, rounded))
-        return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate %zu bytes", rounded);
-    *block = (tg_block){data, rounded};
-    instance->held_bytes = total;
-    if (alignment == HUGE_PAGE)
-        madvise(data, rounded, MADV_HUGEPAGE);
-    return true;
-}
-
-void tg_instance_shrink(tg_instance *instance)
-{
-    const tg_program *program = instance->program;
-    tg_block *own[] = {&instance->scratch, &instance->shared, &instance->passing, &instance->zeros,
-                       &instance->workspace};
-    for (size_t i = 0; i < sizeof own / sizeof *own; i++)
-        release(instance, own[i]);
-    for (int64_t i = 0; i < program->slot_count; i++)
-        release(instance, &instance->grown[i]);
-    for (int64_t i = 0; i < program->input_count; i++)
-        release(instance, &instance->staged[i]);
-    for (int64_t i = 0; i < TG_RESULT_BLOCKS(program); i++)
-        if (!tg_inputs_lie_in(instance, &instance->results[i]))
-            release(instance, &instance->results[i]);
-}
 
 /* Rounded up to whole cache lines. What is past the limit stays so. A size is negative only in a
  * call that a later guard refuses. */
@@ -75,9 +16,9 @@ static bool place_slots(tg_instance *instance)
     double total = 0;
     for (int64_t i = 0; i < instance->program->slot_count; i++)
         total += padded(instance->slot_bytes[i]);
-    if (!tg_instance_reserve(instance, &instance->workspace, total))
+    if (!tg_instance_reserve(instance, instance->workspace, total))
         return false;
-    char *next = instance->workspace.data;
+    char *next = instance->workspace->data;
     for (int64_t i = 0; i < instance->program->slot_count; i++) {
         instance->run.slot[i] = next;
         next += (size_t)padded(instance->slot_bytes[i]);

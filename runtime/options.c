@@ -4,6 +4,8 @@
 
 #include "runtime/instance.h"
 
+#define POLL_SECONDS 0.1
+
 enum { MAX_OPTIONS_BYTES = 4096 };
 
 static bool take_isa_cap(tg_instance *instance)
@@ -38,6 +40,12 @@ static bool copy_known(tg_instance *instance, const tg_options *given, tg_option
     return true;
 }
 
+static bool is_duration(tg_instance *instance, const char *name, double value)
+{
+    return value >= 0 || tg_instance_fail(instance, TG_BAD_ARGUMENT,
+                                          "options.%s is %g, but must be at least 0", name, value);
+}
+
 static bool is_natural(tg_instance *instance, const char *name, int64_t value)
 {
     return value >= 0 || tg_instance_fail(instance, TG_BAD_ARGUMENT,
@@ -50,7 +58,9 @@ bool tg_options_take(tg_instance *instance, const tg_options *given)
     if ((!instance->run.kernels && !take_isa_cap(instance)) ||
         (given && !copy_known(instance, given, &options)) ||
         !is_natural(instance, "max_pixels", options.max_pixels) ||
-        !is_natural(instance, "max_bytes", options.max_bytes))
+        !is_natural(instance, "max_bytes", options.max_bytes) ||
+        !is_duration(instance, "max_seconds", options.max_seconds) ||
+        !is_duration(instance, "poll_seconds", options.poll_seconds))
         return false;
     if (options.threads < 0 || options.threads > TG_MAX_THREADS)
         return tg_instance_fail(instance, TG_BAD_ARGUMENT,
@@ -59,6 +69,9 @@ bool tg_options_take(tg_instance *instance, const tg_options *given)
     options.size = sizeof options;
     options.max_pixels = options.max_pixels ? options.max_pixels : TG_DEFAULT_MAX_PIXELS;
     options.max_bytes = options.max_bytes ? options.max_bytes : INT64_MAX;
+    options.has_seed = options.has_seed || options.seed;
+    options.poll_seconds = options.poll_seconds > 0 ? options.poll_seconds : POLL_SECONDS;
     instance->options = options;
+    tg_seed_if_unseeded(instance);
     return tg_host_ops_take(instance);
 }

@@ -40,6 +40,7 @@ static bool overlaps(bool is_single, const box *kept, const box *next, double th
 
 tg_status tg_suppress_overlaps(tg_custom_call *call)
 {
+    enum { BOXES_PER_LOOK = 256 };
     const DLTensor *boxes = &call->arguments[0].tensor;
     int64_t size = boxes->shape[0], count = 0;
     bool is_single = boxes->dtype.bits == 32;
@@ -47,7 +48,7 @@ tg_status tg_suppress_overlaps(tg_custom_call *call)
     if (!kept)
         return TG_OUT_OF_MEMORY;
     int64_t *positions = (int64_t *)(kept + size);
-    for (int64_t i = 0; i < size; i++) {
+    for (int64_t i = 0; i < size && (i % BOXES_PER_LOOK || !tg_run_stops(call->context)); i++) {
         kept[count] = box_at(boxes, is_single, i);
         int64_t other = 0;
         while (other < count &&

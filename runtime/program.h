@@ -384,7 +384,8 @@ typedef struct {
 
 typedef struct {
     int64_t input_count, output_count, state_count, dim_count, slot_count, step_count;
-    int64_t undo_count; /* of further steps, which all run after a failure */
+    int64_t undo_count;       /* of further steps, which all run after a failure */
+    int64_t first_final_step; /* from here on, steps write to inputs and state for good */
     const tg_port *inputs, *outputs;
     const tg_state *states;
     const char *const *host_ops; /* ends with NULL */

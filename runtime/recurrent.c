@@ -85,7 +85,7 @@ tg_status tg_recur(tg_custom_call *call)
     recurrence.y = room;
     recurrence.epilogue.bias = given[BIAS].tensor.data;
     const bool projects = given[PROJECTION].kind == TG_IS_TENSOR;
-    for (int64_t i = 0; i < steps; i++) {
+    for (int64_t i = 0; i < steps && !tg_run_stops(run); i++) {
         const int64_t step = given[REVERSES].integer ? steps - 1 - i : i;
         float *output = outputs + step * batch * width,
               *hidden = projects ? room + batch * gates : output;

@@ -1,4 +1,5 @@
 /* Memory and threads for the kernels of a call. */
+#include <math.h>
 #include <string.h>
 
 #include "runtime/instance.h"
@@ -7,6 +8,9 @@
 /* Handing out a job costs about a microsecond, and moving its data between cores a few more. This
  * many multiply-adds take about five. */
 #define SMALLEST_SHARED_COST 2e5
+
+/* A call can be stopped between tasks. This many multiply-adds take some milliseconds. */
+#define LARGEST_SPAN_COST 1e8
 
 enum { SPANS_PER_THREAD = 4 };
 
@@ -20,13 +24,13 @@ int tg_run_fits(tg_run *run, double size)
 void *tg_run_shared(tg_run *run, double bytes)
 {
     tg_instance *instance = (tg_instance *)run;
-    return tg_instance_reserve(instance, &instance->shared, bytes) ? instance->shared.data : NULL;
+    return tg_instance_reserve(instance, instance->shared, bytes) ? instance->shared->data : NULL;
 }
 
 void *tg_run_passing(tg_run *run, double bytes)
 {
     tg_instance *instance = (tg_instance *)run;
-    return tg_instance_reserve(instance, &instance->passing, bytes) ? instance->passing.data : NULL;
+    return tg_instance_reserve(instance, instance->passing, bytes) ? instance->passing->data : NULL;
 }
 
 /* Sought only when wanted, because asking for AMX enlarges the process's signal frames. */
@@ -46,7 +50,7 @@ const tg_brick_engine *tg_run_engine(tg_run *run, tg_precision precision)
 const float *tg_run_zeros(tg_run *run, int64_t count)
 {
     tg_instance *instance = (tg_instance *)run;
-    tg_block *zeros = &instance->zeros;
+    tg_block *zeros = instance->zeros;
     size_t before = zeros->bytes;
     if (!tg_instance_reserve(instance, zeros, (double)count * sizeof(float)))
         return NULL;
@@ -78,16 +82,16 @@ void tg_run_job(tg_run *run, tg_job job)
         if (!tg_run_fits(run, job.scratch_bytes))
             return;
         stride = tg_divide_up((int64_t)job.scratch_bytes, TG_CACHE_LINE) * TG_CACHE_LINE;
-        if (!tg_instance_reserve(instance, &instance->scratch, (double)stride * (double)threads))
+        if (!tg_instance_reserve(instance, instance->scratch, (double)stride * (double)threads))
             return;
-        scratch = instance->scratch.data;
+        scratch = instance->scratch->data;
         for (int64_t i = 0; i < threads; i++)
             memset(scratch + i * stride, 0, TG_CACHE_LINE);
     }
     if (threads > 1)
         tg_workers_run(instance->workers, &job, scratch, stride);
     else
-        for (int64_t i = 0; i < job.count; i++)
+        for (int64_t i = 0; i < job.count && (!i || job.must_finish || !tg_run_stops(run)); i++)
             job.task(job.context, i, scratch);
 }
 
@@ -103,11 +107,27 @@ static void run_span(const void *context, int64_t index, void *scratch)
     s->work(s->context, tg_share(s->total, s->parts, index), scratch);
 }
 
+static void run_spans(tg_run *run, spans s, tg_job job)
+{
+    const int64_t threads = tg_run_threads(run, job.cost);
+    s.parts = threads > 1 ? threads * SPANS_PER_THREAD : 1;
+    if (!job.must_finish)
+        s.parts = tg_larger(s.parts, (int64_t)fmin(job.cost / LARGEST_SPAN_COST, (double)s.total));
+    job.task = run_span;
+    job.context = &s;
+    job.count = s.parts = tg_smaller(s.total, s.parts);
+    tg_run_job(run, job);
+}
+
 void tg_run_spans(tg_run *run, tg_span_work *work, const void *context, int64_t total, double cost,
                   double scratch_bytes)
 {
-    int64_t threads = tg_run_threads(run, cost);
-    spans s = {work, context, total,
-               tg_smaller(total, threads > 1 ? threads * SPANS_PER_THREAD : 1)};
-    tg_run_job(run, (tg_job){run_span, &s, s.parts, cost, scratch_bytes});
+    run_spans(run, (spans){work, context, total},
+              (tg_job){.cost = cost, .scratch_bytes = scratch_bytes});
+}
+
+void tg_run_all_spans(tg_run *run, tg_span_work *work, const void *context, int64_t total,
+                      double cost)
+{
+    run_spans(run, (spans){work, context, total}, (tg_job){.cost = cost, .must_finish = true});
 }

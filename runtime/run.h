@@ -19,11 +19,16 @@ typedef struct {
     int64_t count;
     double cost;          /* of all tasks, in multiply-adds; small jobs stay on one thread */
     double scratch_bytes; /* the first TG_CACHE_LINE of them start each job as zeros */
+    bool must_finish;     /* even if the call is stopped */
 } tg_job;
 
 /* Runs each task once, in any order. Fails the call, and runs none, if there is no scratch memory.
- */
+ * Once the call is stopped, it leaves tasks out. */
 void tg_run_job(tg_run *run, tg_job job);
+/* Fails the call, and is true, if it was cancelled or its time is up. For the calling thread. */
+bool tg_run_stops(tg_run *run);
+/* Whether it is about to. For any thread. */
+bool tg_run_is_stopping(const tg_run *run);
 /* How many threads a job of this cost gets. */
 int64_t tg_run_threads(const tg_run *run, double cost);
 /* Says, for a profile, what the step does. The `algorithm` may be NULL. */
@@ -132,5 +137,8 @@ static inline tg_span tg_share(int64_t total, int64_t parts, int64_t index)
 typedef void tg_span_work(const void *context, tg_span span, void *scratch);
 void tg_run_spans(tg_run *run, tg_span_work *work, const void *context, int64_t total, double cost,
                   double scratch_bytes);
+/* The same, to the end even if the call is stopped. */
+void tg_run_all_spans(tg_run *run, tg_span_work *work, const void *context, int64_t total,
+                      double cost);
 
 #endif

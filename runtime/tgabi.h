@@ -63,6 +63,7 @@ typedef enum {
     TG_UNSUPPORTED,   /* valid, but it needs something that tgexport lacks */
     TG_MALFORMED,     /* a damaged file */
     TG_OUT_OF_MEMORY, /* memory, or a stated limit */
+    TG_CANCELLED,     /* the host stopped the call, or its time ran out */
 } tg_status;
 #endif
 
@@ -98,7 +99,7 @@ typedef struct {
 typedef struct {
     uint32_t size;      /* sizeof(tg_options) */
     int32_t threads;    /* 0: the CPUs this process may use */
-    uint64_t seed;      /* of the model's random numbers */
+    uint64_t seed;      /* of the model's random numbers; 0: another for each instance */
     int64_t max_pixels; /* of an image that the model decodes; 0: 2^27 */
     /* Read only during tg_instance_new. Others than the model's may be listed. */
     const tg_custom_op *ops;
@@ -107,6 +108,14 @@ typedef struct {
     void (*profile)(void *context, const tg_step_report *step);
     void *profile_context;
     int64_t max_bytes; /* of state, workspace and outputs together; 0: no limit */
+
+    int32_t has_seed;          /* makes a seed of 0 count as one */
+    int32_t flushes_denormals; /* takes subnormal numbers as 0, since they slow many CPUs */
+    double max_seconds;        /* of each call; 0: no limit */
+    /* Called in a long call, on the thread that made it. A result other than 0 cancels the call. */
+    int (*poll)(void *context);
+    void *poll_context;
+    double poll_seconds; /* between two polls; 0: 0.1 */
 } tg_options;
 
 typedef enum {
@@ -165,6 +174,11 @@ tg_status tg_instance_new(const tg_options *options, tg_instance **out);
  * intact through it. A refused call changes no input and no state. */
 tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t input_count,
                           DLTensor *outputs, size_t output_count);
+
+/* Makes the call in progress, if there is one, return TG_CANCELLED soon, with the inputs and the
+ * state as they were. A call that is all but done may still succeed. Any thread may call this, and
+ * so may a signal handler. */
+void tg_instance_cancel(tg_instance *instance);
 
 /* Puts the model's state and its random numbers back as they were when the instance was new. */
 void tg_instance_reset(tg_instance *instance);

@@ -21,6 +21,7 @@ typedef struct {
     void (*instance_reset)(tg_instance *instance);
     const char *(*instance_error)(const tg_instance *instance);
     void (*instance_free)(tg_instance *instance);
+    void (*instance_cancel)(tg_instance *instance); /* NULL if the package is older than that */
 } tg_functions;
 
 /* A failure still gives a package, to ask for the error and to close, unless memory ran out. While

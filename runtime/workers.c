@@ -31,7 +31,9 @@ typedef struct {
 } share;
 
 struct tg_workers {
+    tg_run *run;
     int threads, cpus;
+    bool flushes_denormals;
     int started;                   /* beside the caller */
     pid_t process;                 /* that started them */
     bool is_in_call, cannot_start; /* the second holds to the end of the call */
@@ -78,14 +80,24 @@ static void spin(unsigned count)
     tg_pause();
 }
 
+static bool stops(const tg_workers *w, int thread)
+{
+    return !w->job->must_finish && (thread ? tg_run_is_stopping(w->run) : tg_run_stops(w->run));
+}
+
+/* Only the caller fails the call. So a worker stops between tasks, but never drops one that it has
+ * taken: the caller finds the rest, and with them the reason. */
 static void take_tasks(tg_workers *w, int thread)
 {
     const tg_job *job = w->job;
     void *scratch = w->scratch ? w->scratch + thread * w->scratch_stride : NULL;
     for (int i = 0; i < w->share_count; i++) {
         share *from = &w->shares[(thread + i) % w->share_count];
-        for (int64_t task; (task = atomic_fetch_add(&from->next, 1)) < from->end;)
+        for (int64_t task; (task = atomic_fetch_add(&from->next, 1)) < from->end;) {
             job->task(job->context, task, scratch);
+            if (stops(w, thread))
+                return;
+        }
     }
 }
 
@@ -108,7 +120,7 @@ static void *serve(void *own_share)
 {
     tg_workers *w = ((share *)own_share)->workers;
     const int thread = (int)((share *)own_share - w->shares);
-    tg_float_state_reset();
+    tg_float_state_reset(w->flushes_denormals);
     for (unsigned seen = 0;;) {
         for (unsigned invited; (invited = atomic_load(&w->invited)) <= (unsigned)thread;)
             sleep_while(&w->invited, invited);
@@ -206,7 +218,7 @@ void tg_workers_run(tg_workers *w, const tg_job *job, char *scratch, size_t scra
         spin(spins);
 }
 
-tg_workers *tg_workers_new(int threads, int cpus)
+tg_workers *tg_workers_new(tg_run *run, int threads, int cpus, bool flushes_denormals)
 {
     size_t bytes = sizeof(tg_workers) + threads * sizeof(share);
     tg_workers *w = aligned_alloc(TG_CACHE_LINE, bytes);
@@ -214,6 +226,8 @@ tg_workers *tg_workers_new(int threads, int cpus)
         memset(w, 0, bytes);
         w->threads = threads;
         w->cpus = cpus;
+        w->run = run;
+        w->flushes_denormals = flushes_denormals;
     }
     return w;
 }

@@ -9,7 +9,7 @@ typedef struct tg_workers tg_workers;
 /* `threads` counts the caller. NULL if memory ran out. The others start when a job first wants
  * them; any that cannot start only make the jobs slower. Calls that run at the same time share the
  * `cpus`. */
-tg_workers *tg_workers_new(int threads, int cpus);
+tg_workers *tg_workers_new(tg_run *run, int threads, int cpus, bool flushes_denormals);
 void tg_workers_free(tg_workers *workers);
 
 /* Thread t gets scratch + t * scratch_stride. */

@@ -88,6 +88,8 @@ char *tg_format(tg_arena *arena, const char *format, ...)
 
 void tg_arena_free(tg_arena *arena)
 {
+    for (const tg_mapped_file *file = arena->files; file; file = file->next)
+        munmap(file->data, file->facts.st_size);
     while (arena->blocks) {
         struct tg_arena_block *next = arena->blocks->next;
         free(arena->blocks);

@@ -3,15 +3,25 @@
 #define TG_SUPPORT_ARENA_H
 
 #include <stddef.h>
+#include <sys/stat.h>
 
 #define TG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define TG_COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* A file that is mapped until the arena is freed. */
+typedef struct tg_mapped_file {
+    struct tg_mapped_file *next;
+    const char *path;
+    void *data;
+    struct stat facts; /* when it was mapped */
+} tg_mapped_file;
 
 /* Zero is an empty arena. */
 typedef struct {
     struct tg_arena_block *blocks;
     char *next;
     size_t room;
+    tg_mapped_file *files;
 } tg_arena;
 
 /* Zeroed memory. Never NULL: see tg_out_of_memory. */

@@ -15,6 +15,7 @@ typedef enum {
     TG_UNSUPPORTED,
     TG_MALFORMED,
     TG_OUT_OF_MEMORY,
+    TG_CANCELLED,
 } tg_status;
 #endif
 

@@ -40,25 +40,49 @@ bool tg_file_read(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_err
     return whole;
 }
 
-bool tg_file_map(tg_arena *arena, const char *path, tg_file_view *out, tg_error *error)
+bool tg_file_map(tg_arena *arena, const char *path, tg_bytes *out_bytes, tg_error *error)
 {
-    struct stat facts;
-    int file =
-        stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    void *data = MAP_FAILED;
+    tg_mapped_file mapped = {arena->files, tg_format(arena, "%s", path), MAP_FAILED};
+    int file = tg_file_is_special(path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
     if (file >= 0) {
-        data = fstat(file, &facts) ? MAP_FAILED
-                                   : mmap(NULL, facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+        if (fstat(file, &mapped.facts) == 0)
+            mapped.data = mmap(NULL, mapped.facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
         close(file);
     }
-    *out = data == MAP_FAILED ? (tg_file_view){0} : (tg_file_view){{data, facts.st_size}, true};
-    return out->is_mapped || tg_file_read(arena, path, &out->bytes, error);
+    if (mapped.data == MAP_FAILED) /* such as a pipe, or an empty file */
+        return tg_file_read(arena, path, out_bytes, error);
+    arena->files = tg_duplicate(arena, &mapped, 1, sizeof mapped);
+    *out_bytes = (tg_bytes){mapped.data, mapped.facts.st_size};
+    return true;
 }
 
-void tg_file_unmap(tg_file_view view)
+void tg_mapped_files_evict(const tg_arena *arena)
 {
-    if (view.is_mapped)
-        munmap((void *)view.bytes.data, view.bytes.size);
+    for (const tg_mapped_file *file = arena->files; file; file = file->next)
+        madvise(file->data, file->facts.st_size, MADV_DONTNEED);
+}
+
+static bool is_same_inode(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool tg_mapped_files_check(const tg_arena *arena, tg_error *error)
+{
+    struct stat now;
+    for (const tg_mapped_file *file = arena->files; file; file = file->next)
+        if (stat(file->path, &now) == 0 && is_same_inode(&now, &file->facts) &&
+            (now.st_size != file->facts.st_size ||
+             memcmp(&now.st_mtim, &file->facts.st_mtim, sizeof now.st_mtim) != 0))
+            return tg_fail(error, TG_FAILED, "%s changed while it was being exported: try again",
+                           file->path);
+    return true;
+}
+
+bool tg_is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && is_same_inode(&first, &second);
 }
 
 bool tg_file_write(const char *path, const tg_bytes *pieces, size_t count, tg_error *error)

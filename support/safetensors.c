@@ -86,14 +86,13 @@ static json_t *describe(const tg_array *array, size_t offset)
 
 static bool may_replace(tg_arena *arena, const char *path, tg_error *error)
 {
-    tg_file_view old;
+    tg_bytes old;
     if (!tg_file_exists(path))
         return true;
     if (!tg_file_map(arena, path, &old, error))
         return false;
-    bool is_ours = memmem(old.bytes.data, old.bytes.size < MARK_REACH ? old.bytes.size : MARK_REACH,
-                          MARK, strlen(MARK));
-    tg_file_unmap(old);
+    bool is_ours =
+        memmem(old.data, old.size < MARK_REACH ? old.size : MARK_REACH, MARK, strlen(MARK));
     return is_ours || tg_fail(error, TG_FAILED,
                               "tgexport did not write %s, and will not replace it: move it, or "
                               "name another output",

@@ -100,8 +100,11 @@ const char *tg_temporary_beside(tg_arena *arena, const char *destination, tg_err
     return tg_format(arena, "%s", path);
 }
 
-bool tg_file_publish(const char *temporary, const char *destination, mode_t mode, tg_error *error)
+bool tg_file_publish(const tg_arena *arena, const char *temporary, const char *destination,
+                     mode_t mode, tg_error *error)
 {
+    if (!tg_mapped_files_check(arena, error))
+        return false;
     mode_t mask = umask(0);
     umask(mask);
     return (chmod(temporary, mode & ~mask) == 0 && rename(temporary, destination) == 0) ||
@@ -113,5 +116,5 @@ bool tg_file_replace(tg_arena *arena, const char *destination, const tg_bytes *p
 {
     const char *path = tg_temporary_beside(arena, destination, error);
     return path && tg_file_write(path, pieces, count, error) &&
-           tg_file_publish(path, destination, 0666, error);
+           tg_file_publish(arena, path, destination, 0666, error);
 }

@@ -10,9 +10,10 @@
 const char *tg_temporary_folder(tg_arena *arena, const char *parent, tg_error *error);
 /* An empty file beside `destination`, to fill and hand to tg_file_publish. */
 const char *tg_temporary_beside(tg_arena *arena, const char *destination, tg_error *error);
-/* Gives `temporary` the permissions `mode` less the umask, and puts it in the destination's place.
- */
-bool tg_file_publish(const char *temporary, const char *destination, mode_t mode, tg_error *error);
+/* Gives `temporary` the permissions `mode` less the umask, and puts it in the destination's place,
+ * unless a file that the arena has mapped has changed. */
+bool tg_file_publish(const tg_arena *arena, const char *temporary, const char *destination,
+                     mode_t mode, tg_error *error);
 /* All three steps: the pieces take the destination's place. */
 bool tg_file_replace(tg_arena *arena, const char *destination, const tg_bytes *pieces, size_t count,
                      tg_error *error);

@@ -19,6 +19,14 @@ static char *extend(tg_text *text, size_t length)
     return text->data + text->length - length;
 }
 
+size_t tg_pieces_size(tg_pieces pieces)
+{
+    size_t size = 0;
+    TG_EACH(piece, pieces)
+        size += piece->size;
+    return size;
+}
+
 tg_bytes tg_bytes_of(const char *text)
 {
     return (tg_bytes){text, strlen(text)};

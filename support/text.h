@@ -19,6 +19,10 @@ typedef struct {
     size_t size;
 } tg_bytes;
 
+/* To be laid end to end. */
+typedef TG_LIST(tg_bytes) tg_pieces;
+size_t tg_pieces_size(tg_pieces pieces);
+
 /* Without the zero. */
 tg_bytes tg_bytes_of(const char *text);
 

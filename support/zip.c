@@ -17,24 +17,57 @@ bool tg_is_zip(tg_bytes bytes)
     return bytes.size >= 4 && memcmp(bytes.data, "PK\3\4", 4) == 0;
 }
 
-static bool read_member(tg_arena *arena, struct archive *zip, struct archive_entry *entry,
-                        tg_member_filter *is_wanted, tg_members *out)
+/* libarchive hands out a stored member as one block of the archive's own memory. */
+static bool can_borrow(tg_bytes archive, tg_bytes block, size_t member_size)
 {
-    const char *path = archive_entry_pathname(entry),
-               *name = tg_format(arena, "%s", path ? path : "");
-    int64_t size = archive_entry_size(entry), done = 0;
-    char *data = !is_wanted || is_wanted(name, size) ? tg_alloc(arena, size + 1, 1) : NULL;
-    TG_PUSH(arena, *out, {name, {data, size}});
-    if (!data)
-        return true;
-    la_ssize_t got; /* the read that finds the end is the one that checks the CRC */
-    while ((got = archive_read_data(zip, data + done, size + 1 - done)) > 0)
-        done += got;
-    return got == 0 && done == size;
+    return block.size == member_size && (uintptr_t)block.data % sizeof(uint64_t) == 0 &&
+           (uintptr_t)block.data - (uintptr_t)archive.data < archive.size;
+}
+
+/* The read that finds the end is the one that checks the CRC. */
+static bool read_data(tg_arena *arena, struct archive *zip, tg_bytes archive, bool may_borrow,
+                      tg_bytes *member)
+{
+    char *copy = NULL;
+    size_t done = 0;
+    tg_bytes block;
+    int status;
+    while ((status = archive_read_data_block(zip, &block.data, &block.size, &(la_int64_t){0})) ==
+           ARCHIVE_OK) {
+        if (block.size > member->size - done)
+            return false;
+        if (!block.size)
+            continue;
+        if (may_borrow && can_borrow(archive, block, member->size)) {
+            member->data = block.data;
+        } else {
+            member->data = copy = copy ? copy : tg_alloc(arena, member->size + 1, 1);
+            memcpy(copy + done, block.data, block.size);
+        }
+        done += block.size;
+    }
+    member->data = member->data ? member->data : tg_alloc(arena, 1, 1);
+    return status == ARCHIVE_EOF && done == member->size;
+}
+
+static bool read_member(tg_arena *arena, struct archive *zip, tg_bytes archive,
+                        struct archive_entry *entry, tg_member_filter *filter, tg_members *out)
+{
+    enum { WORTH_EVICTING = 1 << 20 };
+    const char *path = archive_entry_pathname(entry);
+    tg_member member = {tg_format(arena, "%s", path ? path : ""),
+                        {NULL, archive_entry_size(entry)}};
+    const tg_member_use use = filter ? filter(member.name, member.bytes.size) : TG_COPY_MEMBER;
+    const bool is_read = use == TG_SKIP_MEMBER ||
+                         read_data(arena, zip, archive, use == TG_BORROW_MEMBER, &member.bytes);
+    if (member.bytes.size >= WORTH_EVICTING)
+        tg_mapped_files_evict(arena);
+    TG_PUSH(arena, *out, member);
+    return is_read;
 }
 
 static bool read_members(tg_arena *arena, tg_bytes bytes, const char *name,
-                         tg_member_filter *is_wanted, tg_members *out, tg_error *error)
+                         tg_member_filter *filter, tg_members *out, tg_error *error)
 {
     errno = 0;
     struct archive *zip = archive_read_new();
@@ -50,7 +83,7 @@ static bool read_members(tg_arena *arena, tg_bytes bytes, const char *name,
         status = archive_read_next_header(zip, &entry);
         if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) &&
             ((room -= (double)(uint64_t)archive_entry_size(entry)) < 0 ||
-             !read_member(arena, zip, entry, is_wanted, out)))
+             !read_member(arena, zip, bytes, entry, filter, out)))
             status = ARCHIVE_FATAL;
     }
     if (status != ARCHIVE_EOF && errno == ENOMEM)
@@ -71,15 +104,25 @@ static bool read_members(tg_arena *arena, tg_bytes bytes, const char *name,
 }
 
 /* libarchive drops a name that the locale cannot spell, and a .pt2 has its file's name in each. */
-bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_member_filter *is_wanted,
+bool tg_zip_read(tg_arena *arena, tg_bytes bytes, const char *name, tg_member_filter *filter,
                  tg_members *out, tg_error *error)
 {
     locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), usual = uselocale(unicode);
-    bool is_read = read_members(arena, bytes, name, is_wanted, out, error);
+    bool is_read = read_members(arena, bytes, name, filter, out, error);
     uselocale(usual);
     if (unicode)
         freelocale(unicode);
     return is_read;
+}
+
+static bool write_data(struct archive *zip, tg_bytes bytes)
+{
+    la_ssize_t put = 0;
+    for (size_t done = 0; done < bytes.size; done += put)
+        if ((put = archive_write_data(zip, (const char *)bytes.data + done, bytes.size - done)) <=
+            0)
+            return false;
+    return true;
 }
 
 static bool write_member(struct archive *zip, const tg_member *member)
@@ -89,15 +132,11 @@ static bool write_member(struct archive *zip, const tg_member *member)
         tg_out_of_memory();
     archive_entry_set_pathname(entry, member->name);
     archive_entry_set_mode(entry, AE_IFREG | 0644);
-    archive_entry_set_size(entry, (int64_t)member->bytes.size);
-    bool whole = archive_write_header(zip, entry) == ARCHIVE_OK;
+    archive_entry_set_size(entry, (int64_t)(member->bytes.size + tg_pieces_size(member->more)));
+    bool whole = archive_write_header(zip, entry) == ARCHIVE_OK && write_data(zip, member->bytes);
     archive_entry_free(entry);
-    for (size_t done = 0; whole && done < member->bytes.size;) {
-        la_ssize_t put = archive_write_data(zip, (const char *)member->bytes.data + done,
-                                            member->bytes.size - done);
-        whole = put > 0;
-        done += put;
-    }
+    TG_EACH(piece, member->more)
+        whole = whole && write_data(zip, *piece);
     return whole;
 }
 

@@ -147,11 +147,22 @@ TEST(random_numbers_follow_the_seed)
     m.f->instance_reset(m.instance);
     draw(&m, m.instance, TG_GUARD_FAILED, 9);
     assert_memory_equal(draw(&m, m.instance, TG_OK, 0), first, 16);
-    for (uint32_t size = 8; size <= sizeof(tg_options); size += 8) { /* the shorter has no seed */
-        tg_instance *other;
-        assert_int_equal(m.f->instance_new(&(tg_options){size, 1, 7}, &other), TG_OK);
-        assert_int_equal(draw(&m, other, TG_OK, 0)[0] == first[0], size == 8);
-        m.f->instance_free(other);
+    const struct {
+        tg_options options;
+        bool repeats;
+    } cases[] = {{{sizeof(tg_options), .seed = 7}, true},
+                 {{sizeof(tg_options), .has_seed = true}, true},
+                 {{sizeof(tg_options)}, false},
+                 {{offsetof(tg_options, max_pixels), .seed = 7}, true},
+                 {{offsetof(tg_options, seed), .seed = 7}, false}};
+    for (size_t i = 0; i < TG_COUNT(cases); i++) {
+        tg_instance *twins[2];
+        for (int j = 0; j < 2; j++)
+            assert_int_equal(m.f->instance_new(&cases[i].options, &twins[j]), TG_OK);
+        assert_int_equal(draw(&m, twins[0], TG_OK, 0)[0] == draw(&m, twins[1], TG_OK, 0)[0],
+                         cases[i].repeats);
+        for (int j = 0; j < 2; j++)
+            m.f->instance_free(twins[j]);
     }
     close_model(&m);
 }
@@ -193,8 +204,8 @@ TEST(headers_compile_together_as_c_and_cxx)
     static const char *const orders[] = {
         "#include \"a.h\"\n#include \"b.h\"\n#include <dlpack/dlpack.h>\n#include \"tgrt.h\"\n",
         "#include <dlpack/dlpack.h>\n#include \"b.h\"\n#include \"a.h\"\n",
-        "#define TG_NO_DLPACK_HEADER\n#include \"a.h\"\n#include <dlpack/dlpack.h>\n#include "
-        "\"b.h\"\n",
+        ("#define TG_NO_DLPACK_HEADER\n#include \"a.h\"\n#include <dlpack/dlpack.h>\n"
+         "#include \"b.h\"\n"),
     };
     exported("perceptron", "a.so", "tcc");
     exported("awkward_text", "b.so", "tcc");

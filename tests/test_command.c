@@ -20,6 +20,7 @@ TEST(an_export_says_what_it_made)
                    "output  scores: float32[batch, 3]\n"
                    "dim     batch, from x.shape[0], in 0..64\n"
                    "guard   batch <= 64, as declared\n"
+                   "needs   glibc 2.17 or later\n"
                    "wrote   ");
     assert_string_equal(done.err, "");
     assert_outcome(TOOL("inspect", scratch("p.tgx")), 0, "input   x: float32[batch, 7]\n");

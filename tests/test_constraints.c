@@ -256,7 +256,7 @@ TEST(explain_and_the_logs_give_each_origin)
         {"guards", "[guards] length <= 32, to stay inside an axis, at range.tg:5\n"},
         {"graph", "[graph] after fold-constants\n"},
         {"code", "static void check(tg_run *run)"},
-        {"time,code", "[time] compile and write"},
+        {"time,code", "[time] compile"},
         {"nonsense", "the topics are"},
     };
     for (size_t i = 0; i < TG_COUNT(logs); i++)

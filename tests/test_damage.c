@@ -29,7 +29,7 @@ static void assert_answers_and_close(model m)
 
 static void assert_is_a_refusal(int status, const char *message)
 {
-    assert_in_range(status, TG_UNSUPPORTED, TG_OUT_OF_MEMORY);
+    assert_true(status >= TG_UNSUPPORTED && status <= TG_OUT_OF_MEMORY);
     assert_contains(message, "damaged.");
 }
 
@@ -46,7 +46,7 @@ TEST(a_damaged_pt2_never_gives_a_wrong_answer)
         else
             assert_answers_and_close(open_model(scratch("m.so"), 1));
     }
-    assert_in_range(refused, TRIALS / 2, TRIALS - 1);
+    assert_true(refused >= TRIALS / 2 && refused < TRIALS);
 }
 
 TEST(a_damaged_tgx_never_gives_a_wrong_answer)
@@ -63,10 +63,10 @@ TEST(a_damaged_tgx_never_gives_a_wrong_answer)
         } else {
             assert_answers_and_close(start_model(package, 1));
         }
-        assert_in_set(TOOL("inspect", scratch("damaged.tgx")).status,
-                      ((LargestIntegralType[]){TG_OK, TG_MALFORMED, TG_OUT_OF_MEMORY}), 3);
+        status = TOOL("inspect", scratch("damaged.tgx")).status;
+        assert_true(status == TG_OK || status == TG_MALFORMED || status == TG_OUT_OF_MEMORY);
     }
-    assert_in_range(refused, TRIALS / 2, TRIALS - 1);
+    assert_true(refused >= TRIALS / 2 && refused < TRIALS);
 }
 
 /* Each is called TARGET-STATUS-WHAT, after the status that it must end with. */

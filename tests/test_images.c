@@ -52,9 +52,14 @@ TEST(only_the_codecs_that_a_graph_uses_are_linked)
         assert_int_equal(occurrences(facts.out, "[libpng"), i % 3 != 1);
         assert_int_equal(occurrences(facts.out, "[libjpeg"), i % 3 != 0);
         assert_int_equal(occurrences(facts.out, "(NEEDED)") - occurrences(facts.out, "[libc.") -
-                             occurrences(facts.out, "[libm."),
+                             occurrences(facts.out, "[libm.") -
+                             occurrences(facts.out, "[libpthread."),
                          1 + (i % 3 == 2));
         assert_null(strstr(facts.out, "TEXTREL"));
+        const char *summary = TOOL("inspect", library).out;
+        assert_contains(summary, "needs   glibc 2.17 or later, lib");
+        assert_int_equal(occurrences(summary, ", libpng"), i % 3 != 1);
+        assert_int_equal(occurrences(summary, ", libjpeg.so."), i % 3 != 0);
         const char *name = i % 3 ? "ycc420.jpg" : "rgba8_adam7.png";
         assert_outcome(TOOL("run", library, picture(name), "-o", scratch("out")), 0, "0.npy");
         assert_output_is(tg_format(arena, "%s/3", name));

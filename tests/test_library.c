@@ -35,13 +35,16 @@ static const char *after_each(const char *text, const char *mark)
     return tg_text_string(&found);
 }
 
-TEST(it_needs_only_libc_and_libm_and_asks_for_nothing_unsafe)
+TEST(it_needs_only_glibc_and_asks_for_nothing_unsafe)
 {
     for (size_t i = 0; i < TG_COUNT(backends); i++) {
         outcome facts = PROGRAM("env", "LC_ALL=C", "readelf", "-dlSW",
                                 exported("special_values", "model.so", backends[i]));
         assert_string_equal(facts.err, "");
-        assert_string_equal(after_each(facts.out, "Shared library: "), "[libm.so.6] [libc.so.6] ");
+        assert_int_equal(occurrences(facts.out, "Shared library: "), 3);
+        assert_contains(facts.out, "[libc.so.6]");
+        assert_contains(facts.out, "[libm.so.6]");
+        assert_contains(facts.out, "[libpthread.so.0]");
         assert_null(strstr(facts.out, "TEXTREL"));
         assert_contains(after_each(facts.out, "GNU_STACK"), " RW  ");
         assert_null(strstr(facts.out, " RWE "));
@@ -53,8 +56,8 @@ TEST(cc_exports_only_the_abi)
     outcome symbols =
         PROGRAM("nm", "-D", "--defined-only", "-j", exported("perceptron", "model.so", "cc"));
     assert_string_equal(symbols.out,
-                        "tg_abi_version\ntg_instance_error\ntg_instance_free\ntg_instance_new\n"
-                        "tg_instance_reset\ntg_instance_run\ntg_manifest\n");
+                        "tg_abi_version\ntg_instance_cancel\ntg_instance_error\ntg_instance_free\n"
+                        "tg_instance_new\ntg_instance_reset\ntg_instance_run\ntg_manifest\n");
 }
 
 TEST(it_survives_strip)
@@ -153,7 +156,7 @@ TEST(an_archive_is_checked_before_it_runs)
                    "without model.c");
     TG_PUSH(arena, members, {"model.so", {"other", 5}});
     assert_refused(zipped(members), TG_MALFORMED, "is damaged");
-    *strchr(tg_member_named(&members, "manifest.json")->data, '1') = '2';
+    *strchr((char *)tg_member_named(&members, "manifest.json")->data, '1') = '2';
     assert_refused(zipped(members), TG_UNSUPPORTED, "has format 2");
 }
 
@@ -185,7 +188,7 @@ TEST(no_member_is_written_under_its_name)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ENTRY(it_needs_only_libc_and_libm_and_asks_for_nothing_unsafe),
+        ENTRY(it_needs_only_glibc_and_asks_for_nothing_unsafe),
         ENTRY(cc_exports_only_the_abi),
         ENTRY(it_survives_strip),
         ENTRY(models_keep_apart_under_rtld_global),

@@ -140,7 +140,7 @@ static tg_value reciprocal(tg_builder *b, tg_call *call)
     return reciprocal_of(b, tg_arg_self(b, call));
 }
 
-static tg_value rsqrt(tg_builder *b, tg_call *call)
+static tg_value reciprocal_root(tg_builder *b, tg_call *call)
 {
     return tg_rsqrt(b, tg_arg_self(b, call));
 }
@@ -225,7 +225,7 @@ const tg_op tg_arithmetic_ops[] = {
     {"pow_.Scalar|Tensor(self, exponent)", power, 0, TG_WRITES},
     {"square(self)", square},
     {"reciprocal(self)", reciprocal},
-    {"rsqrt(self)", rsqrt},
+    {"rsqrt(self)", reciprocal_root},
     {"sign(self)", sign},
     {"minimum(self, other)", binary, TG_MIN},
     {"maximum(self, other)", binary, TG_MAX},

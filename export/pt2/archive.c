@@ -90,10 +90,15 @@ static const char *folder_with(tg_arena *arena, const tg_members *members, const
     return NULL;
 }
 
-static bool is_not_a_large_tensor(const char *name, size_t size)
+static tg_member_use with_weights(const char *name, size_t size)
 {
     enum { SMALL = 64 };
-    return size <= SMALL || tg_ends_with(name, ".json");
+    return size <= SMALL || tg_ends_with(name, ".json") ? TG_COPY_MEMBER : TG_BORROW_MEMBER;
+}
+
+static tg_member_use without_weights(const char *name, size_t size)
+{
+    return with_weights(name, size) == TG_COPY_MEMBER ? TG_COPY_MEMBER : TG_SKIP_MEMBER;
 }
 
 void pt2_open(pt2_importer *in, tg_bytes file, bool needs_weights)
@@ -102,7 +107,7 @@ void pt2_open(pt2_importer *in, tg_bytes file, bool needs_weights)
     tg_members members;
     if (!tg_is_zip(file))
         reject_plain_file(in, file);
-    if (!tg_zip_read(b->arena, file, in->name, needs_weights ? NULL : is_not_a_large_tensor,
+    if (!tg_zip_read(b->arena, file, in->name, needs_weights ? with_weights : without_weights,
                      &members, b->error))
         tg_abandon(b);
     const char *folder = folder_with(b->arena, &members, "data/weights/model_weights_config.json");

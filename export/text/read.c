@@ -107,7 +107,7 @@ static const tg_arrays *arrays_in(reader *r, const char *path, bool is_npy)
         tg_scan_error(&r->s, TG_FAILED, "cannot read %s: it is not a regular file", path);
     if (is_npy)
         TG_PUSH(r->arena, *arrays, {0});
-    if (!tg_file_read(r->arena, path, &file, &error) ||
+    if (!tg_file_map(r->arena, path, &file, &error) ||
         !(is_npy ? tg_npy_parse(r->arena, file, path, arrays->items, &error)
                  : tg_safetensors_parse(r->arena, file, path, arrays, &error)))
         tg_scan_error(&r->s, error.status, "%s", error.message.data);

@@ -200,5 +200,5 @@ bool tg_text_save(tg_arena *arena, const tg_trace *trace, const char *path, tg_e
         return false;
     if (weights.count && !tg_safetensors_save(arena, weights_path, &weights, error))
         return false;
-    return tg_file_publish(temporary, path, 0666, error);
+    return tg_file_publish(arena, temporary, path, 0666, error);
 }

@@ -90,6 +90,7 @@ static void read_header(decoder *d)
     png_structp png = d->p.png;
     tg_escape *escape = &d->p.escape;
     png_set_read_fn(png, &d->unread, read_bytes);
+    png_set_benign_errors(png, 1);
     png_set_crc_action(png, PNG_CRC_ERROR_QUIT, PNG_CRC_ERROR_QUIT);
     /* tRNS is always read. sBIT sets the precision of gamma tables. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
@@ -98,8 +99,6 @@ static void read_header(decoder *d)
     png_set_check_for_invalid_index(png, 0); /* such a pixel is black, as in torchvision */
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* ours have better messages */
     png_read_info(png, d->p.info);
-    /* From here on, what libpng would forgive includes a wrong checksum of the pixels. */
-    png_set_benign_errors(png, 0);
 
     int64_t height = d->canvas.height = png_get_image_height(png, d->p.info);
     int64_t width = d->canvas.width = png_get_image_width(png, d->p.info);

@@ -3,6 +3,9 @@
 #define TG_RUNTIME_CODECS_INTERNAL_H
 
 #include <setjmp.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "runtime/codecs/codecs.h"
 
@@ -12,6 +15,12 @@ enum {
     /* libpng's default limit, and so torchvision's. */
     TG_PNG_MAX_SIDE = 1000000,
 };
+
+/* fstatat, which glibc has as a function only from 2.33 on. */
+static inline int tg_stat_at(int folder, const char *path, struct stat *out, int flags)
+{
+    return (int)syscall(SYS_newfstatat, folder, path, out, flags);
+}
 
 /* A library's callbacks cannot return a failure, so they jump back to where the work began. What
  * must be freed is kept in the caller of that function, where longjmp leaves it intact. */

@@ -1,6 +1,7 @@
 #include "runtime/codecs/png_errors.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void on_error(png_structp png, const char *message)
 {
@@ -12,9 +13,17 @@ static void on_error(png_structp png, const char *message)
     TG_ESCAPE(&p->escape, TG_GUARD_FAILED, "the PNG file is corrupt: %s", message);
 }
 
+/* libpng only warns of what it finds after the last pixel, and has no codes. Spare bytes there do
+ * no harm, but a wrong checksum says that the pixels are wrong. */
 static void on_warning(png_structp png, const char *message)
 {
-    (void)png, (void)message;
+    static const char *const harmless[] = {"Extra compressed data", "Too much image data",
+                                           "Too many IDATs"};
+    bool is_harmless = strncmp(message, "IDAT", strlen("IDAT")) != 0;
+    for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++)
+        is_harmless |= strstr(message, harmless[i]) != NULL;
+    if (!is_harmless)
+        on_error(png, message);
 }
 
 /* libpng's errors have no codes, so a lack of memory is noted where it happens. */

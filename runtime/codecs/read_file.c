@@ -27,7 +27,7 @@ static ssize_t read_fully(int file, uint8_t *to, size_t size)
 static tg_status read_open_file(tg_custom_call *call, int file)
 {
     struct stat facts;
-    if (fstat(file, &facts))
+    if (tg_stat_at(file, "", &facts, AT_EMPTY_PATH))
         return cannot_read(call, strerror(errno));
     if (!S_ISREG(facts.st_mode))
         return cannot_read(call, "it is not a regular file");

@@ -76,9 +76,9 @@ tg_status tg_write_file(tg_custom_call *call)
     const char *path = call->arguments[0].string;
     char target[PATH_MAX];
     struct stat old;
-    if (lstat(path, &old))
+    if (tg_stat_at(AT_FDCWD, path, &old, AT_SYMLINK_NOFOLLOW))
         return errno == ENOENT ? replace(call, path, NULL) : cannot_write(call, strerror(errno));
-    if (stat(path, &old))
+    if (tg_stat_at(AT_FDCWD, path, &old, 0))
         return cannot_write(call, errno == ENOENT ? "it is a link to nothing" : strerror(errno));
     if (!S_ISREG(old.st_mode))
         return cannot_write(call, "it is not a regular file");

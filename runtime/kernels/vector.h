@@ -106,7 +106,7 @@ INLINE vec interleaved(vec a, vec b, int half)
 #else
 INLINE vec interleaved(vec a, vec b, int half)
 {
-    vec both;
+    vec both = {0};
     UNROLLED
     for (int i = 0; i < LANES; i++)
         both[i] = (i % 2 ? b : a)[(half * LANES + i) / 2];
@@ -139,14 +139,14 @@ INLINE vec smaller(vec a, vec b)
 static inline vec load_few(const float *from, int64_t count)
 {
     vec v = {0};
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < LANES && i < count; i++)
         v[i] = from[i];
     return v;
 }
 
 static inline void store_few(float *to, vec v, int64_t count)
 {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < LANES && i < count; i++)
         to[i] = v[i];
 }
 #endif

@@ -8,12 +8,16 @@
 
 #include <xxhash.h>
 
-tg_checksum tg_checksum_of(const void *data, size_t size)
+tg_checksum tg_checksum_spelled(uint64_t hash)
 {
     tg_checksum checksum = {0};
-    snprintf(checksum.text, sizeof checksum.text, "xxh3:%016" PRIx64,
-             (uint64_t)XXH3_64bits(data, size));
+    snprintf(checksum.text, sizeof checksum.text, "xxh3:%016" PRIx64, hash);
     return checksum;
+}
+
+tg_checksum tg_checksum_of(const void *data, size_t size)
+{
+    return tg_checksum_spelled(XXH3_64bits(data, size));
 }
 
 typedef struct {

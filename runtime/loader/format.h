@@ -3,6 +3,7 @@
 #define TG_RUNTIME_LOADER_FORMAT_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum { TG_PACKAGE_FORMAT = 1 };
 
@@ -16,6 +17,8 @@ typedef struct {
 } tg_checksum;
 
 tg_checksum tg_checksum_of(const void *data, size_t size);
+/* The same, from their XXH3 of 64 bits. */
+tg_checksum tg_checksum_spelled(uint64_t hash);
 
 /* Finds the manifest of a library without running any of it, and sees that the file is whole, since
  * dlopen would crash on one that is not. NULL on failure, and `out_problem` follows the file's name

@@ -71,6 +71,8 @@ static bool load(tg_package *package, const tg_mapping *file, const char *path)
                                strstr(problem, ": ") ? strstr(problem, ": ") : "");
     }
     tg_functions *f = &package->functions;
+    void *cancel = dlsym(package->library, "tg_instance_cancel");
+    memcpy(&f->instance_cancel, &cancel, sizeof cancel);
     return find_function(package, "tg_manifest", &f->manifest) &&
            find_function(package, "tg_instance_new", &f->instance_new) &&
            find_function(package, "tg_instance_run", &f->instance_run) &&

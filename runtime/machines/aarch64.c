@@ -15,20 +15,27 @@ const tg_brick_engine *tg_engine_for_cpu(tg_isa cap)
     return NULL;
 }
 
-/* The modes and the flags are a register each, of which 32 bits are in use. */
-uint64_t tg_float_state_reset(void)
+static uint64_t exchange_modes(uint64_t wanted)
 {
-    uint64_t modes, flags;
-    __asm__ volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(modes), "=r"(flags));
-    if (modes)
-        __asm__ volatile("msr fpcr, xzr");
-    return modes << 32 | flags;
+    uint64_t modes;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(modes));
+    if (modes != wanted) /* writing is slow */
+        __asm__ volatile("msr fpcr, %0" : : "r"(wanted));
+    return modes;
+}
+
+/* The modes and the flags are a register each, of which 32 bits are in use. */
+uint64_t tg_float_state_reset(bool flushes_denormals)
+{
+    enum { FLUSH_TO_ZERO = 1 << 24 };
+    uint64_t flags;
+    __asm__ volatile("mrs %0, fpsr" : "=r"(flags));
+    return exchange_modes(flushes_denormals ? FLUSH_TO_ZERO : 0) << 32 | flags;
 }
 
 void tg_float_state_restore(uint64_t state)
 {
-    if (state >> 32)
-        __asm__ volatile("msr fpcr, %0" : : "r"(state >> 32));
+    exchange_modes(state >> 32);
     __asm__ volatile("msr fpsr, %0" : : "r"(state & UINT32_MAX));
 }
 

@@ -61,11 +61,12 @@ const tg_brick_engine *tg_engine_for_cpu(tg_isa cap)
     return has_pairs ? &tg_avx512_bf16_engine : NULL;
 }
 
-uint64_t tg_float_state_reset(void)
+uint64_t tg_float_state_reset(bool flushes_denormals)
 {
-    enum { ROUND_TO_NEAREST_NO_TRAPS = 0x1f80 };
+    enum { ROUND_TO_NEAREST_NO_TRAPS = 0x1f80, FLUSH_OPERANDS_AND_RESULTS = 0x8040 };
     unsigned state = __builtin_ia32_stmxcsr();
-    __builtin_ia32_ldmxcsr(ROUND_TO_NEAREST_NO_TRAPS);
+    __builtin_ia32_ldmxcsr(ROUND_TO_NEAREST_NO_TRAPS |
+                           (flushes_denormals ? FLUSH_OPERANDS_AND_RESULTS : 0));
     return state;
 }
 

@@ -85,12 +85,12 @@ def filtered(samples, depth):
     )
 
 
-def png(kind, depth, *, size=(9, 11), interlaced=False, transparent=False, first=b"", last=b""):
+def png(kind, depth, *, size=(9, 11), interlaced=False, transparent=False, first=b"", last=b"", pack=zlib.compress):
     """The chunks `first` follow the header, and `last` the pixels."""
     color_type, channels, _ = PNG_KINDS[kind]
     samples = scene(*size, channels, depth)
     passes = [samples[y::dy, x::dx] for y, x, dy, dx in ADAM7] if interlaced else [samples]
-    stream = zlib.compress(b"".join(filtered(part, depth) for part in passes if part.size))
+    stream = pack(b"".join(filtered(part, depth) for part in passes if part.size))
     header = struct.pack(">IIBBBBB", size[1], size[0], depth, color_type, 0, 0, interlaced)
     chunks = [chunk(b"IHDR", header), first]
     transparency = samples[0, 0].astype(">u2").tobytes()
@@ -164,6 +164,9 @@ def png_pictures():
     yield "sbit", png("rgb", 16, first=chunk(b"sBIT", b"\t\t\t") + srgb)
     yield "text", png("gray", 8, first=chunk(b"zTXt", b"a\0\0" + zlib.compress(bytes(99999))))
     yield "needless_trns", png("rgba", 8, transparent=True)  # libpng warns of it
+    yield "spare_pixels", png("rgb", 8, pack=lambda rows: zlib.compress(rows + bytes(50)))
+    yield "spare_bytes", png("rgb", 8, pack=lambda rows: zlib.compress(rows) + b"spare")
+    yield "spare_chunk", png("rgb", 8, last=chunk(b"IDAT", b"spare"))
     yield "one_pixel_adam7", png("rgb", 8, size=(1, 1), interlaced=True)
     kinds = itertools.cycle([("rgb", 8), ("gray", 2), ("rgba", 16)])
     for orientation in range(1, 9):
@@ -238,7 +241,7 @@ def refused_pictures():
         "other.txt": (b"BMX bikes are not images", "no known image format"),
         "checksum.png": (gray_png(row[:-4] + bytes(4)), "incorrect data check"),
         "few_pixels.png": (gray_png(row, width=3), "Not enough image data"),
-        "many_pixels.png": (gray_png(row, width=1), "Too much image data"),
+        "many_pixels_checksum.png": (gray_png(row[:-4] + bytes(4), width=1), "data check"),
         "wide.png": (gray_png(row, width=1000001), "1..1000000"),
         "huge.png": (gray_png(row, width=2**31 - 1), "max_pixels"),
         "chunk_name.png": (png("gray", 8, first=chunk(b"oops")), "byte 33 has an invalid name"),

@@ -91,7 +91,7 @@ static bool invent_inputs(const tg_loaded *m)
 static bool bench(tg_loaded *m)
 {
     enum { FEWEST_CALLS = 5, MOST_CALLS = 100000, SECONDS = 2 };
-    if (!(m->command->operands.count > 1 ? tg_read_inputs : invent_inputs)(m))
+    if (!(m->command->operands.count > 1 ? tg_read_inputs(m) : invent_inputs(m)))
         return false;
     for (size_t i = 0; i < m->input_count; i++)
         tg_print(stdout,

@@ -20,20 +20,22 @@ static const char usage[] =
     "       tgexport explain MODEL [export's options]\n"
     "       tgexport inspect PACKAGE [--json | --graph | --source]\n"
     "       tgexport run PACKAGE [NAME=]INPUT... [-o DIR] [--threads N] [--seed N]\n"
-    "                            [--max-pixels N] [--max-bytes N]\n"
+    "                            [--max-pixels N] [--max-bytes N] [--max-seconds S] "
+    "[--flush-denormals]\n"
     "       tgexport bench PACKAGE [[NAME=]INPUT...] [run's options] [--profile]\n"
     "       tgexport cache [list [BUNDLE] | import BUNDLE | export FILE.json [PACKAGE] | clear]\n"
     "       tgexport ops\n"
     "       tgexport opcheck [OP | MODEL]... [--op-source FILE.c]...\n"
     "\n"
-    "Turns MODEL into a standalone library. It is a .pt2, a .tg, or model.py[:NAME], where NAME\n"
+    "Turns MODEL into a standalone library. It is a .tg, a .pt2[:NAME], or model.py[:NAME], where "
+    "NAME\n"
     "(build) returns a module and example inputs. An INPUT is a .npy, a .npz, a PNG or a JPEG.\n"
     "\n"
     "  -o OUT              x.tgx (the default), x.so or x.a with x.h, or x.tg with x.safetensors\n"
     "  --dynamic SPEC      dim0, x.dim1=length, dim0=batch:1..64, y.dim0=2*n+1, "
     "x.dim2=auto|static\n"
     "  --backend NAME      cc, the system's compiler and the default, or tcc, which is built in\n"
-    "  --strict            refuse whatever is not proved, and keep a recorded lower bound of 2\n"
+    "  --strict            refuse whatever is not proved\n"
     "  --precision NAME    of large layers: fp32 (the default), bf16x3 (16 bits) or bf16 (8 bits)\n"
     "  --tune              time the methods for each heavy op, and keep the best\n"
     "  --tune-at SIZES     at these sizes, such as batch=1,length=128; may be repeated\n"
@@ -46,14 +48,15 @@ static const char usage[] =
     "  --python PATH       the Python that traces a model.py; else that of the environment or "
     "PATH\n"
     "  --no-verify         do not compare the package with the model of a model.py\n"
-    "  --trust-trace       make a statically traced axis dynamic even where that looks unsafe\n"
+    "  --samples DIR       also compare them on real calls: each .npz in DIR is one\n"
+    "  --trust-trace       take an archive to hold at sizes 0 and 1, and along its static axes\n"
     "  --stacks full       show every frame in reports\n"
     "  --op-source FILE.c  compile in your own functions for ops that tgexport does not know\n"
     "  --allow-fallback    leave such ops to functions that the host registers\n"
     "\n"
     "TG_LOGS=dynamic,guards,graph,code,time logs what happens.\n"
     "Exit status: 1 failed, 2 wrong usage, 3 a constraint or guard failed, 4 unsupported,\n"
-    "5 a damaged file, 6 out of memory.\n";
+    "5 a damaged file, 6 out of memory, 7 out of time.\n";
 
 /* An option's code is a letter, so that a command can list the ones it takes in a string. */
 static const struct option options[] = {
@@ -85,6 +88,9 @@ static const struct option options[] = {
     {"emit-source", required_argument, NULL, 'E'},
     {"prefix", required_argument, NULL, 'N'},
     {"max-bytes", required_argument, NULL, 'm'},
+    {"max-seconds", required_argument, NULL, 'D'},
+    {"flush-denormals", no_argument, NULL, 'F'},
+    {"samples", required_argument, NULL, 'M'},
     {0},
 };
 
@@ -104,12 +110,12 @@ typedef struct {
     bool takes_more;
 } subcommand;
 
-#define EXPORT_OPTIONS "odbsprkufTASBtynaEN"
+#define EXPORT_OPTIONS "odbsprkufTASBtynaENM"
 static const subcommand export = {"an export", tg_command_export, EXPORT_OPTIONS, "MODEL"};
 static const subcommand subcommands[] = {
     {"inspect", tg_command_inspect, "jgc", "PACKAGE"},
-    {"run", tg_command_run, "otexm", "PACKAGE", true},
-    {"bench", tg_command_bench, "texmP", "PACKAGE", true},
+    {"run", tg_command_run, "otexmDF", "PACKAGE", true},
+    {"bench", tg_command_bench, "texmDFP", "PACKAGE", true},
     {"ops", list_ops, ""},
     {"check", tg_command_check, EXPORT_OPTIONS "j", "MODEL"},
     {"explain", tg_command_explain, EXPORT_OPTIONS, "MODEL"},
@@ -163,11 +169,25 @@ static bool read_number(tg_command *command, const char *option, const char *tex
                    option, text);
 }
 
+static bool set_deadline(tg_command *command, const char *text)
+{
+    char *end;
+    command->options.max_seconds = strtod(text, &end);
+    return (end > text && !*end && command->options.max_seconds >= 0) ||
+           tg_fail(command->error, TG_BAD_ARGUMENT,
+                   "--max-seconds takes a number such as 0.5, not %s", text);
+}
+
 static bool set_instance_option(tg_command *command, int code, const char *text)
 {
     uint64_t number;
-    if (code == 'e')
-        return read_number(command, "seed", text, UINT64_MAX, &command->options.seed);
+    if (code == 'D')
+        return set_deadline(command, text);
+    if (code == 'e') {
+        const bool is_read = read_number(command, "seed", text, UINT64_MAX, &command->options.seed);
+        command->options.has_seed = !command->options.seed;
+        return is_read;
+    }
     if (!read_number(command,
                      code == 't'   ? "threads"
                      : code == 'x' ? "max-pixels"
@@ -200,6 +220,8 @@ static bool export_options_agree(const tg_command *command, const char *given)
     const char *problem = NULL;
     if (command->tunes && command->tuning)
         problem = "give either --tune or --tuning";
+    else if (command->samples && command->skips_verifying)
+        problem = "--samples are for verification: give either those or --no-verify";
     else if (!command->tunes && strpbrk(given, "St"))
         problem =
             "--tune-seconds and --threads go with --tune; a package gets its threads when it runs";
@@ -223,10 +245,7 @@ static bool set_option(tg_command *command, int code, const char *value)
     case 'N':
         return set_output_option(command, code, value);
     case 'd':
-        TG_PUSH(command->arena, command->dynamics, {0});
-        return tg_dynamic_parse(command->arena, value,
-                                &command->dynamics.items[command->dynamics.count - 1],
-                                command->error);
+        return tg_dynamics_parse(command->arena, value, &command->dynamics, command->error);
     case 'b':
         return set_backend(command, value);
     case 's':
@@ -246,6 +265,12 @@ static bool set_option(tg_command *command, int code, const char *value)
     case 'y':
         command->python = value;
         return true;
+    case 'F':
+        command->options.flushes_denormals = true;
+        return true;
+    case 'M':
+        command->samples = value;
+        return true;
     case 'n':
         return command->skips_verifying = true;
     case 'u':
@@ -262,6 +287,7 @@ static bool set_option(tg_command *command, int code, const char *value)
     case 'e':
     case 'x':
     case 'm':
+    case 'D':
         return set_instance_option(command, code, value);
     default:
         if (command->showing)
@@ -276,7 +302,7 @@ static bool set_option(tg_command *command, int code, const char *value)
 
 static void keep_for_python(tg_command *command, int code, const char *value)
 {
-    for (const struct option *option = options; option->name && !strchr("dyn", code); option++)
+    for (const struct option *option = options; option->name && !strchr("dynM", code); option++)
         if (option->val == code)
             TG_PUSH(command->arena, command->flags,
                     tg_format(command->arena, option->has_arg ? "--%s=%s" : "--%s", option->name,
@@ -332,6 +358,11 @@ static bool run(tg_command *command, const subcommand *chosen)
     if (tg_ends_with(model, ".py"))
         return tg_file_read(command->arena, model, &(tg_bytes){0}, command->error) &&
                tg_command_trace(command, model);
+    if (command->samples)
+        return tg_fail(
+            command->error, TG_BAD_ARGUMENT,
+            "--samples are compared with the model in Python, so they need a model.py, not %s",
+            model);
     return chosen->run(command);
 }
 
@@ -351,9 +382,10 @@ static bool dispatch(tg_command *command, const char *given)
         return tg_fail(command->error, TG_BAD_ARGUMENT, "%s needs a %s\n%.*s", chosen->name,
                        chosen->operand, (int)(strstr(usage, "\n\n") - usage), usage);
     if (command->operands.count > needed && !chosen->takes_more)
-        return tg_fail(command->error, TG_BAD_ARGUMENT,
-                       "%s is one argument too many; see tgexport --help",
-                       command->operands.items[needed]);
+        return tg_fail(command->error, TG_BAD_ARGUMENT, "%s is one argument too many; %s",
+                       command->operands.items[needed],
+                       command->dynamics.count ? "quote a --dynamic that has spaces"
+                                               : "see tgexport --help");
     return run(command, chosen);
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     tg_error *error;
     TG_LIST(const char *) operands; /* the model or package, then any inputs */
     const char *subcommand;         /* NULL for an export */
+    const char *part;               /* the NAME of MODEL:NAME, or NULL */
     const char *output, *source_folder;
     tg_dynamics dynamics;
     bool is_strict, trusts_trace, shows_all_frames, profiles;
@@ -29,7 +30,7 @@ typedef struct {
     tg_showing showing;
     tg_options options;
     /* For a model in Python. */
-    const char *python, *function;
+    const char *python, *samples;
     bool skips_verifying;
     tg_paths flags; /* to pass on with the archive, each as --name or --name=value */
 } tg_command;
@@ -51,7 +52,7 @@ bool tg_command_trace(const tg_command *command, const char *path);
 /* The lines that describe a manifest, with at most `most_guards` of its guards. */
 const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards);
 
-/* Makes the first operand the file that it names, without any :FUNCTION. */
+/* Makes the first operand the file that it names, without any :NAME. */
 bool tg_find_model(tg_command *command);
 /* With the options of the command. NULL on failure. */
 tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights);
@@ -76,7 +77,7 @@ static inline DLTensor tg_as_tensor(tg_array array)
 /* A copy of `array` in `dtype`. One of the two is float32, and the other has 16 bits. */
 tg_array tg_array_converted(tg_arena *arena, tg_array array, tg_dtype dtype);
 
-/* Decodes an image file to suit `input`, which is from a manifest. */
+/* Decodes an image file, upright, to suit `input`, which is from a manifest. */
 bool tg_image_as_input(const tg_command *command, tg_bytes file, const char *path,
                        const json_t *input, tg_array *out);
 

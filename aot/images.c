@@ -43,7 +43,7 @@ static bool decode(decoding *d, tg_bytes file, int64_t channels)
     const tg_custom_argument arguments[] = {
         {"", TG_IS_TENSOR, .tensor = {(void *)file.data, {kDLCPU}, 1, {kDLUInt, 8, 1}, &size}},
         {"", TG_IS_INTEGER, .integer = channels},
-        {"", TG_IS_INTEGER, .integer = false},
+        {"", TG_IS_INTEGER, .integer = true},
     };
     d->call = (tg_custom_call){.options = &options,
                                .arguments = arguments,
@@ -54,11 +54,29 @@ static bool decode(decoding *d, tg_bytes file, int64_t channels)
     return !tg_decode_image(&d->call) && !d->command->error->status;
 }
 
-/* The size of an axis that could be the channels, or else 0. */
+/* With the file's own channels, as levels of grey or of red, green and blue. */
+static bool decode_as_it_is(decoding *d, tg_bytes file)
+{
+    enum { COLOUR_TYPE_AT = 25, PALETTE = 3, CMYK_CHANNELS = 4 };
+    if (!decode(d, file, TG_READ_UNCHANGED))
+        return false;
+    const bool is_png = strcmp(tg_image_format(file.data, file.size), "PNG") == 0;
+    const bool has_other_values = is_png ? ((const uint8_t *)file.data)[COLOUR_TYPE_AT] == PALETTE
+                                         : d->image.shape[2] == CMYK_CHANNELS;
+    return !has_other_values || decode(d, file, TG_READ_RGB);
+}
+
+/* The size of a fixed axis that could be the channels, or else 0. */
 static int64_t channels_at(const json_t *shape, size_t axis)
 {
     int64_t size = json_integer_value(json_array_get(shape, axis));
     return size <= TG_READ_RGB_ALPHA ? size : 0;
+}
+
+static bool is_named_channels(const json_t *shape, size_t axis)
+{
+    const char *name = json_string_value(json_array_get(shape, axis));
+    return name && (strcasecmp(name, "c") == 0 || strcasestr(name, "chan"));
 }
 
 /* Integers stay as they are. Reals run from 0 to 1, as torchvision's to_dtype scales them. */
@@ -88,17 +106,24 @@ bool tg_image_as_input(const tg_command *command, tg_bytes file, const char *pat
     if (rank < 2 || rank > 4 || !type || !tg_dtype_named(type, &dtype))
         return tg_fail(command->error, TG_BAD_ARGUMENT,
                        "%s is an image, but its input takes neither bytes nor pixels", path);
-    int64_t first = rank == 2 ? 1 : channels_at(shape, rank - 3),
-            last = first ? 0 : channels_at(shape, rank - 1);
+    const int64_t first = rank == 2 ? 1 : channels_at(shape, rank - 3),
+                  fixed = first ? first : channels_at(shape, rank - 1);
+    const bool last = !first && (fixed || is_named_channels(shape, rank - 1));
     decoding d = {.command = command, .path = path};
-    if (!decode(&d, file, first + last))
+    if (!(fixed ? decode(&d, file, fixed) : decode_as_it_is(&d, file)))
         return false;
     int64_t height = d.image.shape[0], width = d.image.shape[1], channels = d.image.shape[2];
+    if (rank == 3 && channels > 1 && !fixed && !last && !is_named_channels(shape, 0))
+        return tg_fail(
+            command->error, TG_BAD_ARGUMENT,
+            "%s has colours, and the first axis of its input may be a batch: give a grey "
+            "image or a .npy, or export with that axis static or named `channels`",
+            path);
     const int64_t sizes[2][4] = {{1, channels, height, width}, {1, height, width, channels}};
     bool is_real = tg_dtype_is_float(dtype);
-    *out = (tg_array){
-        NULL, is_real ? kDLFloat : kDLUInt, is_real ? 32 << (dtype == TG_FLOAT64) : d.image.bits,
-        (int)rank, tg_duplicate(command->arena, sizes[last > 0] + 4 - rank, rank, sizeof(int64_t))};
+    *out = (tg_array){NULL, is_real ? kDLFloat : kDLUInt,
+                      is_real ? 32 << (dtype == TG_FLOAT64) : d.image.bits, (int)rank,
+                      tg_duplicate(command->arena, sizes[last] + 4 - rank, rank, sizeof(int64_t))};
     out->data = tg_alloc(command->arena, tg_array_bytes(out), 1);
     for (int64_t i = 0; i < height * width * channels; i++)
         copy_sample(&d.image, i, out, last ? i : i % channels * height * width + i / channels);

@@ -8,7 +8,7 @@
 
 /* A member is a file, or an array of a .npz. */
 typedef struct {
-    const tg_loaded *m;
+    tg_loaded *m;
     tg_member *named; /* for each input */
     tg_members unnamed;
     tg_text unused; /* the names of arrays that no input has */
@@ -79,6 +79,7 @@ static bool assign_operand(assignment *a, const char *operand)
         return tg_wrong_inputs(
             m, tg_format(m->arena, "there is no input %.*s", (int)strcspn(operand, "="), operand));
     const char *extension = strrchr(file.name, '.');
+    TG_PUSH(m->arena, a->m->input_files, file.name);
     return tg_file_read(m->arena, file.name, &file.bytes, m->error) &&
            (extension && strcasecmp(extension, ".npz") == 0 ? assign_arrays : assign)(a, input,
                                                                                       file);
@@ -131,7 +132,7 @@ static bool read_input(const tg_loaded *m, size_t index, const char *path, tg_by
     return true;
 }
 
-bool tg_read_inputs(const tg_loaded *m)
+bool tg_read_inputs(tg_loaded *m)
 {
     assignment a = {m, TG_NEW(m->arena, tg_member, m->input_count), .unused.arena = m->arena};
     for (size_t i = 1; i < m->command->operands.count; i++)

@@ -4,6 +4,7 @@
 #include "aot/command.h"
 #include "runtime/loader/format.h"
 #include "support/file.h"
+#include "support/json.h"
 #include "support/log.h"
 #include "support/zip.h"
 #include "symshape/print.h"
@@ -12,6 +13,14 @@ static const char *text_of(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
+}
+
+/* `inspect --json` has the whole of a formula. */
+static const char *abridged(tg_arena *arena, const char *formula)
+{
+    enum { LONGEST = 200 };
+    const char *space = strlen(formula) > LONGEST ? strchr(formula + LONGEST / 2, ' ') : NULL;
+    return space ? tg_format(arena, "%.*s ...", (int)(space - formula), formula) : formula;
 }
 
 static void list_tensors(tg_text *out, const char *label, const json_t *tensors)
@@ -25,7 +34,7 @@ static void list_tensors(tg_text *out, const char *label, const json_t *tensors)
             const json_t *size = json_array_get(shape, axis);
             tg_text_printf(out, "%s%s", axis ? ", " : "",
                            json_is_string(size)
-                               ? json_string_value(size)
+                               ? abridged(out->arena, json_string_value(size))
                                : tg_format(out->arena, "%lld", json_integer_value(size)));
         }
         tg_text_printf(out, "]%s\n",
@@ -36,6 +45,7 @@ static void list_tensors(tg_text *out, const char *label, const json_t *tensors)
 
 static void list_dims(tg_text *out, const json_t *dims)
 {
+    tg_text assumed = {.arena = out->arena};
     for (size_t i = 0; i < json_array_size(dims); i++) {
         const json_t *dim = json_array_get(dims, i), *min = json_object_get(dim, "min"),
                      *max = json_object_get(dim, "max");
@@ -43,7 +53,15 @@ static void list_dims(tg_text *out, const json_t *dims)
                           json_is_integer(max) ? json_integer_value(max) : TG_UNBOUNDED};
         tg_text_printf(out, "dim     %s, from %s, %s\n", text_of(dim, "name"),
                        text_of(dim, "source"), tg_range_text(out->arena, range));
+        if (json_is_true(json_object_get(dim, "is_min_assumed")))
+            tg_text_printf(&assumed, "%s%s", assumed.length ? ", " : "", text_of(dim, "name"));
     }
+    if (assumed.length)
+        tg_text_printf(
+            out,
+            "note    a size of 1 will be refused for %s, since the archive holds from 2 on: "
+            "to take it, trace from Python, or with Dim(min=1)\n",
+            assumed.data);
 }
 
 static void list_guards(tg_text *out, const json_t *guards, size_t most)
@@ -52,7 +70,8 @@ static void list_guards(tg_text *out, const json_t *guards, size_t most)
     for (size_t i = 0; i < count && i < most; i++) {
         const json_t *guard = json_array_get(guards, i);
         const char *reason = text_of(guard, "reason"), *origin = text_of(guard, "origin");
-        tg_text_printf(out, "guard   %s, %s%s%s\n", text_of(guard, "condition"),
+        tg_text_printf(out, "guard   %s, %s%s%s\n",
+                       abridged(out->arena, text_of(guard, "condition")),
                        *reason                                        ? reason
                        : strcmp(text_of(guard, "kind"), "range") == 0 ? "as declared"
                                                                       : "as traced",
@@ -80,15 +99,22 @@ static void list_verification(tg_text *out, const json_t *verification)
 {
     const json_t *calls = json_object_get(verification, "calls");
     size_t count = json_array_size(calls), agreeing = 0;
-    for (size_t i = 0; i < count; i++)
-        agreeing += tg_starts_with(text_of(json_array_get(calls, i), "outcome"), "agree");
-    if (!count)
-        return;
-    tg_text_printf(out, "agrees  with %s at %zu size%s", text_of(verification, "against"), agreeing,
-                   agreeing == 1 ? "" : "s");
+    tg_map sizes = {.arena = out->arena};
+    for (size_t i = 0; i < count; i++) {
+        const json_t *call = json_array_get(calls, i);
+        json_t *shapes = json_object_get(call, "shapes");
+        if (shapes && tg_starts_with(text_of(call, "outcome"), "agree")) {
+            tg_map_put(&sizes, tg_json_line(out->arena, json_incref(shapes)), out);
+            agreeing++;
+        }
+    }
+    if (agreeing)
+        tg_text_printf(out, "agrees  with %s at %zu size%s, in %zu call%s\n",
+                       text_of(verification, "against"), sizes.count, sizes.count == 1 ? "" : "s",
+                       agreeing, agreeing == 1 ? "" : "s");
     if (count > agreeing)
-        tg_text_printf(out, "; %zu more could not be compared", count - agreeing);
-    tg_text_printf(out, "\n");
+        tg_text_printf(out, "skipped %zu call%s that could not be compared\n", count - agreeing,
+                       count - agreeing == 1 ? "" : "s");
 }
 
 static void list_needs(tg_text *out, const json_t *manifest)

@@ -20,7 +20,9 @@ static bool load(tg_loaded *m)
     m->output_count = json_array_size(json_object_get(m->manifest, "outputs"));
     m->inputs = TG_NEW(m->arena, DLTensor, m->input_count);
     m->outputs = TG_NEW(m->arena, DLTensor, m->output_count);
-    status = m->model->instance_new(&m->command->options, &m->instance);
+    tg_options options = m->command->options;
+    options.has_seed &= m->model->instance_cancel != NULL; /* before that, 0 was a seed anyway */
+    status = m->model->instance_new(&options, &m->instance);
     return !status || tg_fail(m->error, status, "%s", m->model->instance_error(m->instance));
 }
 

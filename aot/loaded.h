@@ -15,12 +15,13 @@ typedef struct {
     json_t *manifest;
     size_t input_count, output_count;
     DLTensor *inputs, *outputs;
+    tg_paths input_files;
 } tg_loaded;
 
 /* Opens the command's package and an instance of it, for as long as `use` takes. */
 bool tg_with_package(const tg_command *command, bool (*use)(tg_loaded *));
 /* From the files that the command names. */
-bool tg_read_inputs(const tg_loaded *m);
+bool tg_read_inputs(tg_loaded *m);
 bool tg_loaded_call(const tg_loaded *m);
 
 /* A string of the manifest, such as the "name" of one of the "inputs". "" if there is none. */

@@ -17,22 +17,21 @@ bool tg_find_model(tg_command *command)
     const char *given = command->operands.items[0], *found = NULL;
     const char *colon = tg_file_exists(given) ? NULL : strrchr(tg_base_name(given), ':');
     if (colon) {
-        command->function = colon + 1;
+        command->part = colon + 1;
         given = tg_string(command->arena, given, colon - given);
     }
     struct stat facts;
     bool is_file = stat(given, &facts) == 0 && !S_ISDIR(facts.st_mode);
-    for (size_t i = colon ? TG_COUNT(extensions) - 1 : 0; i < TG_COUNT(extensions) && !is_file;
-         i++) {
+    for (size_t i = 0; i < TG_COUNT(extensions) && !is_file; i++) {
         const char *path = tg_format(command->arena, "%s%s", given, extensions[i]);
         if (found && tg_file_exists(path))
             return tg_fail(command->error, TG_BAD_ARGUMENT,
                            "%s could be %s or %s: give the whole name", given, found, path);
         found = tg_file_exists(path) ? path : found;
     }
-    if (found || tg_ends_with(given, ".py"))
-        command->operands.items[0] = found ? found : given;
-    return true;
+    const char *path = command->operands.items[0] = found ? found : given;
+    return !colon || !tg_ends_with(path, ".tg") ||
+           tg_fail(command->error, TG_BAD_ARGUMENT, "%s holds one model, and takes no :NAME", path);
 }
 
 tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights)
@@ -43,7 +42,7 @@ tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_
     const char *extension = strrchr(path, '.');
     tg_trace *trace = extension && strcasecmp(extension, ".tg") == 0
                           ? tg_text_read(command->arena, file, path, command->error)
-                          : tg_pt2_import(command->arena, file, path, needs_weights,
+                          : tg_pt2_import(command->arena, file, path, command->part, needs_weights,
                                           command->customs, command->error);
     if (!trace)
         return NULL;

@@ -65,7 +65,7 @@ static bool write_library(const trial *t, const tg_graph *graph, const tg_code *
 
 static bool build(const trial *t, const tg_trace *trace, bool is_plain, library *out)
 {
-    tg_derivation *d = tg_derivation_new(t->arena, trace, TG_NEW(t->arena, tg_dynamics, 1), false);
+    tg_derivation *d = tg_derivation_new(t->arena, trace, TG_NEW(t->arena, tg_dynamics, 1));
     tg_evaluator evaluator = tg_tcc_evaluator(t->arena);
     const char *path = tg_format(t->arena, "%s/model.so", t->folder);
     tg_code code;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "aot/command.h"
@@ -12,6 +13,8 @@
 #include "support/temporary.h"
 
 enum { TOO_OLD = 10, LACKS_TORCH, LACKS_NUMPY };
+/* python/tgexport adds this to its status, so that no exit of the model's passes for its own. */
+enum { OWN_EXIT = 80 };
 
 /* Importing PyTorch would take seconds. */
 static const char probe[] = "import sys\n"
@@ -20,8 +23,8 @@ static const char probe[] = "import sys\n"
                             "sys.exit(11 if not find_spec('torch') else "
                             "12 if not find_spec('numpy') else 0)";
 /* Python would run a __main__.py only from the top of the archive. */
-static const char start[] = "import runpy, sys\n"
-                            "sys.path[0] = sys.argv.pop(1)\n"
+static const char start[] = "import os, runpy, sys\n"
+                            "sys.path[0] = os.path.abspath(sys.argv.pop(1))\n"
                             "runpy.run_module('tgexport', run_name='__main__')";
 
 static tg_paths candidates(const tg_command *command)
@@ -92,10 +95,11 @@ static const char *request_for(const tg_command *command, const char *path)
         TG_PUSH(arena, flags,
                 tg_format(arena, "--output=%.*s.tgx", (int)(strlen(name) - strlen(".py")), name));
     return tg_json_text(
-        arena, json_pack("{so so ss? so so sb}", "path", tg_json_string(arena, path), "function",
-                         tg_json_string(arena, command->function ? command->function : "build"),
-                         "command", command->subcommand, "dynamic", strings(arena, specs), "flags",
-                         strings(arena, flags), "verifies", !command->skips_verifying));
+        arena, json_pack("{so so ss? so so sb so}", "path", tg_json_string(arena, path), "function",
+                         tg_json_string(arena, command->part ? command->part : "build"), "command",
+                         command->subcommand, "dynamic", strings(arena, specs), "flags",
+                         strings(arena, flags), "verifies", !command->skips_verifying, "samples",
+                         tg_json_string(arena, command->samples)));
 }
 
 bool tg_command_trace(const tg_command *command, const char *path)
@@ -107,16 +111,20 @@ bool tg_command_trace(const tg_command *command, const char *path)
         return false;
     const char *package = tg_format(arena, "%s/tgexport.zip", folder);
     tg_members sources = tg_embedded_python(arena);
+    const char *invoked_as =
+        (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
     char self[PATH_MAX];
     int status;
-    setenv("TGEXPORT", realpath("/proc/self/exe", self) ? self : "tgexport", true);
+    setenv("TGEXPORT", realpath(invoked_as, self) ? self : "tgexport", true);
     if (!tg_zip_write(package, sources.items, sources.count, command->error) ||
         !tg_process_run(
             (const char *[]){python, "-c", start, package, request_for(command, path), NULL}, NULL,
             &status, command->error))
         return false;
-    if (status < 0 || status > TG_OUT_OF_MEMORY)
-        return tg_fail(command->error, TG_FAILED, "%s stopped while it traced %s", python, path);
+    status -= OWN_EXIT;
+    if (status < 0 || status > TG_CANCELLED)
+        return tg_fail(command->error, TG_FAILED,
+                       "%s stopped while it traced %s, and nothing was exported", python, path);
     command->error->status = status; /* it has said why */
     return status == TG_OK;
 }

@@ -283,7 +283,7 @@ static tg_trace *try_sample(tg_arena *arena, const char *folder, const char *cal
                                    tg_format(arena, "%s/sample.tg", folder), error);
     if (!trace)
         return NULL;
-    tg_derivation *d = tg_derivation_new(arena, trace, &trace->dynamics, false);
+    tg_derivation *d = tg_derivation_new(arena, trace, &trace->dynamics);
     return tg_derive(d, error) && tg_check_computable(d->graph, error) ? trace : NULL;
 }
 

@@ -47,8 +47,8 @@ const char *tg_place_in_model(tg_arena *arena, const char *before, const tg_orig
 {
     const char *place = tg_origin_text(arena, origin);
     const tg_frame *frame = tg_origin_frame(origin);
-    const char *code = frame && frame->code ? frame->code : NULL;
-    return *place ? tg_format(arena, "%s %s%s%s", before, place, code ? ": " : "", code ? code : "")
+    const char *function = frame && frame->function ? frame->function : "";
+    return *place ? tg_format(arena, "%s %s%s%s", before, place, *function ? " in " : "", function)
                   : "";
 }
 
@@ -191,6 +191,8 @@ static void check_guard(tg_lowering *l, const tg_guard *guard)
             ", but the model was traced for %s (either its code branches on this, or PyTorch's "
             "tracer assumed it: the archive does not say which)",
             rule);
+    if (guard->kind == TG_GUARD_RANGE && tg_is_assumed_size(l->graph, guard->subject))
+        say(&r, " (for a size of 1, trace from Python or with Dim(min=1))");
     if (guard->origin)
         say_where(&r, ", at", guard->origin);
     else if (binding)

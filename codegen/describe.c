@@ -33,6 +33,13 @@ static json_t *limit(int64_t value)
     return value == TG_UNBOUNDED || value == -TG_UNBOUNDED ? json_null() : json_integer(value);
 }
 
+/* Whether it is only the tracer's assumption that keeps a dimension from being 1. */
+static bool has_assumed_min(const tg_graph *graph, const tg_symbol *symbol)
+{
+    return tg_is_assumed_size(graph, symbol->expr) &&
+           tg_bounds(graph->shapes, symbol->expr).min == 2;
+}
+
 /* Of the integers from data, only those that an output's shape or a guard speaks of. */
 static json_t *describe_dims(const tg_graph *graph)
 {
@@ -51,10 +58,12 @@ static json_t *describe_dims(const tg_graph *graph)
             continue;
         tg_range range = tg_bounds(graph->shapes, symbol->expr);
         json_array_append_new(
-            list, json_pack("{so so so so so}", "name", tg_json_string(graph->arena, symbol->name),
-                            "source", tg_json_string(graph->arena, symbol->source), "min",
-                            limit(range.min), "max", limit(range.max), "traced",
-                            symbol->expr->is_from_data ? json_null() : json_integer(symbol->hint)));
+            list,
+            json_pack("{so so so so so sb}", "name", tg_json_string(graph->arena, symbol->name),
+                      "source", tg_json_string(graph->arena, symbol->source), "min",
+                      limit(range.min), "max", limit(range.max), "traced",
+                      symbol->expr->is_from_data ? json_null() : json_integer(symbol->hint),
+                      "is_min_assumed", has_assumed_min(graph, symbol)));
     }
     return list;
 }

@@ -45,7 +45,7 @@ static tg_place *lower_cat(tg_lowering *l, tg_value node)
         view.shape = node->operands[i]->shape;
         tg_write_copy(l, "cat", (tg_loop_operand){tg_place_viewed(l, y, &view)},
                       (tg_loop_operand){parts[i]});
-        view.start[axis] = tg_expr_add(l->s, view.start[axis], view.shape.sizes[axis]);
+        view.start[axis] = tg_expr_extend_sum(l->s, view.start[axis], view.shape.sizes[axis]);
     }
     return y;
 }

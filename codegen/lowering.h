@@ -105,7 +105,8 @@ typedef struct {
                              checked */
     tg_map declared;      /* the functions of custom ops */
     TG_LIST(const char *) host_ops;
-    tg_text bodies;
+    tg_map magnitudes, part_functions; /* of long expressions */
+    tg_text bodies, sizes;
     TG_LIST(tg_risky_term *) risky_terms;
     TG_LIST(tg_slot) slots;
     TG_LIST(tg_buffer *) outputs;
@@ -189,7 +190,8 @@ tg_function_body *tg_plan_memory(tg_lowering *l);
 tg_function_body *tg_write_output_shapes(tg_lowering *l);
 
 /* checks.c */
-/* How a message ends: `before`, the line and its code. Empty if no line is known. */
+/* How a message ends: `before`, and the line's place. Never its code, which is not to be shipped.
+ * Empty if no line is known. */
 const char *tg_place_in_model(tg_arena *arena, const char *before, const tg_origin *origin);
 void tg_lower_check(tg_lowering *l, tg_value node);
 void tg_lower_requirement(tg_lowering *l, tg_value node);

@@ -45,25 +45,86 @@ void tg_line(tg_lowering *l, const char *format, ...)
     va_end(arguments);
 }
 
+static const char *type_of(tg_expr e)
+{
+    return tg_expr_is_real(e) ? "double" : "int64_t";
+}
+
+static const char *name_in_part(void *lowering, tg_expr e)
+{
+    tg_lowering *l = lowering;
+    if (!e->symbol)
+        return tg_format(l->arena, "part_%zu", e->id);
+    return tg_format(l->arena, "run->%s[%zu]", tg_expr_is_real(e) ? "real" : "dim",
+                     e->symbol->index);
+}
+
+/* A long expression gets a function, in which each of its own long parts is a variable. */
+static const char *call_of_part(tg_lowering *l, tg_expr e)
+{
+    void **call = tg_map_slot(&l->part_functions, &e->id, sizeof e->id);
+    if (*call)
+        return *call;
+    const size_t number = l->part_functions.count;
+    tg_text_printf(&l->sizes, "static %s size_%zu(const tg_run *run)\n{\n", type_of(e), number);
+    for (size_t i = 0; i < e->part_count; i++)
+        tg_text_printf(&l->sizes, "    const %s %s = %s;\n", type_of(e->parts[i]),
+                       name_in_part(l, e->parts[i]),
+                       tg_expr_c(l->arena, e->parts[i], name_in_part, l));
+    tg_text_printf(&l->sizes, "    return %s;\n}\n\n", tg_expr_c(l->arena, e, name_in_part, l));
+    return *call = tg_format(l->arena, "size_%zu(run)", number);
+}
+
+static const char *name_in_step(void *lowering, tg_expr e)
+{
+    tg_lowering *l = lowering;
+    if (!e->symbol)
+        return call_of_part(l, e);
+    l->current->uses_dim[e->symbol->index] = true;
+    return l->dim_names[e->symbol->index];
+}
+
+static const char *unchecked_c(tg_lowering *l, tg_expr e)
+{
+    return e->is_long ? call_of_part(l, e) : tg_expr_c(l->arena, e, name_in_step, l);
+}
+
+static double magnitude(tg_lowering *l, tg_expr e);
+
+static double magnitude_by_operands(tg_lowering *l, tg_expr e)
+{
+    if (e->kind == TG_EXPR_POWER)
+        return pow(fmax(magnitude(l, e->args[0]), 1), magnitude(l, e->args[1]));
+    double result = e->kind == TG_EXPR_PRODUCT ? 1 : fabs((double)e->value);
+    for (size_t i = 0; i < e->count; i++) {
+        double part = magnitude(l, e->args[i]);
+        if (e->kind == TG_EXPR_SUM || e->kind == TG_EXPR_BIT_AND)
+            result += (e->coefficients ? fabs((double)e->coefficients[i]) : 1) * part;
+        else
+            result = e->kind == TG_EXPR_PRODUCT ? result * fmax(part, 1) : fmax(result, part);
+    }
+    return result;
+}
+
 /* At least |e|. Only the ranges of symbols count: a guard on a product may itself have wrapped. */
-static double magnitude(tg_shapes *s, tg_expr e)
+static double magnitude(tg_lowering *l, tg_expr e)
 {
     if (tg_expr_is_condition(e))
         return 1;
     if (e->symbol) {
-        tg_range range = tg_bounds(s, e);
+        tg_range range = tg_bounds(l->s, e);
         return fmax(fabs((double)range.min), fabs((double)range.max));
     }
     if (tg_expr_is_real(e))
         return INFINITY;
-    double result = e->kind == TG_EXPR_PRODUCT ? 1 : fabs((double)e->value);
-    for (size_t i = 0; i < e->count; i++) {
-        double part = magnitude(s, e->args[i]);
-        if (e->kind == TG_EXPR_SUM)
-            result += fabs((double)e->coefficients[i]) * part;
-        else
-            result = e->kind == TG_EXPR_PRODUCT ? result * fmax(part, 1) : fmax(result, part);
-    }
+    if (!e->is_long)
+        return magnitude_by_operands(l, e);
+    const size_t key[] = {e->id, l->s->age};
+    const double *known = *tg_map_slot(&l->magnitudes, key, sizeof key);
+    const double result = known ? *known : magnitude_by_operands(l, e);
+    if (!known)
+        *tg_map_slot(&l->magnitudes, key, sizeof key) =
+            tg_duplicate(l->arena, &result, 1, sizeof result);
     return result;
 }
 
@@ -74,18 +135,26 @@ const char *tg_fits_c(tg_lowering *l, const tg_risky_term *term)
     tg_text product = {.arena = l->arena};
     for (size_t i = 0; i < (e->kind == TG_EXPR_PRODUCT ? e->count : 1); i++) {
         tg_expr atom = e->kind == TG_EXPR_PRODUCT ? e->args[i] : e;
-        tg_text_printf(&product, tg_expr_is_condition(atom) ? " * (%s)" : " * %s",
-                       tg_expr_c(l->arena, atom, l->dim_names));
+        if (atom->kind == TG_EXPR_POWER)
+            tg_text_printf(&product, " * pow(%s, %s)", unchecked_c(l, atom->args[0]),
+                           unchecked_c(l, atom->args[1]));
+        else
+            tg_text_printf(&product, tg_expr_is_condition(atom) ? " * (%s)" : " * %s",
+                           unchecked_c(l, atom));
     }
     return tg_format(l->arena, "run->fits(run, %s%s)",
                      tg_format_real(l->arena, term->coefficient, false), product.data);
 }
 
+static tg_map *noted_terms(tg_lowering *l, tg_expr e)
+{
+    return e->is_from_data ? &l->checked_terms : &l->risky_terms_by_monomial;
+}
+
 /* A term from data is checked by the first step that needs it, and any other before all steps. */
 static void note_risk(tg_lowering *l, tg_expr e, double coefficient)
 {
-    tg_map *known = e->is_from_data ? &l->checked_terms : &l->risky_terms_by_monomial;
-    tg_risky_term **term = (tg_risky_term **)tg_map_slot(known, &e->id, sizeof e->id);
+    tg_risky_term **term = (tg_risky_term **)tg_map_slot(noted_terms(l, e), &e->id, sizeof e->id);
     if (!*term) {
         *term = tg_duplicate(l->arena, &(tg_risky_term){e}, 1, sizeof **term);
         if (!e->is_from_data)
@@ -106,23 +175,36 @@ static bool compares_a_symbol(tg_expr e)
            tg_expr_as_linear(e->args[0], &factor, &offset) && (factor == 1 || factor == -1);
 }
 
+/* Once is enough for a long expression, while the same is known of its symbols. */
+static bool has_operands_to_note(tg_lowering *l, tg_expr e)
+{
+    if (!e->is_long)
+        return !compares_a_symbol(e);
+    const size_t key[] = {e->id, l->s->age};
+    void **is_noted = tg_map_slot(noted_terms(l, e), key, sizeof key);
+    const bool is_new = !*is_noted;
+    *is_noted = l;
+    return is_new;
+}
+
 /* Sums are short, so if each term is within TG_SIZE_LIMIT, no arithmetic on sizes overflows. */
 static void note_terms(tg_lowering *l, tg_expr e, double coefficient)
 {
-    for (size_t i = 0; i < e->count && !compares_a_symbol(e); i++)
+    const size_t count = has_operands_to_note(l, e) ? e->count : 0;
+    for (size_t i = 0; i < count; i++)
         note_terms(l, e->args[i], e->kind == TG_EXPR_SUM ? fabs((double)e->coefficients[i]) : 1);
-    bool may_grow = e->symbol || e->kind == TG_EXPR_PRODUCT || coefficient > 1 ||
+    bool may_grow = e->symbol || e->kind == TG_EXPR_PRODUCT || e->kind == TG_EXPR_POWER ||
+                    e->kind == TG_EXPR_GROUP || coefficient > 1 ||
                     (e->count && tg_expr_is_real(e->args[0]));
-    if (may_grow && !tg_expr_is_real(e) && coefficient * magnitude(l->s, e) > TG_SIZE_LIMIT)
+    if (may_grow && !tg_expr_is_real(e) && coefficient * magnitude(l, e) > TG_SIZE_LIMIT)
         note_risk(l, e, coefficient);
 }
 
 const char *tg_size_c(tg_lowering *l, tg_expr e)
 {
-    tg_expr_mark_symbols(e, l->current->uses_dim);
     if (!e->symbol || !e->is_from_data) /* item() may give any integer */
         note_terms(l, e, 1);
-    return tg_expr_c(l->arena, e, l->dim_names);
+    return unchecked_c(l, e);
 }
 
 const char *tg_sizes_c(tg_lowering *l, const tg_expr *sizes, int64_t count)

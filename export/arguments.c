@@ -47,6 +47,16 @@ tg_value tg_arg_optional(tg_builder *b, const tg_call *call, const char *name)
     return tg_arg_is_given(call, name) ? tg_arg_tensor(b, call, name) : NULL;
 }
 
+tg_value tg_as_rounded(tg_builder *b, const tg_call *call, tg_value x)
+{
+    if (!tg_dtype_is_half(call->rounded) ||
+        (tg_is_op(x, TG_CAST) && x->operands[0]->dtype == call->rounded))
+        return x;
+    if (x->is_weak && tg_expr_is_number(x->as.scalar))
+        return tg_real(b, tg_dtype_rounded(call->rounded, tg_expr_number(x->as.scalar)));
+    return tg_widened(b, tg_cast(b, x, call->rounded));
+}
+
 tg_value tg_arg_self(tg_builder *b, const tg_call *call)
 {
     return tg_arg_tensor(b, call, call->args.items[0].name);

@@ -14,7 +14,11 @@ static void reject_overflow(tg_builder *b)
 
 bool tg_build(tg_graph *graph, void (*body)(tg_builder *, void *), void *context, tg_error *error)
 {
-    tg_builder b = {.graph = graph, .s = graph->shapes, .arena = graph->arena, .error = error};
+    tg_builder b = {.graph = graph,
+                    .s = graph->shapes,
+                    .arena = graph->arena,
+                    .error = error,
+                    .default_real = TG_FLOAT32};
     if (setjmp(b.escape))
         return false;
     body(&b, context);
@@ -250,6 +254,14 @@ tg_value tg_truth_value(tg_builder *b, tg_expr condition)
 tg_value tg_int(tg_builder *b, int64_t value)
 {
     return tg_weak(b, tg_expr_int(b->s, value));
+}
+
+tg_value tg_unsigned(tg_builder *b, uint64_t value)
+{
+    tg_value node = tg_real(b, (double)value);
+    node->dtype = TG_INT64;
+    node->wrapped = tg_expr_int(b->s, (int64_t)value);
+    return node;
 }
 
 tg_value tg_real(tg_builder *b, double value)

@@ -16,6 +16,7 @@ typedef struct {
     tg_arena *arena;
     const tg_origin *origin; /* of what is being built, or NULL */
     tg_error *error;
+    tg_dtype default_real; /* what integers and Python's reals give, where no tensor is real */
     jmp_buf escape;
 } tg_builder;
 
@@ -72,6 +73,8 @@ tg_value tg_missing(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const 
 tg_value tg_weak(tg_builder *b, tg_expr value);
 tg_value tg_truth_value(tg_builder *b, tg_expr condition);
 tg_value tg_int(tg_builder *b, int64_t value);
+/* One past 2^63, which as in PyTorch is itself among reals, and wraps around among integers. */
+tg_value tg_unsigned(tg_builder *b, uint64_t value);
 tg_value tg_real(tg_builder *b, double value);
 
 static inline tg_expr tg_fixed(tg_builder *b, int64_t size)

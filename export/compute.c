@@ -10,13 +10,13 @@ static int category(tg_dtype dtype)
 
 /* Tensors with axes decide, then those without, then Python numbers. A later class counts only if
  * it brings a higher category. */
-tg_dtype tg_result_type(const tg_value *values, size_t count)
+tg_dtype tg_result_type(const tg_builder *b, const tg_value *values, size_t count)
 {
     tg_dtype classes[3] = {TG_BOOL, TG_BOOL, TG_BOOL};
     for (size_t i = 0; i < count; i++) {
         tg_value x = values[i];
         int class = x->is_weak ? 2 : tg_rank(x) == 0;
-        tg_dtype dtype = x->is_weak && x->dtype == TG_FLOAT64 ? TG_FLOAT32 : x->dtype;
+        tg_dtype dtype = x->is_weak && x->dtype == TG_FLOAT64 ? b->default_real : x->dtype;
         classes[class] = tg_dtype_promote(classes[class], dtype);
     }
     tg_dtype result = classes[0];
@@ -43,7 +43,8 @@ static tg_value pointwise(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_val
 tg_value tg_cast(tg_builder *b, tg_value x, tg_dtype dtype)
 {
     if (x->is_weak)
-        return tg_scalar(b, dtype, x->as.scalar);
+        return tg_scalar(b, dtype,
+                         x->wrapped && !tg_dtype_is_float(dtype) ? x->wrapped : x->as.scalar);
     if (x->dtype == dtype)
         return x;
     x = tg_dtype_is_half(dtype) ? tg_cast(b, x, TG_FLOAT32) : tg_widened(b, x);
@@ -52,7 +53,7 @@ tg_value tg_cast(tg_builder *b, tg_value x, tg_dtype dtype)
 
 tg_value tg_to_float(tg_builder *b, tg_value x)
 {
-    return tg_dtype_is_float(x->dtype) ? x : tg_cast(b, x, TG_FLOAT32);
+    return tg_dtype_is_float(x->dtype) ? x : tg_cast(b, x, b->default_real);
 }
 
 tg_value tg_as_wide(tg_builder *b, tg_value x)
@@ -62,7 +63,7 @@ tg_value tg_as_wide(tg_builder *b, tg_value x)
 
 tg_value tg_unary_op(tg_builder *b, tg_pointwise op, tg_value x)
 {
-    x = tg_cast(b, x, tg_result_type(&x, 1));
+    x = tg_cast(b, x, tg_result_type(b, &x, 1));
     x = op >= TG_EXP ? tg_to_float(b, x) : x;
     return pointwise(b, op, x->dtype, &x, 1);
 }
@@ -78,15 +79,15 @@ static tg_value binary_as(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_val
     return pointwise(b, op, op >= TG_EQ && op <= TG_LE ? TG_BOOL : dtype, operands, 2);
 }
 
-static tg_dtype common_type(tg_value x, tg_value y, bool must_be_float)
+static tg_dtype common_type(const tg_builder *b, tg_value x, tg_value y, bool must_be_float)
 {
-    tg_dtype dtype = tg_result_type((tg_value[]){x, y}, 2);
-    return must_be_float && !tg_dtype_is_float(dtype) ? TG_FLOAT32 : dtype;
+    tg_dtype dtype = tg_result_type(b, (tg_value[]){x, y}, 2);
+    return must_be_float && !tg_dtype_is_float(dtype) ? b->default_real : dtype;
 }
 
 tg_value tg_binary_op(tg_builder *b, tg_pointwise op, tg_value x, tg_value y)
 {
-    return binary_as(b, op, common_type(x, y, op >= TG_EXP), x, y);
+    return binary_as(b, op, common_type(b, x, y, op >= TG_EXP), x, y);
 }
 
 tg_value tg_add(tg_builder *b, tg_value x, tg_value y)
@@ -106,7 +107,7 @@ tg_value tg_mul(tg_builder *b, tg_value x, tg_value y)
 
 tg_value tg_div(tg_builder *b, tg_value x, tg_value y)
 {
-    return binary_as(b, TG_DIV, common_type(x, y, true), x, y);
+    return binary_as(b, TG_DIV, common_type(b, x, y, true), x, y);
 }
 
 tg_value tg_less(tg_builder *b, tg_value x, tg_value y)
@@ -116,7 +117,7 @@ tg_value tg_less(tg_builder *b, tg_value x, tg_value y)
 
 tg_value tg_where(tg_builder *b, tg_value condition, tg_value yes, tg_value no)
 {
-    tg_dtype dtype = common_type(yes, no, false);
+    tg_dtype dtype = common_type(b, yes, no, false);
     tg_value operands[3];
     operands[0] = tg_cast(b, condition, TG_BOOL);
     operands[1] = tg_cast(b, yes, dtype);

@@ -5,7 +5,7 @@
 #include "export/movement.h"
 
 /* What torch.result_type gives. */
-tg_dtype tg_result_type(const tg_value *values, size_t count);
+tg_dtype tg_result_type(const tg_builder *b, const tg_value *values, size_t count);
 tg_value tg_cast(tg_builder *b, tg_value x, tg_dtype dtype);
 /* `x` if it is of a floating type, else `x` as float32. */
 tg_value tg_to_float(tg_builder *b, tg_value x);

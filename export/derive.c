@@ -9,16 +9,13 @@
 #include "symshape/prover.h"
 
 tg_derivation *tg_derivation_new(tg_arena *arena, const tg_trace *trace,
-                                 const tg_dynamics *dynamics, bool is_strict)
+                                 const tg_dynamics *dynamics)
 {
     tg_derivation *d = TG_NEW(arena, tg_derivation, 1);
-    *d = (tg_derivation){trace,
-                         dynamics,
-                         is_strict,
-                         false,
-                         tg_graph_new(arena, tg_shapes_new(arena)),
+    *d = (tg_derivation){trace, dynamics, false, tg_graph_new(arena, tg_shapes_new(arena)),
                          tg_registry_new(arena)};
     d->dims.arena = d->symbol_names.arena = d->names.arena = d->recorded.arena = arena;
+    d->default_real = tg_dtype_is_float(trace->default_real) ? trace->default_real : TG_FLOAT32;
     return d;
 }
 
@@ -54,10 +51,13 @@ static void declare_dim(tg_builder *b, tg_derivation *d, const tg_statement *sta
     tg_expr dim = tg_map_get(&d->dims, name);
     dim = dim ? dim : tg_new_dim(b, d, name, statement->traced, !is_size);
     tg_define(b, d, statement->results.items[0].name, (tg_named){.number = tg_weak(b, dim)});
-    /* The tracer takes sizes to be at least 2, yet PyTorch runs the program at 0 and 1. So do we,
-     * as far as the graph allows: tg_cross_check guards whatever leaned on the assumption. */
+    /* The tracer takes sizes to be at least 2, and records nothing of `if n == 1`. In a trace that
+     * is trusted at 0 and 1, tg_cross_check still guards each shape that leaned on that. */
     tg_range range = d->doubts_tracer ? TG_NO_BOUNDS : statement->range;
-    if (is_size && range.min <= (d->trace->traced_by && !d->is_strict ? 2 : 0))
+    const bool is_assumed = is_size && d->trace->traced_by && range.min == 2;
+    if (is_assumed && !d->trace->is_trusted)
+        TG_PUSH(b->arena, b->graph->assumed_sizes, dim);
+    if (is_size && range.min <= (d->trace->traced_by && d->trace->is_trusted ? 2 : 0))
         range.min = tg_bounds(b->s, dim).min < 0 ? 0 : -TG_UNBOUNDED;
     if ((is_size && statement->traced < 0) || !tg_assume_range(b->s, dim, range, b->origin))
         tg_reject(b, TG_MALFORMED, "%s was traced at %" PRId64 ", outside its range", name,
@@ -105,6 +105,20 @@ static void declare_input(tg_builder *b, tg_derivation *d, const tg_statement *s
                       : (tg_named){d->inputs.items[index]});
 }
 
+/* As in PyTorch, any byte but 0 is true. The kernels take only 1 for that. */
+static const void *with_truths_as_one(tg_arena *arena, const tg_array *array)
+{
+    uint8_t *bytes = array->data;
+    const size_t count = bytes ? tg_array_bytes(array) : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (bytes[i] <= 1)
+            continue;
+        bytes = bytes == array->data ? tg_duplicate(arena, bytes, count, 1) : bytes;
+        bytes[i] = 1;
+    }
+    return bytes;
+}
+
 static void declare_weight(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 {
     const tg_array *array = &statement->array;
@@ -115,7 +129,8 @@ static void declare_weight(tg_builder *b, tg_derivation *d, const tg_statement *
     tg_shape shape = {0};
     for (int axis = 0; axis < array->rank; axis++)
         tg_shape_push(b, &shape, tg_fixed(b, array->shape[axis]));
-    tg_tensor *tensor = tg_tensor_new(b, tg_constant(b, dtype, &shape, array->data));
+    const void *data = dtype == TG_BOOL ? with_truths_as_one(b->arena, array) : array->data;
+    tg_tensor *tensor = tg_tensor_new(b, tg_constant(b, dtype, &shape, data));
     tg_cross_check(b, d, tensor->value, statement->results.items);
     TG_PUSH(b->arena, d->weights, {array->name, tensor->storage});
     tg_define(b, d, statement->results.items[0].name, (tg_named){tensor});
@@ -162,7 +177,7 @@ static tg_value call_on_numbers(tg_builder *b, const char *function, const tg_ar
     tg_expr e = tg_expr_apply(b->s, function, numbers, count);
     if (!e)
         tg_reject(b, TG_UNSUPPORTED, "it is not supported on these numbers");
-    tg_require_divisors(b, e);
+    tg_require_defined(b, e);
     return strcmp(function, "bool") == 0 ? tg_truth_value(b, e) : tg_weak(b, e);
 }
 
@@ -245,6 +260,28 @@ static void fit_out(tg_builder *b, tg_tensor *out, tg_value result)
                          "to write to `out`");
 }
 
+static bool decides_real_type(const tg_arg *arg)
+{
+    bool decides = arg->kind == TG_ARG_DTYPE ||
+                   (arg->value && !arg->value->is_weak && tg_dtype_is_float(arg->value->dtype));
+    for (size_t i = 0; i < arg->count && !decides; i++)
+        decides = decides_real_type(&arg->items[i]);
+    return decides;
+}
+
+/* An archive does not name the default dtype. It shows in a real result that no argument explains.
+ */
+static tg_dtype default_real_for(tg_derivation *d, const tg_statement *statement,
+                                 const tg_arg *args)
+{
+    const tg_variable *result = statement->results.items;
+    if (decides_real_type(args))
+        return TG_FLOAT32;
+    if (d->trace->traced_by && result && result->is_tensor && tg_dtype_is_float(result->dtype))
+        d->default_real = result->dtype;
+    return d->default_real;
+}
+
 static void call_op(tg_builder *b, tg_derivation *d, const tg_statement *statement, tg_arg args)
 {
     const char *last = args.count ? args.items[args.count - 1].name : NULL;
@@ -254,8 +291,10 @@ static void call_op(tg_builder *b, tg_derivation *d, const tg_statement *stateme
                                                  : statement->value.items.items);
     begin_call(b, tg_registry_choose(b, d->registry, statement->label, args.items, args.count),
                &args);
-    tg_call call =
-        tg_call_op(b, d->registry, b->origin->op, args.items, args.count, statement->results.items);
+    b->default_real = default_real_for(d, statement, &args);
+    tg_call call = tg_call_op(b, d->registry, b->origin->op, args.items, args.count,
+                              statement->results.items, statement->results.count);
+    b->default_real = TG_FLOAT32;
     note_literals(b, d, &call);
     if (call.aliasing == TG_WRITES || has_out) {
         tg_expect(b, self && call.results.count == 1, "a tensor to write to");

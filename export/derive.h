@@ -43,7 +43,6 @@ typedef struct {
 typedef struct {
     const tg_trace *trace;
     const tg_dynamics *dynamics;
-    bool is_strict;     /* keeps the lower bounds that are usually the tracer's own */
     bool doubts_tracer; /* leaves out what the tracer recorded, to see what the ops alone need */
     tg_graph *graph;
     const tg_registry *registry;
@@ -63,6 +62,7 @@ typedef struct {
     TG_LIST(struct tg_block_of_statements *) blocks; /* one for each open region */
     TG_LIST(struct tg_hidden) hidden; /* what names stood for before the open regions */
     size_t named_symbols;
+    tg_dtype default_real; /* PyTorch's default dtype, as last seen */
 } tg_derivation;
 
 struct tg_weight {
@@ -77,7 +77,7 @@ struct tg_hidden {
 
 /* Nothing is derived yet. `dynamics` and `trace` must outlive it; the trace may still grow. */
 tg_derivation *tg_derivation_new(tg_arena *arena, const tg_trace *trace,
-                                 const tg_dynamics *dynamics, bool is_strict);
+                                 const tg_dynamics *dynamics);
 /* The whole trace. */
 bool tg_derive(tg_derivation *d, tg_error *error);
 void tg_derive_statement(tg_builder *b, tg_derivation *d, const tg_statement *statement);
@@ -109,8 +109,8 @@ tg_expr tg_formula_value(tg_builder *b, tg_derivation *d, const tg_phrase *formu
 tg_expr tg_formula_integer(tg_builder *b, tg_derivation *d, const tg_phrase *formula);
 /* NULL for a formula that cannot be worked out yet. */
 tg_expr tg_size_if_known(tg_builder *b, tg_derivation *d, const tg_phrase *formula);
-/* Guards each division in `e`. */
-void tg_require_divisors(tg_builder *b, tg_expr e);
+/* Guards each divisor and exponent in `e`. */
+void tg_require_defined(tg_builder *b, tg_expr e);
 
 /* declare.c */
 /* Gives each axis that a SPEC governs its size, and the trace's dimensions theirs in those terms.

@@ -1,5 +1,6 @@
 #include "export/dtype.h"
 
+#include <math.h>
 #include <string.h>
 
 const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT] = {
@@ -10,6 +11,19 @@ const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT] = {
     [TG_FLOAT64] = {"float64", "double", 8, 2},     [TG_FLOAT16] = {"float16", "uint16_t", 2, 2},
     [TG_BFLOAT16] = {"bfloat16", "uint16_t", 2, 4},
 };
+
+double tg_dtype_rounded(tg_dtype dtype, double value)
+{
+    if (!tg_dtype_is_half(dtype) || !isfinite(value))
+        return value;
+    const int digits = dtype == TG_FLOAT16 ? 11 : 8, most_exponent = dtype == TG_FLOAT16 ? 16 : 128;
+    int exponent;
+    value = (float)value; /* as PyTorch goes there */
+    frexp(value, &exponent);
+    const int unit = (exponent > 3 - most_exponent ? exponent : 3 - most_exponent) - digits;
+    value = ldexp(nearbyint(ldexp(value, -unit)), unit);
+    return fabs(value) < ldexp(1, most_exponent) ? value : copysign(INFINITY, value);
+}
 
 tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b)
 {

@@ -44,6 +44,9 @@ static inline bool tg_dtype_is_half(tg_dtype dtype)
 bool tg_dtype_named(const char *name, tg_dtype *out);
 bool tg_dtype_of_code(int dlpack_code, int bits, tg_dtype *out);
 
+/* The nearest number that a type of 16 bits has. For any other type, `value` itself. */
+double tg_dtype_rounded(tg_dtype dtype, double value);
+
 /* The smallest type that holds both, as torch.promote_types gives. */
 tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b);
 

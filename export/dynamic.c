@@ -50,8 +50,8 @@ static tg_expr any_name(void *shapes, const char *name)
 
 static bool read_form(tg_arena *arena, const char *form, tg_dynamic *out)
 {
-    if (strcmp(form, "auto") == 0 || strcmp(form, "static") == 0) {
-        out->demand = *form == 'a' ? TG_MAY_VARY : TG_STAYS_FIXED;
+    if (strcasecmp(form, "auto") == 0 || strcasecmp(form, "static") == 0) {
+        out->demand = strcasecmp(form, "auto") == 0 ? TG_MAY_VARY : TG_STAYS_FIXED;
         return true;
     }
     tg_shapes *s = tg_shapes_new(arena);
@@ -63,15 +63,34 @@ static bool read_form(tg_arena *arena, const char *form, tg_dynamic *out)
     return symbol && out->factor > 0 && out->factor <= INT32_MAX && llabs(out->offset) <= INT32_MAX;
 }
 
+#define SPACES " \t\r\n"
+
+static bool is_axis(const char *text)
+{
+    return strncasecmp(text, "dim", 3) == 0 && isdigit((unsigned char)text[3]);
+}
+
+/* Spaces between two words stay, since an input's name may have them. */
+static const char *without_spaces(tg_arena *arena, const char *text)
+{
+    tg_text out = {.arena = arena};
+    for (size_t length; *text; text += length) {
+        const size_t spaces = strspn(text, SPACES);
+        length = spaces ? spaces : 1;
+        if (!spaces || (out.length && tg_is_name_character(out.data[out.length - 1]) &&
+                        tg_is_name_character(text[spaces])))
+            tg_text_append(&out, text, length);
+    }
+    return tg_text_string(&out);
+}
+
 /* NULL, or what is wrong. */
 static const char *read_spec(tg_arena *arena, const char *text, tg_dynamic *out)
 {
     char *target = tg_string(arena, text, strcspn(text, "=:")), *dot = strrchr(target, '.'),
          *end = NULL;
     const char *rest = text + strlen(target), *axis = dot ? dot + 1 : target;
-    long number = tg_starts_with(axis, "dim") && isdigit((unsigned char)axis[3])
-                      ? strtol(axis + 3, &end, 10)
-                      : -1;
+    long number = is_axis(axis) ? strtol(axis + 3, &end, 10) : -1;
     if (!end || *end || number >= TG_MAX_RANK || dot == target)
         return "it must begin with an axis, such as dim0 or x.dim1";
     if (dot)
@@ -90,8 +109,47 @@ static const char *read_spec(tg_arena *arena, const char *text, tg_dynamic *out)
 
 bool tg_dynamic_parse(tg_arena *arena, const char *text, tg_dynamic *out, tg_error *error)
 {
-    const char *problem = read_spec(arena, text, out);
+    const char *problem = read_spec(arena, without_spaces(arena, text), out);
     return !problem || tg_fail(error, TG_BAD_ARGUMENT, "--dynamic %s: %s", text, problem);
+}
+
+static bool has_axis(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if ((!i || strchr(". ", text[i - 1])) && is_axis(text + i))
+            return true;
+    return false;
+}
+
+/* Up to the comma or the space at which the next SPEC begins. */
+static size_t length_of_first(const char *text)
+{
+    size_t length = strcspn(text, "," SPACES);
+    while (text[length]) {
+        const size_t gap = strspn(text + length, "," SPACES);
+        const char *next = text + length + gap;
+        const size_t word = strcspn(next, "," SPACES);
+        const bool begins_spec = !strchr("=*+-(", text[length - 1]) &&
+                                 tg_is_name_character(*next) && has_axis(next, word);
+        if (has_axis(text, length) && (memchr(text + length, ',', gap) || begins_spec))
+            break;
+        length += gap + word;
+    }
+    return length;
+}
+
+bool tg_dynamics_parse(tg_arena *arena, const char *text, tg_dynamics *out, tg_error *error)
+{
+    text += strspn(text, "," SPACES);
+    do {
+        const size_t length = length_of_first(text);
+        TG_PUSH(arena, *out, {0});
+        if (!tg_dynamic_parse(arena, tg_string(arena, text, length), &out->items[out->count - 1],
+                              error))
+            return false;
+        text += length + strspn(text + length, "," SPACES);
+    } while (*text);
+    return true;
 }
 
 const char *tg_dynamic_text(tg_arena *arena, const tg_dynamic *dynamic)

@@ -20,6 +20,8 @@ typedef struct {
 typedef TG_LIST(tg_dynamic) tg_dynamics;
 
 bool tg_dynamic_parse(tg_arena *arena, const char *text, tg_dynamic *out, tg_error *error);
+/* Appends each of those that commas or spaces separate. */
+bool tg_dynamics_parse(tg_arena *arena, const char *text, tg_dynamics *out, tg_error *error);
 const char *tg_dynamic_text(tg_arena *arena, const tg_dynamic *dynamic);
 /* The SPEC that governs an axis: one that names the input before one that does not, else the last.
  */

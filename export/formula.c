@@ -47,14 +47,21 @@ static _Noreturn void reject_phrase(tg_builder *b, const tg_phrase *phrase, tg_p
     tg_reject(b, TG_MALFORMED, "%s", tg_position_text(b->arena, &position, problem.message));
 }
 
-void tg_require_divisors(tg_builder *b, tg_expr e)
+static bool require_defined(tg_expr e, void *builder)
 {
-    for (size_t i = 0; i < e->count; i++)
-        tg_require_divisors(b, e->args[i]);
+    tg_builder *b = builder;
+    if (e->kind == TG_EXPR_POWER)
+        tg_require(b, tg_expr_ge(b->s, e->args[1], tg_fixed(b, 0)), "to raise to a size's power");
     if (e->kind != TG_EXPR_FLOORDIV && e->kind != TG_EXPR_MOD && e->kind != TG_EXPR_REAL_DIV)
-        return;
+        return false;
     tg_expr divisor = e->args[1]->kind == TG_EXPR_TO_REAL ? e->args[1]->args[0] : e->args[1];
     tg_require(b, tg_expr_ne(b->s, divisor, tg_fixed(b, 0)), "to divide by a size");
+    return false;
+}
+
+void tg_require_defined(tg_builder *b, tg_expr e)
+{
+    tg_expr_any(e, require_defined, b);
 }
 
 tg_expr tg_formula_value(tg_builder *b, tg_derivation *d, const tg_phrase *formula,
@@ -93,6 +100,15 @@ tg_expr tg_size_if_known(tg_builder *b, tg_derivation *d, const tg_phrase *formu
     return is_known ? tg_formula_integer(b, d, formula) : NULL;
 }
 
+static tg_value unsigned_literal(tg_builder *b, const char *text)
+{
+    errno = 0;
+    const uint64_t value = strtoull(text, NULL, 10);
+    if (errno || *text == '-')
+        tg_reject(b, TG_UNSUPPORTED, "%s does not fit 64 bits: write it as a real", text);
+    return tg_unsigned(b, value);
+}
+
 /* NULL if `text` is anything more than a number. Unlike a formula, this reads all 64 bits. */
 static tg_value literal(tg_builder *b, const char *text)
 {
@@ -102,7 +118,7 @@ static tg_value literal(tg_builder *b, const char *text)
     errno = 0;
     int64_t integer = strtoll(text, &end, 10);
     if (!*end)
-        return errno ? NULL : tg_int(b, integer);
+        return errno ? unsigned_literal(b, text) : tg_int(b, integer);
     double real = strtod(text, &end);
     return *end ? NULL : tg_real(b, real);
 }
@@ -132,7 +148,7 @@ static tg_arg formula_arg(tg_builder *b, tg_derivation *d, const tg_phrase *form
         arg.kind = TG_ARG_DTYPE;
     } else if (!(arg.value = literal(b, text))) {
         tg_expr e = tg_formula_value(b, d, formula, NULL);
-        tg_require_divisors(b, e);
+        tg_require_defined(b, e);
         arg.value = tg_expr_is_condition(e) || tg_starts_with(text, "bool(") ? tg_truth_value(b, e)
                                                                              : tg_weak(b, e);
     }

@@ -87,6 +87,14 @@ tg_guards tg_graph_guards(const tg_graph *graph)
     return guards;
 }
 
+bool tg_is_assumed_size(const tg_graph *graph, tg_expr size)
+{
+    TG_EACH(assumed, graph->assumed_sizes)
+        if (*assumed == size)
+            return true;
+    return false;
+}
+
 tg_expr tg_uniform_value(tg_value x)
 {
     while (tg_is_view(x))

@@ -203,7 +203,8 @@ struct tg_node {
     tg_attributes as;
     tg_values results; /* of TG_INVOKE, TG_LOOP and TG_END, used or not */
     const tg_origin *origin;
-    bool is_weak; /* a Python number, whose type gives way to a tensor's */
+    bool is_weak;    /* a Python number, whose type gives way to a tensor's */
+    tg_expr wrapped; /* of one past 2^63, whose `scalar` is a real: what it is among integers */
 
     size_t id;            /* its position, as of the last tg_graph_prune */
     size_t uses;          /* likewise; passes keep it from being too low */
@@ -247,8 +248,9 @@ typedef struct {
     const char *signature;    /* JSON: the nesting of the call, and the inputs that are constants */
     const char *verification; /* JSON */
     TG_LIST(const char *) warnings;
-    TG_LIST(const char *) thawed; /* the axes that are dynamic, though they were traced static */
-    const char *producer;         /* such as "PyTorch 2.13.0" */
+    TG_LIST(const char *) thawed;   /* the axes that are dynamic, though they were traced static */
+    TG_LIST(tg_expr) assumed_sizes; /* those that the tracer took to be at least 2 */
+    const char *producer;           /* such as "PyTorch 2.13.0" */
 } tg_graph;
 
 tg_graph *tg_graph_new(tg_arena *arena, tg_shapes *shapes);
@@ -266,6 +268,7 @@ tg_values tg_graph_ends(const tg_graph *graph);
 /* The guards that a call checks, in order. */
 typedef TG_LIST(const tg_guard *) tg_guards;
 tg_guards tg_graph_guards(const tg_graph *graph);
+bool tg_is_assumed_size(const tg_graph *graph, tg_expr size);
 /* The graph as text, one node to a line. */
 const char *tg_graph_text(const tg_graph *graph);
 

@@ -281,7 +281,8 @@ tg_value tg_cat(tg_builder *b, const tg_value *parts, size_t count, int axis)
             if (other != axis)
                 tg_require_equal(b, shape.sizes[other], parts[i]->shape.sizes[other],
                                  "to join tensors");
-        shape.sizes[axis] = tg_expr_add(b->s, shape.sizes[axis], parts[i]->shape.sizes[axis]);
+        shape.sizes[axis] =
+            tg_expr_extend_sum(b->s, shape.sizes[axis], parts[i]->shape.sizes[axis]);
     }
     if (count == 1)
         return parts[0];

@@ -84,7 +84,7 @@ tg_schemas tg_registry_schemas(tg_arena *arena);
 
 /* Builds an op that the registry has under this full name. */
 tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
-                   size_t count, const tg_variable *recorded);
+                   size_t count, const tg_variable *recorded, size_t recorded_count);
 void tg_return(tg_builder *b, tg_call *call, tg_value result);
 
 /* A call of a tg_custom_function, to which tg_result_new then adds the results. */
@@ -100,6 +100,9 @@ bool tg_arg_is_given(const tg_call *call, const char *name);
 tg_value tg_arg_tensor(tg_builder *b, const tg_call *call, const char *name);
 /* NULL for None. */
 tg_value tg_arg_optional(tg_builder *b, const tg_call *call, const char *name);
+/* `x` as an op on 16 bits sees it where PyTorch first gives all operands that type, as for a limit.
+ * Other ops take a number at its full precision. */
+tg_value tg_as_rounded(tg_builder *b, const tg_call *call, tg_value x);
 /* The first argument, whatever it is called. */
 tg_value tg_arg_self(tg_builder *b, const tg_call *call);
 /* Each None in the list is NULL. */

@@ -98,12 +98,14 @@ static void begin_else(tg_builder *b, tg_derivation *d)
     forget_names(b, d, own);
 }
 
+static bool is_symbol_from(tg_expr e, void *first)
+{
+    return e->symbol && e->symbol->index >= *(size_t *)first;
+}
+
 static bool is_older(tg_expr e, size_t symbol_count)
 {
-    bool is = !e->symbol || e->symbol->index < symbol_count;
-    for (size_t i = 0; i < e->count && is; i++)
-        is = is_older(e->args[i], symbol_count);
-    return is;
+    return !tg_expr_any(e, is_symbol_from, &symbol_count);
 }
 
 /* A size that the branches may disagree on becomes a new symbol. */

@@ -285,25 +285,35 @@ static tg_dtype widen_arguments(tg_builder *b, tg_call *call)
     tg_dtype dtype = asked.kind == TG_ARG_DTYPE ? asked.dtype
                      : input.value && tg_dtype_is_half(input.value->dtype)
                          ? input.value->dtype
-                         : tg_result_type(tensors.items, tensors.count);
+                         : tg_result_type(b, tensors.items, tensors.count);
     return tg_dtype_is_half(dtype) ? dtype : TG_FLOAT32;
 }
 
 tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
-                   size_t count, const tg_variable *recorded)
+                   size_t count, const tg_variable *recorded, size_t recorded_count)
 {
     const entry *found = tg_map_get(&registry->entries, name);
     tg_call call = {.op = found->op, .aliasing = found->aliasing, .recorded = recorded};
     const char *problem = bind(b, args, count, &call);
     if (problem)
         tg_reject(b, TG_MALFORMED, "%s; the schema is %s", problem, call.op->schema);
+    const tg_dtype default_real = b->default_real;
+    if (found->computes && tg_dtype_is_half(default_real))
+        b->default_real = TG_FLOAT32;
     call.rounded = found->computes ? widen_arguments(b, &call) : TG_FLOAT32;
+    if (b->default_real != default_real && recorded && recorded->dtype == default_real)
+        call.rounded = default_real;
     tg_value last = call.op->build(b, &call);
     if (last)
         tg_return(b, &call, last);
-    TG_EACH(result, call.results)
-        if ((*result)->dtype == TG_FLOAT32 && (*result)->primitive != TG_MISSING)
+    for (size_t i = 0; i < call.results.count; i++) {
+        tg_value *result = &call.results.items[i];
+        /* On CUDA, the statistics of a norm stay in float32. */
+        const bool stays_wide =
+            i && i < recorded_count && recorded[i].is_tensor && recorded[i].dtype == TG_FLOAT32;
+        if ((*result)->dtype == TG_FLOAT32 && (*result)->primitive != TG_MISSING && !stays_wide)
             *result = tg_cast(b, *result, call.rounded);
+    }
     return call;
 }
 

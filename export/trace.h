@@ -81,6 +81,7 @@ typedef struct {
     /* Such as "PyTorch 2.13.0". Such a tracer freezes the static sizes that the model reads, and
      * takes dynamic ones to be at least 2. NULL for a trace that spells out every size it uses. */
     const char *traced_by;
+    tg_dtype default_real; /* PyTorch's default dtype, if the tracer has said */
     const char *signature; /* JSON, or NULL */
     tg_dynamics dynamics;  /* for an export that gives none */
     bool is_trusted;       /* as by --trust-trace */

@@ -60,6 +60,11 @@ static inline int64_t tg_power(int64_t base, int64_t exponent)
     return (int64_t)result;
 }
 
+static inline int64_t tg_bit_and(int64_t a, int64_t b)
+{
+    return a & b;
+}
+
 /* A shift by a negative amount, or by the width or more, leaves only the sign. */
 static inline int64_t tg_shift_left(int64_t a, int64_t by)
 {

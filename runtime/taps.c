@@ -39,12 +39,12 @@ static axis axis_of(const tg_resize *r, int index)
     return own;
 }
 
-/* An axis that keeps its size is copied whatever the factor, except in two modes. */
+/* An axis that keeps its size is copied whatever the factor, except by some kernels. */
 static bool copies(const axis *a)
 {
     const tg_resize *r = a->resize;
     bool heeds_factor =
-        r->mode == TG_RESIZE_NEAREST_EXACT ||
+        r->mode == TG_RESIZE_NEAREST_EXACT || (is_nearest(r) && !is_small_nearest(r)) ||
         (r->mode == TG_RESIZE_CUBIC && !r->antialiases && r->type != TG_RESIZE_UINT8);
     return a->from == a->to && (!heeds_factor || a->scale == 1);
 }
@@ -150,6 +150,8 @@ static tg_span covering_window(const axis *a, int64_t index, tg_weight *weights)
 static int64_t nearest_to(const axis *a, int64_t index)
 {
     bool is_exact = a->resize->mode == TG_RESIZE_NEAREST_EXACT;
+    if (!is_exact && is_small_nearest(a->resize) && a->to == 2 * a->from) /* whatever the factor */
+        return index / 2;
     double source = a->scale * R((double)index + (is_exact ? 0.5 : 0));
     if (is_exact && !is_small_nearest(a->resize))
         source = fmax(fused(a, a->scale, R((double)index + 0.5), -0.5), 0) + 0.5;

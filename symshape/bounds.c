@@ -64,6 +64,15 @@ static wide over(int64_t a, int64_t b)
     return widen(a) == a ? tg_floor_divide(a, b) : widen(a);
 }
 
+/* for a > 0 and b >= 0 */
+static wide raised(int64_t a, int64_t b)
+{
+    wide result = 1;
+    while (a > 1 && b-- > 0 && result < TG_UNBOUNDED)
+        result *= a;
+    return result;
+}
+
 static tg_range exactly(int64_t value)
 {
     return narrow(value, value);
@@ -127,6 +136,12 @@ static tg_range binary_bounds(tg_expr_kind kind, tg_range a, tg_range b)
         return narrow(smaller(a.min, b.min), smaller(a.max, b.max));
     case TG_EXPR_MAX:
         return narrow(larger(a.min, b.min), larger(a.max, b.max));
+    case TG_EXPR_POWER:
+        return a.min > 0 && b.min >= 0 ? corners(a, b, raised) : everything;
+    case TG_EXPR_BIT_AND:
+        if (a.min < 0 && b.min < 0)
+            return everything;
+        return narrow(0, smaller(a.min < 0 ? INFINITE : a.max, b.min < 0 ? INFINITE : b.max));
     case TG_EXPR_FLOORDIV:
         if (b.min > 0)
             return corners(a, b, over);
@@ -163,6 +178,8 @@ static tg_range structural_bounds(tg_shapes *s, tg_expr e)
         return everything;
     if (e->kind == TG_EXPR_SUM)
         return sum_bounds(s, e);
+    if (e->kind == TG_EXPR_GROUP)
+        return tg_bounds(s, e->args[0]);
     if (e->kind >= TG_EXPR_FLOOR)
         return rounded_bounds(s, e);
     if (e->kind != TG_EXPR_PRODUCT)

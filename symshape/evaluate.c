@@ -4,13 +4,32 @@
 
 #include "symshape/polynomial.h"
 
+static bool evaluate(tg_expr e, const int64_t *values, tg_number *out);
+
+static bool evaluate_arg(tg_expr e, const int64_t *values, tg_number *out)
+{
+    *out = e->knowledge->value;
+    return e->is_long || evaluate(e, values, out);
+}
+
+static bool integer_power(int64_t base, int64_t exponent, int64_t *out)
+{
+    *out = exponent >= 0;
+    if (base >= -1 && base <= 1 && exponent > 2)
+        exponent = 2 - exponent % 2;
+    while (exponent-- > 0)
+        if (__builtin_mul_overflow(*out, base, out))
+            return false;
+    return true;
+}
+
 static bool evaluate_polynomial(tg_expr e, const int64_t *values, int64_t *out)
 {
     bool is_sum = e->kind == TG_EXPR_SUM;
     *out = is_sum ? e->value : 1;
     for (size_t i = 0; i < e->count; i++) {
         tg_number part;
-        if (!tg_evaluate(e->args[i], values, &part))
+        if (!evaluate_arg(e->args[i], values, &part))
             return false;
         if (is_sum ? __builtin_mul_overflow(part.integer, e->coefficients[i], &part.integer) ||
                          __builtin_add_overflow(*out, part.integer, out)
@@ -61,6 +80,10 @@ static int64_t integer_result(tg_expr_kind kind, tg_number a, tg_number b)
         return a.integer < b.integer ? a.integer : b.integer;
     case TG_EXPR_MAX:
         return a.integer > b.integer ? a.integer : b.integer;
+    case TG_EXPR_BIT_AND:
+        return a.integer & b.integer;
+    case TG_EXPR_GROUP:
+        return a.integer;
     case TG_EXPR_NONNEGATIVE:
         return a.integer >= 0;
     case TG_EXPR_ZERO:
@@ -78,7 +101,7 @@ static int64_t integer_result(tg_expr_kind kind, tg_number a, tg_number b)
     }
 }
 
-bool tg_evaluate(tg_expr e, const int64_t *values, tg_number *out)
+static bool evaluate(tg_expr e, const int64_t *values, tg_number *out)
 {
     *out = (tg_number){e->value, e->real};
     if (e->symbol)
@@ -89,9 +112,11 @@ bool tg_evaluate(tg_expr e, const int64_t *values, tg_number *out)
         return evaluate_polynomial(e, values, &out->integer);
 
     tg_number a, b = {0};
-    if (!tg_evaluate(e->args[0], values, &a) ||
-        (e->count == 2 && !tg_evaluate(e->args[1], values, &b)))
+    if (!evaluate_arg(e->args[0], values, &a) ||
+        (e->count == 2 && !evaluate_arg(e->args[1], values, &b)))
         return false;
+    if (e->kind == TG_EXPR_POWER)
+        return integer_power(a.integer, b.integer, &out->integer);
     if (tg_expr_is_real(e)) {
         out->real = real_result(e->kind, a, b);
     } else if (e->kind >= TG_EXPR_FLOOR && e->kind <= TG_EXPR_ROUND) {
@@ -103,6 +128,15 @@ bool tg_evaluate(tg_expr e, const int64_t *values, tg_number *out)
         out->integer = integer_result(e->kind, a, b);
     }
     return true;
+}
+
+bool tg_evaluate(tg_expr e, const int64_t *values, tg_number *out)
+{
+    *out = (tg_number){0};
+    for (size_t i = 0; i < e->part_count; i++)
+        if (!evaluate(e->parts[i], values, &e->parts[i]->knowledge->value))
+            return false;
+    return evaluate(e, values, out);
 }
 
 int64_t tg_hint(tg_expr e)

@@ -107,9 +107,53 @@ tg_expr tg_expr_mod(tg_shapes *s, tg_expr a, tg_expr b)
     return tg_expr_linear(s, -1, mirrored, 0);
 }
 
+/* The value of an operation on numbers. */
+static tg_expr folded(tg_shapes *s, tg_expr e)
+{
+    tg_number number;
+    if (!tg_evaluate(e, NULL, &number))
+        s->overflowed = true;
+    return tg_expr_is_real(e) ? tg_expr_real(s, number.real) : tg_expr_int(s, number.integer);
+}
+
 static tg_expr commutative(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b)
 {
     return a->id < b->id ? tg_expr_intern(s, kind, a, b) : tg_expr_intern(s, kind, b, a);
+}
+
+tg_expr tg_expr_power(tg_shapes *s, tg_expr base, tg_expr exponent)
+{
+    enum { LARGEST_EXPANDED = 62 };
+    if (!tg_expr_is_int(exponent) || exponent->value > LARGEST_EXPANDED) {
+        tg_expr e = tg_expr_intern(s, TG_EXPR_POWER, base, exponent);
+        return tg_expr_is_int(base) && tg_expr_is_int(exponent) ? folded(s, e) : e;
+    }
+    tg_expr result = tg_expr_int(s, exponent->value >= 0);
+    for (int64_t i = 0; i < exponent->value; i++)
+        result = tg_expr_mul(s, result, base);
+    return result;
+}
+
+static bool is_power_of_two(uint64_t value)
+{
+    return value && value < INT64_MAX && !(value & (value - 1));
+}
+
+/* a & (2^k - 1) -> a % 2^k, and a & -2^k -> 2^k * (a // 2^k) */
+tg_expr tg_expr_bit_and(tg_shapes *s, tg_expr a, tg_expr b)
+{
+    tg_expr mask = tg_expr_is_int(a) ? a : b, other = mask == a ? b : a;
+    if (!tg_expr_is_int(mask))
+        return a == b ? a : commutative(s, TG_EXPR_BIT_AND, a, b);
+    if (tg_expr_is_int(other))
+        return tg_expr_int(s, other->value & mask->value);
+    const uint64_t bits = (uint64_t)mask->value;
+    if (is_power_of_two(bits + 1))
+        return tg_expr_mod(s, other, tg_expr_int(s, mask->value + 1));
+    if (is_power_of_two(-bits))
+        return tg_expr_linear(s, -mask->value,
+                              tg_expr_floordiv(s, other, tg_expr_int(s, -mask->value)), 0);
+    return tg_expr_intern(s, TG_EXPR_BIT_AND, other, mask);
 }
 
 static tg_expr extreme(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b)
@@ -165,7 +209,7 @@ static tg_expr as_remainder(tg_shapes *s, tg_expr e)
 /* g*x + k == 0 -> x + k / g == 0, which is false unless g divides k */
 static tg_expr zero(tg_shapes *s, tg_expr e)
 {
-    e = as_remainder(s, e);
+    e = e->part_count && tg_cancels_ungrouped(s, e) ? tg_expr_int(s, 0) : as_remainder(s, e);
     if (tg_expr_is_int(e))
         return tg_expr_int(s, e->value == 0);
     int64_t scale, offset;
@@ -310,12 +354,7 @@ tg_expr tg_expr_of_reals(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b)
     if (e)
         return e;
     e = tg_expr_intern(s, kind, a, b);
-    if (!tg_expr_is_number(a) || (b && !tg_expr_is_number(b)))
-        return e;
-    tg_number number;
-    if (!tg_evaluate(e, NULL, &number))
-        s->overflowed = true;
-    return tg_expr_is_real(e) ? tg_expr_real(s, number.real) : tg_expr_int(s, number.integer);
+    return tg_expr_is_number(a) && (!b || tg_expr_is_number(b)) ? folded(s, e) : e;
 }
 
 /* A node of the kind of `e`, over new arguments. Not for sums, products or leaves. */
@@ -329,6 +368,12 @@ static tg_expr rebuild(tg_shapes *s, tg_expr e, tg_expr a, tg_expr b)
     case TG_EXPR_MIN:
     case TG_EXPR_MAX:
         return extreme(s, e->kind, a, b);
+    case TG_EXPR_POWER:
+        return tg_expr_power(s, a, b);
+    case TG_EXPR_BIT_AND:
+        return tg_expr_bit_and(s, a, b);
+    case TG_EXPR_GROUP:
+        return tg_expr_extend_sum(s, a, tg_expr_int(s, 0));
     case TG_EXPR_NONNEGATIVE:
         return nonnegative(s, a);
     case TG_EXPR_ZERO:
@@ -346,20 +391,25 @@ static tg_expr rebuild(tg_shapes *s, tg_expr e, tg_expr a, tg_expr b)
     }
 }
 
-tg_expr tg_expr_substitute(tg_shapes *s, tg_expr e, const tg_expr *replacements)
+typedef struct {
+    tg_shapes *s;
+    const tg_expr *replacements;
+    tg_map parts; /* what each long one has become */
+} substitution;
+
+static tg_expr substituted(substitution *job, tg_expr e);
+
+static tg_expr with_new_args(substitution *job, tg_expr e)
 {
-    if (e->count == 0)
-        return e->symbol && replacements[e->symbol->index] ? replacements[e->symbol->index] : e;
+    tg_shapes *s = job->s;
     if (e->kind != TG_EXPR_SUM && e->kind != TG_EXPR_PRODUCT) {
-        tg_expr a = tg_expr_substitute(s, e->args[0], replacements);
-        tg_expr b = e->count == 2 ? tg_expr_substitute(s, e->args[1], replacements) : a;
-        if (a == e->args[0] && b == e->args[e->count - 1])
-            return e;
-        return rebuild(s, e, a, b);
+        tg_expr a = substituted(job, e->args[0]);
+        tg_expr b = e->count == 2 ? substituted(job, e->args[1]) : a;
+        return a == e->args[0] && b == e->args[e->count - 1] ? e : rebuild(s, e, a, b);
     }
     tg_expr result = tg_expr_int(s, e->kind == TG_EXPR_SUM ? e->value : 1);
     for (size_t i = 0; i < e->count; i++) {
-        tg_expr part = tg_expr_substitute(s, e->args[i], replacements);
+        tg_expr part = substituted(job, e->args[i]);
         if (e->kind == TG_EXPR_SUM)
             result = tg_expr_add(s, result, tg_expr_linear(s, e->coefficients[i], part, 0));
         else
@@ -368,10 +418,62 @@ tg_expr tg_expr_substitute(tg_shapes *s, tg_expr e, const tg_expr *replacements)
     return result;
 }
 
-void tg_expr_mark_symbols(tg_expr e, bool *used)
+static tg_expr substituted(substitution *job, tg_expr e)
+{
+    if (e->count == 0)
+        return e->symbol && job->replacements[e->symbol->index]
+                   ? job->replacements[e->symbol->index]
+                   : e;
+    if (!e->is_long)
+        return with_new_args(job, e);
+    tg_expr known = *tg_map_slot(&job->parts, &e->id, sizeof e->id);
+    known = known ? known : with_new_args(job, e);
+    *tg_map_slot(&job->parts, &e->id, sizeof e->id) = (void *)known;
+    return known;
+}
+
+tg_expr tg_expr_substitute(tg_shapes *s, tg_expr e, const tg_expr *replacements)
+{
+    tg_arena scratch = {0};
+    e = substituted(&(substitution){s, replacements, {.arena = &scratch}}, e);
+    tg_arena_free(&scratch);
+    return e;
+}
+
+static bool any_outside_parts(tg_expr e, tg_expr_test *test, void *context)
+{
+    for (size_t i = 0; i < e->count; i++)
+        if (!e->args[i]->is_long && any_outside_parts(e->args[i], test, context))
+            return true;
+    return test(e, context);
+}
+
+bool tg_expr_any(tg_expr e, tg_expr_test *test, void *context)
+{
+    for (size_t i = 0; i < e->part_count; i++)
+        if (any_outside_parts(e->parts[i], test, context))
+            return true;
+    return any_outside_parts(e, test, context);
+}
+
+static bool is_symbol(tg_expr e, void *symbol)
+{
+    return e->symbol == symbol;
+}
+
+bool tg_mentions(tg_expr e, const tg_symbol *symbol)
+{
+    return tg_expr_any(e, is_symbol, (void *)symbol);
+}
+
+static bool mark_symbol(tg_expr e, void *used)
 {
     if (e->symbol)
-        used[e->symbol->index] = true;
-    for (size_t i = 0; i < e->count; i++)
-        tg_expr_mark_symbols(e->args[i], used);
+        ((bool *)used)[e->symbol->index] = true;
+    return false;
+}
+
+void tg_expr_mark_symbols(tg_expr e, bool *used)
+{
+    tg_expr_any(e, mark_symbol, used);
 }

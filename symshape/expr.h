@@ -4,7 +4,11 @@
  * simplification are the same pointer. An integer is a sum of products of atoms: symbols, floor
  * divisions and the like. Division and modulo are Python's. A condition is an integer that is 0 or
  * 1. Constructors use what has been assumed so far, so an expression is only good where the guards
- * that precede it hold. */
+ * that precede it hold.
+ *
+ * Expressions share their parts, and one that is written out may double with each step that made
+ * it. So a part that has grown long counts as a name in those around it: walks do it once, and
+ * printers define it once. */
 #ifndef TG_SYMSHAPE_EXPR_H
 #define TG_SYMSHAPE_EXPR_H
 
@@ -22,6 +26,9 @@ typedef enum {
     TG_EXPR_MOD,
     TG_EXPR_MIN,
     TG_EXPR_MAX,
+    TG_EXPR_POWER, /* with an exponent that is not negative */
+    TG_EXPR_BIT_AND,
+    TG_EXPR_GROUP, /* a sum of many terms, as one term of a longer one */
     TG_EXPR_FLOOR, /* of a real, as are the next three */
     TG_EXPR_CEIL,
     TG_EXPR_TRUNC,
@@ -79,6 +86,10 @@ struct tg_expr_node {
     size_t count;
     const tg_expr *args;
     const int64_t *coefficients;
+    bool is_long;
+    size_t part_count;
+    const tg_expr *parts; /* the long expressions inside it, each after its own */
+    double written_size;  /* in nodes, with each part written out wherever it is used */
     struct tg_knowledge *knowledge;
 };
 
@@ -113,12 +124,18 @@ tg_expr tg_expr_sub(tg_shapes *s, tg_expr a, tg_expr b);
 tg_expr tg_expr_mul(tg_shapes *s, tg_expr a, tg_expr b);
 tg_expr tg_expr_min(tg_shapes *s, tg_expr a, tg_expr b);
 tg_expr tg_expr_max(tg_shapes *s, tg_expr a, tg_expr b);
+/* sum + term, for a sum that may grow to any number of terms. Past some dozens, they are no longer
+ * all in one polynomial: the prover still sees that two such sums are equal, but little else. */
+tg_expr tg_expr_extend_sum(tg_shapes *s, tg_expr sum, tg_expr term);
 /* factor * a + offset, for an integer a */
 tg_expr tg_expr_linear(tg_shapes *s, int64_t factor, tg_expr a, int64_t offset);
 
 /* For integers. A zero divisor gives 0: whoever divides must guard against it. */
 tg_expr tg_expr_floordiv(tg_shapes *s, tg_expr a, tg_expr b);
 tg_expr tg_expr_mod(tg_shapes *s, tg_expr a, tg_expr b);
+/* Whoever raises to a power must guard against a negative one. */
+tg_expr tg_expr_power(tg_shapes *s, tg_expr base, tg_expr exponent);
+tg_expr tg_expr_bit_and(tg_shapes *s, tg_expr a, tg_expr b);
 /* a / b rounded up, for b > 0 */
 tg_expr tg_expr_ceildiv(tg_shapes *s, tg_expr a, tg_expr b);
 /* The q with a == q * b as polynomials, or NULL. */
@@ -143,6 +160,10 @@ tg_expr tg_expr_of_reals(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b);
 
 /* `e` with each symbol replaced by replacements[its index], where that is not NULL. */
 tg_expr tg_expr_substitute(tg_shapes *s, tg_expr e, const tg_expr *replacements);
+/* Whether `test` holds of `e` or of anything in it. It is tried on operands before their users. */
+typedef bool tg_expr_test(tg_expr e, void *context);
+bool tg_expr_any(tg_expr e, tg_expr_test *test, void *context);
+bool tg_mentions(tg_expr e, const tg_symbol *symbol);
 /* Sets used[index] for each symbol in `e`. */
 void tg_expr_mark_symbols(tg_expr e, bool *used);
 /* If `e` is factor * symbol + offset, gives the symbol. Otherwise NULL. */

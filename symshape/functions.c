@@ -4,8 +4,6 @@
 #include "symshape/parse.h"
 #include "symshape/prover.h"
 
-enum { LARGEST_EXPONENT = 62 };
-
 static bool both_integers(tg_expr a, tg_expr b)
 {
     return !tg_expr_is_real(a) && !tg_expr_is_real(b);
@@ -61,24 +59,18 @@ static tg_expr power(tg_shapes *s, tg_expr base, tg_expr exponent)
 {
     if (!both_integers(base, exponent) || (tg_expr_is_int(exponent) && exponent->value < 0))
         return tg_expr_of_reals(s, TG_EXPR_REAL_POW, base, exponent);
-    if (!tg_expr_is_int(exponent) || exponent->value > LARGEST_EXPONENT)
-        return NULL;
-    tg_expr result = tg_expr_int(s, 1);
-    for (int64_t i = 0; i < exponent->value; i++)
-        result = tg_expr_mul(s, result, base);
-    return result;
+    return tg_expr_power(s, base, exponent);
 }
 
 static tg_expr shift_left(tg_shapes *s, tg_expr a, tg_expr b)
 {
     tg_expr factor = power(s, tg_expr_int(s, 2), b);
-    return factor && both_integers(a, factor) ? tg_expr_mul(s, a, factor) : NULL;
+    return both_integers(a, factor) ? tg_expr_mul(s, a, factor) : NULL;
 }
 
 static tg_expr shift_right(tg_shapes *s, tg_expr a, tg_expr b)
 {
-    tg_expr factor = power(s, tg_expr_int(s, 2), b);
-    return factor ? floor_quotient(s, a, factor) : NULL;
+    return floor_quotient(s, a, power(s, tg_expr_int(s, 2), b));
 }
 
 static bool is_bit(tg_shapes *s, tg_expr e)
@@ -86,20 +78,40 @@ static bool is_bit(tg_shapes *s, tg_expr e)
     return !tg_expr_is_real(e) && tg_bounds(s, e).min >= 0 && tg_bounds(s, e).max <= 1;
 }
 
-/* Of two conditions, or of an integer and a mask of its lowest bits. */
 static tg_expr bitwise_and(tg_shapes *s, tg_expr a, tg_expr b)
 {
-    if (is_bit(s, a) && is_bit(s, b))
-        return tg_expr_and(s, a, b);
-    tg_expr mask = tg_expr_is_int(a) ? a : b, other = mask == a ? b : a;
-    if (!tg_expr_is_int(mask) || mask->value < 0 || (mask->value & ((uint64_t)mask->value + 1)))
+    if (!both_integers(a, b))
         return NULL;
-    return modulo(s, other, tg_expr_linear(s, 1, mask, 1));
+    return is_bit(s, a) && is_bit(s, b) ? tg_expr_and(s, a, b) : tg_expr_bit_and(s, a, b);
+}
+
+/* a + b - times * (a & b) */
+static tg_expr sum_less_common_bits(tg_shapes *s, tg_expr a, tg_expr b, int times)
+{
+    if (!both_integers(a, b))
+        return NULL;
+    return tg_expr_add(s, tg_expr_add(s, a, b),
+                       tg_expr_linear(s, -times, tg_expr_bit_and(s, a, b), 0));
 }
 
 static tg_expr bitwise_or(tg_shapes *s, tg_expr a, tg_expr b)
 {
-    return is_bit(s, a) && is_bit(s, b) ? tg_expr_or(s, a, b) : NULL;
+    return is_bit(s, a) && is_bit(s, b) ? tg_expr_or(s, a, b) : sum_less_common_bits(s, a, b, 1);
+}
+
+static tg_expr bitwise_xor(tg_shapes *s, tg_expr a, tg_expr b)
+{
+    return sum_less_common_bits(s, a, b, 2);
+}
+
+static tg_expr inverted(tg_shapes *s, tg_expr a)
+{
+    return tg_expr_is_real(a) ? NULL : tg_expr_linear(s, -1, a, -1);
+}
+
+static tg_expr difference(tg_shapes *s, tg_expr a, tg_expr b)
+{
+    return tg_expr_extend_sum(s, a, negative(s, b));
 }
 
 typedef struct {
@@ -118,8 +130,8 @@ static const function functions[] = {
     {" Not sym_not ", .unary = tg_expr_not},
     {" Float ToFloat float sym_float ", .unary = tg_expr_to_real},
     {" TruncToFloat ", .unary = truncated_real},
-    {" Add add sym_sum ", .binary = tg_expr_add},
-    {" sub ", .binary = tg_expr_sub},
+    {" Add add sym_sum ", .binary = tg_expr_extend_sum},
+    {" sub ", .binary = difference},
     {" Mul mul ", .binary = tg_expr_mul},
     {" FloorDiv CleanDiv floordiv ", .binary = floor_quotient},
     {" CeilDiv ", .binary = ceil_quotient},
@@ -139,6 +151,8 @@ static const function functions[] = {
     {" Or ", .binary = tg_expr_or},
     {" and_ BitwiseFn_bitwise_and ", .binary = bitwise_and},
     {" or_ BitwiseFn_bitwise_or ", .binary = bitwise_or},
+    {" xor BitwiseFn_bitwise_xor ", .binary = bitwise_xor},
+    {" invert ", .unary = inverted},
     {" FloorToInt floor ", .of_reals = TG_EXPR_FLOOR, 1},
     {" CeilToInt ceil ceiling ", .of_reals = TG_EXPR_CEIL, 1},
     {" TruncToInt trunc int sym_int ", .of_reals = TG_EXPR_TRUNC, 1},

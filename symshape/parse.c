@@ -8,8 +8,12 @@
 
 #include "support/text.h"
 
+/* PyTorch writes the end of 64 bits for "no limit". A nearer one is as far beyond any size that a
+ * call may have, and leaves room to compute with. */
+#define NO_LIMIT ((INT64_C(1) << 60) - 1)
+
 enum { MAX_DEPTH = 200 };
-enum { OR = 1, AND, NOT, COMPARISON, BIT_OR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER };
+enum { OR = 1, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN, POWER };
 
 typedef struct {
     tg_shapes *shapes;
@@ -31,7 +35,7 @@ static const struct {
     {">", "gt", COMPARISON},  {"|", "or_", BIT_OR},        {"&", "and_", BIT_AND},
     {"+", "add", SUM},        {"-", "sub", SUM},           {"**", "pow", POWER},
     {"*", "mul", PRODUCT},    {"//", "floordiv", PRODUCT}, {"/", "truediv", PRODUCT},
-    {"%", "mod", PRODUCT},
+    {"%", "mod", PRODUCT},    {"^", "xor", BIT_XOR},
 };
 
 static tg_expr expression(parser *p);
@@ -69,8 +73,17 @@ static void expect(parser *p, const char *token)
         give_up(p, tg_format(p->shapes->arena, "expected \"%s\" at", token), p->at);
 }
 
+/* Then it was a number to compute with, and the nearer one would give another result. */
+static bool scales_no_limit(tg_expr factor, tg_expr e)
+{
+    return tg_expr_is(e, NO_LIMIT) && !tg_expr_is(factor, -1) && !tg_expr_is_condition(factor);
+}
+
 static tg_expr apply(parser *p, const char *name, const tg_expr *args, size_t count)
 {
+    if (count == 2 && strcasestr(name, "mul") &&
+        (scales_no_limit(args[0], args[1]) || scales_no_limit(args[1], args[0])))
+        return give_up(p, "sizes are computed in 64 bits, which cannot hold this use of", name);
     tg_expr result = tg_expr_apply(p->shapes, name, args, count);
     return result ? result : give_up(p, "cannot compute this use of", name);
 }
@@ -90,11 +103,11 @@ static tg_expr number(parser *p)
     char *integer_end, *real_end;
     double real = strtod(start, &real_end);
     long long integer = strtoll(start, &integer_end, 10);
-    /* PyTorch writes the end of 64 bits for "no limit". A nearer one is as far beyond any size that
-     * a call may have, and leaves room to compute with. */
-    if (real >= 0x1p63 && real <= 0x1p64)
-        integer = INT64_C(1) << 60;
-    if (real_end == start || (real_end == integer_end && real > 0x1p64))
+    if (real == 0x1p63 || real == 0x1p64)
+        integer = NO_LIMIT;
+    else if (real_end == integer_end && real > 0x1p63)
+        return give_up(p, "sizes are computed in 64 bits, which cannot hold", start);
+    if (real_end == start)
         return give_up(p, "cannot read the number", start);
     p->at = real_end;
     return real_end == integer_end ? tg_expr_int(p->shapes, integer)
@@ -207,6 +220,8 @@ static tg_expr operand(parser *p)
         return tg_expr_not(p->shapes, operation(p, NOT));
     if (takes(p, "-"))
         return apply(p, "neg", (tg_expr[]){operation(p, SIGN)}, 1);
+    if (takes(p, "~"))
+        return apply(p, "invert", (tg_expr[]){operation(p, SIGN)}, 1);
     if (takes(p, "+"))
         return operation(p, SIGN);
     if (takes(p, "(")) {

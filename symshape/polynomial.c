@@ -17,31 +17,66 @@ static tg_expr overflow(tg_shapes *s)
     return tg_expr_int(s, 0);
 }
 
+static int by_id(const void *a, const void *b)
+{
+    const size_t first = (*(const tg_expr *)a)->id, second = (*(const tg_expr *)b)->id;
+    return (first > second) - (first < second);
+}
+
+static void list_parts(tg_arena *arena, struct tg_expr_node *node)
+{
+    tg_arena scratch = {0};
+    TG_LIST(tg_expr) all = {0};
+    for (size_t i = 0; i < node->count; i++) {
+        tg_expr arg = node->args[i];
+        for (size_t j = 0; j < arg->part_count + arg->is_long; j++)
+            TG_PUSH(&scratch, all, j < arg->part_count ? arg->parts[j] : arg);
+    }
+    if (!all.count)
+        return;
+    qsort(all.items, all.count, sizeof(tg_expr), by_id);
+    for (size_t i = 0; i < all.count; i++)
+        if (!i || all.items[i] != all.items[i - 1])
+            all.items[node->part_count++] = all.items[i];
+    node->parts = tg_duplicate(arena, all.items, node->part_count, sizeof(tg_expr));
+    tg_arena_free(&scratch);
+}
+
+static tg_expr new_node(tg_shapes *s, struct tg_expr_node node)
+{
+    struct tg_knowledge *known = node.knowledge = TG_NEW(s->arena, struct tg_knowledge, 1);
+    *known = (struct tg_knowledge){{-TG_UNBOUNDED, TG_UNBOUNDED}, .nodes = 1};
+    node.id = s->interned.count;
+    node.args = tg_duplicate(s->arena, node.args, node.count, sizeof(tg_expr));
+    if (node.coefficients)
+        node.coefficients = tg_duplicate(s->arena, node.coefficients, node.count, 8);
+    node.written_size = 1;
+    for (size_t i = 0; i < node.count; i++) {
+        const struct tg_knowledge *of_arg = node.args[i]->knowledge;
+        known->nodes += node.args[i]->is_long ? 1 : of_arg->nodes;
+        known->depth = of_arg->depth < known->depth ? known->depth : of_arg->depth + 1;
+        node.written_size += node.args[i]->written_size;
+        node.is_from_data |= node.args[i]->is_from_data;
+    }
+    node.is_long = known->nodes > TG_SHORT_NODES;
+    list_parts(s->arena, &node);
+    return tg_duplicate(s->arena, &node, 1, sizeof node);
+}
+
 static tg_expr intern(tg_shapes *s, struct tg_expr_node node)
 {
     int64_t key[3 + 2 * TG_MAX_TERMS] = {node.kind, node.value};
     memcpy(&key[2], &node.real, sizeof node.real);
-    size_t length = 3, tree_size = 1;
+    size_t length = 3;
     for (size_t i = 0; i < node.count; i++) {
         key[length++] = (int64_t)node.args[i]->id;
         key[length++] = node.coefficients ? node.coefficients[i] : 0;
-        tree_size += node.args[i]->knowledge->tree_size;
-        node.is_from_data |= node.args[i]->is_from_data;
     }
-    if (tree_size > TG_MAX_EXPR_NODES)
-        return overflow(s);
     void **slot = tg_map_slot(&s->interned, key, length * sizeof *key);
-    if (!*slot) {
-        node.id = s->interned.count;
-        node.args = tg_duplicate(s->arena, node.args, node.count, sizeof(tg_expr));
-        if (node.coefficients)
-            node.coefficients = tg_duplicate(s->arena, node.coefficients, node.count, 8);
-        node.knowledge = TG_NEW(s->arena, struct tg_knowledge, 1);
-        node.knowledge->assumed = (tg_range){-TG_UNBOUNDED, TG_UNBOUNDED};
-        node.knowledge->tree_size = tree_size;
-        *slot = tg_duplicate(s->arena, &node, 1, sizeof node);
-    }
-    return *slot;
+    if (!*slot)
+        *slot = (void *)new_node(s, node);
+    tg_expr e = *slot;
+    return e->part_count > TG_MAX_PARTS || e->knowledge->depth > TG_MAX_DEPTH ? overflow(s) : e;
 }
 
 tg_expr tg_expr_intern(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b)
@@ -228,6 +263,58 @@ tg_expr tg_expr_add(tg_shapes *s, tg_expr a, tg_expr b)
     if (tg_expr_is_real(a) || tg_expr_is_real(b))
         return tg_expr_of_reals(s, TG_EXPR_REAL_ADD, a, b);
     return add_multiple(s, a, 1, b);
+}
+
+static tg_expr grouped(tg_shapes *s, tg_expr e)
+{
+    return e->kind == TG_EXPR_SUM && e->count >= TG_MAX_TERMS / 2
+               ? tg_expr_intern(s, TG_EXPR_GROUP, e, NULL)
+               : e;
+}
+
+tg_expr tg_expr_extend_sum(tg_shapes *s, tg_expr sum, tg_expr term)
+{
+    return tg_expr_add(s, grouped(s, sum), grouped(s, term));
+}
+
+static int oldest_first(const void *a, const void *b)
+{
+    return by_id(&((const tg_term *)a)->monomial, &((const tg_term *)b)->monomial);
+}
+
+typedef TG_LIST(tg_term) term_list;
+
+/* Takes out the newest monomial, with all its coefficients added up. */
+static tg_term take_newest(tg_shapes *s, term_list *terms)
+{
+    qsort(terms->items, terms->count, sizeof(tg_term), oldest_first);
+    tg_term newest = terms->items[--terms->count];
+    while (terms->count && terms->items[terms->count - 1].monomial == newest.monomial)
+        newest.coefficient =
+            multiply_add(s, 1, terms->items[--terms->count].coefficient, newest.coefficient);
+    return newest;
+}
+
+/* No older group holds the newest term, so nothing is left that could cancel it. */
+bool tg_cancels_ungrouped(tg_shapes *s, tg_expr e)
+{
+    tg_arena scratch = {0};
+    term_list terms = {0};
+    int64_t constant = 0;
+    bool cancels = true;
+    TG_PUSH(&scratch, terms, {1, e});
+    while (terms.count && cancels) {
+        const tg_term term = take_newest(s, &terms);
+        tg_expr sum = term.monomial->kind == TG_EXPR_GROUP ? term.monomial->args[0] : term.monomial;
+        if (!term.coefficient || !(cancels = sum->kind == TG_EXPR_SUM))
+            continue;
+        constant = multiply_add(s, term.coefficient, sum->value, constant);
+        for (size_t i = 0; i < sum->count; i++)
+            TG_PUSH(&scratch, terms,
+                    {multiply_add(s, term.coefficient, sum->coefficients[i], 0), sum->args[i]});
+    }
+    tg_arena_free(&scratch);
+    return cancels && !constant;
 }
 
 tg_expr tg_expr_sub(tg_shapes *s, tg_expr a, tg_expr b)

@@ -2,10 +2,12 @@
 #ifndef TG_SYMSHAPE_POLYNOMIAL_H
 #define TG_SYMSHAPE_POLYNOMIAL_H
 
-#include "symshape/expr.h"
+#include "symshape/evaluate.h"
 
 /* Past these, an expression counts as overflowed. Real models stay below a tenth of each. */
-enum { TG_MAX_TERMS = 128, TG_MAX_FACTORS = 32, TG_MAX_EXPR_NODES = 20000 };
+enum { TG_MAX_TERMS = 128, TG_MAX_FACTORS = 32, TG_MAX_PARTS = 1000, TG_MAX_DEPTH = 2000 };
+/* An expression of more nodes is long, where a long part counts as one. */
+enum { TG_SHORT_NODES = 60 };
 
 struct tg_knowledge {
     tg_range assumed; /* by construction, or by a guard */
@@ -13,7 +15,8 @@ struct tg_knowledge {
     size_t bounds_age;
     int truth; /* cached likewise */
     size_t truth_age;
-    size_t tree_size; /* counts shared parts each time, as a walk over it meets them */
+    size_t nodes, depth;
+    tg_number value; /* of a long part, during an evaluation */
 };
 
 struct tg_lesson {
@@ -43,6 +46,9 @@ int64_t tg_polynomial_gcd(const tg_polynomial *p, int64_t with);
 tg_expr tg_expr_core(tg_shapes *s, tg_expr e, int64_t *out_scale, int64_t *out_offset);
 /* The atoms of a monomial. */
 size_t tg_monomial_factors(const tg_expr *monomial, const tg_expr **out_factors);
+
+/* Whether the terms of `e` cancel once its groups are opened. */
+bool tg_cancels_ungrouped(tg_shapes *s, tg_expr e);
 
 /* A node exactly as given, with no simplification. `b` may be NULL. */
 tg_expr tg_expr_intern(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b);

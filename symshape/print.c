@@ -10,7 +10,9 @@ typedef enum { OR, AND, COMPARISON, SUM, PRODUCT, ATOM } precedence;
 
 typedef struct {
     tg_text text;
-    const char *const *c_names; /* NULL for Python */
+    bool is_c;
+    tg_expr_namer *name; /* without one, long parts are written out */
+    void *context;
 } printer;
 
 /* A spelling that begins with a space goes between the operands. Any other is a function. */
@@ -22,6 +24,9 @@ static const struct {
     [TG_EXPR_MOD] = {" % ", "tg_mod", PRODUCT},
     [TG_EXPR_MIN] = {"min", "tg_min", ATOM},
     [TG_EXPR_MAX] = {"max", "tg_max", ATOM},
+    [TG_EXPR_POWER] = {"pow", "tg_power", ATOM},
+    [TG_EXPR_BIT_AND] = {" & ", "tg_bit_and", OR},
+    [TG_EXPR_GROUP] = {"", "", ATOM},
     [TG_EXPR_FLOOR] = {"math.floor", "(int64_t)floor", ATOM},
     [TG_EXPR_CEIL] = {"math.ceil", "(int64_t)ceil", ATOM},
     [TG_EXPR_TRUNC] = {"math.trunc", "(int64_t)trunc", ATOM},
@@ -44,7 +49,7 @@ static void print(printer *p, tg_expr e, precedence context);
 
 static const char *spelling(const printer *p, tg_expr e)
 {
-    return p->c_names ? spellings[e->kind].c : spellings[e->kind].python;
+    return p->is_c ? spellings[e->kind].c : spellings[e->kind].python;
 }
 
 static precedence level_of(const printer *p, tg_expr e)
@@ -65,9 +70,9 @@ static void print_term(printer *p, bool is_first, int64_t coefficient, tg_expr m
         tg_text_printf(&p->text, is_first ? "-" : coefficient < 0 ? " - " : " + ");
     if (magnitude != 1 || !monomial)
         tg_text_printf(&p->text, "%" PRIu64 "%s", magnitude,
-                       !monomial    ? ""
-                       : p->c_names ? " * "
-                                    : "*");
+                       !monomial ? ""
+                       : p->is_c ? " * "
+                                 : "*");
     bool is_bare = magnitude == 1 && !(is_first && coefficient < 0);
     if (monomial)
         print(p, monomial, is_bare || monomial->kind == TG_EXPR_PRODUCT ? PRODUCT : ATOM);
@@ -109,10 +114,10 @@ static void print_comparison(printer *p, tg_expr e)
 static void print_real(printer *p, double value)
 {
     if (isnan(value))
-        tg_text_printf(&p->text, p->c_names ? "TG_NAN" : "math.nan");
+        tg_text_printf(&p->text, p->is_c ? "TG_NAN" : "math.nan");
     else if (isinf(value))
         tg_text_printf(&p->text, "%s%s", value < 0 ? "-" : "",
-                       p->c_names ? "TG_INFINITY" : "math.inf");
+                       p->is_c ? "TG_INFINITY" : "math.inf");
     else
         tg_text_printf(&p->text, "%s", tg_format_real(p->text.arena, value, false));
 }
@@ -122,7 +127,9 @@ static void print_operation(printer *p, tg_expr e)
     const char *name = spelling(p, e);
     if (*name == ' ') {
         bool is_connective = e->kind == TG_EXPR_AND || e->kind == TG_EXPR_OR;
-        precedence operands = is_connective ? COMPARISON : spellings[e->kind].level + 1;
+        precedence operands = is_connective                ? COMPARISON
+                              : e->kind == TG_EXPR_BIT_AND ? ATOM
+                                                           : spellings[e->kind].level + 1;
         print(p, e->args[0], operands);
         tg_text_printf(&p->text, "%s", name);
         print(p, e->args[1], operands);
@@ -144,10 +151,10 @@ static void print_bare(printer *p, tg_expr e)
     } else if (e->kind == TG_EXPR_REAL) {
         print_real(p, e->real);
     } else if (e->symbol) {
-        tg_text_printf(&p->text, "%s", p->c_names ? p->c_names[e->symbol->index] : e->symbol->name);
+        tg_text_printf(&p->text, "%s", p->is_c ? p->name(p->context, e) : e->symbol->name);
     } else if (e->kind == TG_EXPR_PRODUCT) {
         for (size_t i = 0; i < e->count; i++) {
-            tg_text_printf(&p->text, "%s", !i ? "" : p->c_names ? " * " : "*");
+            tg_text_printf(&p->text, "%s", !i ? "" : p->is_c ? " * " : "*");
             print(p, e->args[i], ATOM);
         }
     } else if (e->kind >= TG_EXPR_NONNEGATIVE && e->kind <= TG_EXPR_NONZERO) {
@@ -159,27 +166,64 @@ static void print_bare(printer *p, tg_expr e)
 
 static void print(printer *p, tg_expr e, precedence context)
 {
+    if (e->is_long && p->name) {
+        tg_text_printf(&p->text, "%s", p->name(p->context, e));
+        return;
+    }
     bool needs_parentheses = level_of(p, e) < context;
     /* In C a condition is an int, and its products with a coefficient must not be. */
-    bool needs_widening = p->c_names && tg_expr_is_condition(e) && context > COMPARISON;
+    bool needs_widening = p->is_c && tg_expr_is_condition(e) && context > COMPARISON;
     tg_text_printf(&p->text, "%s%s", needs_widening ? "(int64_t)" : "",
                    needs_parentheses ? "(" : "");
     print_bare(p, e);
     tg_text_printf(&p->text, "%s", needs_parentheses ? ")" : "");
 }
 
-const char *tg_expr_c(tg_arena *arena, tg_expr e, const char *const *names)
+static const char *whole_text(printer p, tg_expr e)
 {
     if (tg_expr_is(e, INT64_MIN))
         return "(-9223372036854775807 - 1)";
-    printer p = {{.arena = arena}, names};
-    print(&p, e, OR);
+    print_bare(&p, e);
     return p.text.data;
+}
+
+const char *tg_expr_c(tg_arena *arena, tg_expr e, tg_expr_namer *name, void *context)
+{
+    return whole_text((printer){{.arena = arena}, true, name, context}, e);
+}
+
+const char *tg_expr_written_out(tg_arena *arena, tg_expr e)
+{
+    return whole_text((printer){{.arena = arena}}, e);
+}
+
+typedef struct {
+    tg_arena *arena;
+    tg_expr whole;
+} numbering;
+
+static const char *numbered(void *context, tg_expr part)
+{
+    const numbering *n = context;
+    size_t index = 0;
+    while (n->whole->parts[index++] != part)
+        continue;
+    return tg_format(n->arena, "_%zu", index);
 }
 
 const char *tg_expr_text(tg_arena *arena, tg_expr e)
 {
-    return tg_expr_c(arena, e, NULL);
+    enum { WORTHWHILE = 4 };
+    double named_size = (double)e->knowledge->nodes;
+    for (size_t i = 0; i < e->part_count; i++)
+        named_size += (double)e->parts[i]->knowledge->nodes;
+    if (e->written_size <= WORTHWHILE * named_size)
+        return tg_expr_written_out(arena, e);
+    const printer p = {{.arena = arena}, false, numbered, &(numbering){arena, e}};
+    tg_text text = {.arena = arena};
+    for (size_t i = 0; i < e->part_count; i++)
+        tg_text_printf(&text, "_%zu := %s, ", i + 1, whole_text(p, e->parts[i]));
+    return tg_format(arena, "(%s%s)[-1]", text.data, whole_text(p, e));
 }
 
 const char *tg_range_text(tg_arena *arena, tg_range range)

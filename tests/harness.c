@@ -159,7 +159,7 @@ void assert_outcome_at(outcome result, int status, const char *part, const char 
 const char *exported(const char *name, const char *output, const char *backend)
 {
     assert_outcome(TOOL(fixture(tg_format(arena, "%s.pt2", name)), "-o", scratch(output),
-                        "--backend", backend),
+                        "--backend", backend, "--trust-trace"),
                    0, "wrote");
     return scratch(output);
 }

@@ -146,23 +146,26 @@ TEST(a_static_archive_is_checked_before_it_is_trusted)
     assert_outcome(done, TG_GUARD_FAILED, "reduces over the slices");
     assert_contains(done.err, "computes with 5");
     assert_contains(done.err, "torch.export.Dim.DYNAMIC");
-    assert_outcome(TOOL("check", fixture("mean.pt2"), "--dynamic=dim0", "--trust-trace"), 0,
-                   "float32[dim0]");
+    done = TOOL("check", fixture("mean.pt2"), "--dynamic=dim0", "--trust-trace");
+    assert_outcome(done, 0, "float32[dim0]");
+    assert_contains(done.err,
+                    "is made dynamic, but it was traced static and the model computes with 5");
     assert_outcome(TOOL("check", fixture("mean.pt2"), "--dynamic=dim0=auto"), 0, "float32[5]");
 }
 
 TEST(a_network_traced_at_one_is_right_at_two)
 {
     const char *archive = fixture("convolutions_static.pt2");
-    outcome done = TOOL(archive, "--dynamic", "dim0", "-o", scratch("model.so"));
+    outcome done = TOOL(archive, "--dynamic", "dim0", "--trust-trace", "-o", scratch("model.so"));
     assert_int_equal(occurrences(done.err, "warning: "), 1);
     assert_contains(TOOL("inspect", scratch("model.so"), "--json").out,
                     "\"traced_static\": [\n    \"x.shape[0]\"");
     model m = open_model(scratch("model.so"), 1);
     assert_call(&m, "convolutions", first_good_call("convolutions"));
     close_model(&m);
-    assert_outcome(TOOL("check", archive, "--dynamic=dim0", "--strict"), TG_GUARD_FAILED,
-                   "--strict does not trust");
+    assert_outcome(TOOL("check", archive, "--dynamic=dim0"), TG_GUARD_FAILED,
+                   "holds only at that size");
+    assert_outcome(TOOL("check", archive, "--dynamic=dim0=auto"), 0, "x: float32[1, ");
     assert_outcome(TOOL("check", archive, "--dynamic=dim2"), TG_GUARD_FAILED, "slides a window");
 }
 
@@ -197,9 +200,38 @@ TEST(slices_are_followed_through_each_kind_of_op)
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
         const char *text = tg_format(
             arena, "traced_by \"a tracer\"\ninput x: float32[3, 6, 2]\n%s\noutput y", cases[i][0]);
-        assert_outcome(check_text(text, "--dynamic dim0"), cases[i][1] ? TG_GUARD_FAILED : 0,
-                       cases[i][1] ? cases[i][1] : "ok");
+        assert_outcome(check_text(text, "--dynamic dim0"), TG_GUARD_FAILED,
+                       cases[i][1] ? cases[i][1] : "holds only at that size");
+        outcome trusted = check_text(text, "--dynamic dim0 --trust-trace");
+        assert_outcome(trusted, 0, "ok");
+        assert_int_equal(strstr(trusted.err, "is made dynamic, but") != NULL, cases[i][1] != NULL);
     }
+}
+
+TEST(an_archive_keeps_its_lower_bound)
+{
+    const char *archive = fixture("dtypes.pt2"), *note = "a size of 1 will be refused for dim0";
+    assert_outcome(TOOL("check", archive), 0, note);
+    assert_null(strstr(TOOL("check", archive, "--trust-trace").out, note));
+    assert_null(strstr(TOOL("check", archive, "--dynamic=dim0:3..").out, note));
+}
+
+TEST(specs_are_read_as_people_type_them)
+{
+    static const char *const pairs[][2] = {
+        {"DIM0=Static", "--dynamic dim0=static"},
+        {"x.dim1=AUTO", "--dynamic x.dim1=auto"},
+        {" x . dim0 = 2 * k + 1 : 1 .. 9 ", "--dynamic x.dim0=2*k+1:1..9"},
+        {"dim0=a,dim1=b:2..,", "--dynamic dim0=a --dynamic dim1=b:2.."},
+        {"dim0=a:1.. x.dim1", "--dynamic dim0=a:1.. --dynamic x.dim1"},
+        {"dim0 = dim1 , dim1 =static", "--dynamic dim0=dim1 --dynamic dim1=static"},
+    };
+    const char *text = "input x: float32[3, 4]\ny = relu(x)\noutput y";
+    for (size_t i = 0; i < TG_COUNT(pairs); i++)
+        assert_outcome(TOOL("check", write_text("typed.tg", text), "--dynamic", pairs[i][0]), 0,
+                       check_text(text, pairs[i][1]).out);
+    assert_outcome(TOOL("check", "typed.tg", "--dynamic", "dim0", "=", "n"), TG_BAD_ARGUMENT,
+                   "quote");
 }
 
 TEST(a_promise_is_held_against_the_archive)
@@ -212,10 +244,10 @@ TEST(a_promise_is_held_against_the_archive)
     assert_string_equal(
         suggestion(TOOL("check", fixture("branch_on_a_size.pt2"), "--dynamic=dim0=n:1..64")),
         "--dynamic dim0=3*k+2:5..62");
-    assert_outcome(TOOL("check", fixture("dtypes.pt2"), "--dynamic=dim0=n:1..64"), 0, "ok");
-    assert_string_equal(
-        suggestion(TOOL("check", fixture("dtypes.pt2"), "--dynamic=dim0=n:1..64", "--strict")),
-        "--dynamic dim0=n:2..64");
+    assert_outcome(TOOL("check", fixture("dtypes.pt2"), "--dynamic=dim0=n:1..64", "--trust-trace"),
+                   0, "ok");
+    assert_string_equal(suggestion(TOOL("check", fixture("dtypes.pt2"), "--dynamic=dim0=n:1..64")),
+                        "--dynamic dim0=n:2..64");
 }
 
 TEST(a_guard_without_a_line_gets_that_of_the_op_that_needs_it)
@@ -416,6 +448,8 @@ int main(void)
         ENTRY(a_static_archive_is_checked_before_it_is_trusted),
         ENTRY(a_network_traced_at_one_is_right_at_two),
         ENTRY(slices_are_followed_through_each_kind_of_op),
+        ENTRY(an_archive_keeps_its_lower_bound),
+        ENTRY(specs_are_read_as_people_type_them),
         ENTRY(a_promise_is_held_against_the_archive),
         ENTRY(a_guard_without_a_line_gets_that_of_the_op_that_needs_it),
         ENTRY(json_is_one_object_whatever_happens),

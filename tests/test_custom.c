@@ -151,7 +151,7 @@ TEST(opcheck_takes_ops_and_models)
     assert_int_equal(occurrences(result.out, "ok  "), 4);
     assert_outcome(TOOL("opcheck", "mylib::above", fixture("custom/model.pt2"), "--op-source",
                         "tests/custom_ops.c"),
-                   0, "model.pt2 at 9 sizes");
+                   0, "model.pt2 at 7 sizes");
     assert_outcome(TOOL("opcheck", "mylib::above"), TG_BAD_ARGUMENT, "name a model that calls it");
 }
 

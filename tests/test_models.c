@@ -73,12 +73,11 @@ TEST(refusals_name_the_input_the_rule_and_the_line)
         const char *rule, *place;
     } cases[] = {
         {"perceptron", 0, "x.shape[0] is 65 (dim0), but dim0 must be at most 64",
-         "(hidden): return {\"scores\""},
+         "(hidden) in forward"},
         {"perceptron", 1, "x.shape[1] is 8, but the model takes 7", "cases.py:"},
         {"perceptron", 2, "x has rank 1, but the model takes rank 2", ""},
         {"perceptron", 3, "x has dtype float64, but the model takes float32", ""},
-        {"attention", 0, "but an index into axis 0 must be in 0..10",
-         "(embed): x = self.norm(self.embed(tokens))"},
+        {"attention", 0, "but an index into axis 0 must be in 0..10", "(embed) in forward"},
         {"attention", 1, "tokens holds -", "cases.py:"},
         {"attention", 2, "keep.shape[1] is 4, but it must equal dim1, and tokens.shape[1] is 5",
          "cases.py:"},
@@ -88,7 +87,7 @@ TEST(refusals_name_the_input_the_rule_and_the_line)
         {"dtypes", 0, "an integer is divided by zero", "harness.py:"},
         {"item_with_checks", 0,
          "is 0, but the model needs u0 >= 1 to pass a check (Runtime assertion",
-         ": k = count.item()"},
+         "at cases_with_data.py:"},
         {"item_with_checks", 1,
          "x.shape[0] is 4 (dim0) and u0, the value of aten.item.default at cases_with_data.py:",
          "is 5, but the model needs dim0 >= u0"},
@@ -97,7 +96,8 @@ TEST(refusals_name_the_input_the_rule_and_the_line)
         {"counting", 0, "holds -1, but a value to count must be in 0..", "harness.py:"},
         {"histograms", 0, "aten.histc.default: its range is 0..inf, but must be finite",
          "harness.py:"},
-        {"branches", 0, "index holds 3, but an index into axis 0 must be in -3..2", "torch.cond("},
+        {"branches", 0, "index holds 3, but an index into axis 0 must be in -3..2",
+         "cases_with_data.py:"},
         {"awkward_text", 0, "no \"%n\" \\ */ ?\?/ é\nplease", "cases.py:"},
     };
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
@@ -105,6 +105,7 @@ TEST(refusals_name_the_input_the_rule_and_the_line)
             cases[i].name, recorded(cases[i].name, cases[i].call, "input"), TG_GUARD_FAILED);
         assert_contains(message, cases[i].rule);
         assert_contains(message, cases[i].place);
+        assert_null(strstr(message, "self."));
     }
 }
 

@@ -6,8 +6,9 @@
 #include "aot/tuning.h"
 #include "tests/harness.h"
 
-#define EXPORT(output, ...) \
-    TOOL(fixture("heavy_layers.pt2"), "--backend=tcc", "-o", scratch(output), __VA_ARGS__)
+#define EXPORT(output, ...)                                                                    \
+    TOOL(fixture("heavy_layers.pt2"), "--backend=tcc", "--trust-trace", "-o", scratch(output), \
+         __VA_ARGS__)
 #define TUNE(output) EXPORT(output, "--tune", "--tune-seconds=1", "--threads=1")
 
 static int set_up_cache(void **state)

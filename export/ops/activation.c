@@ -141,7 +141,8 @@ static tg_value shrink(tg_builder *b, tg_call *call)
     double limit = tg_arg_real(b, call, "lambd");
     if (call->op->variant)
         return tg_sub(b, x, tg_clamp(b, x, -limit, limit));
-    return tg_where(b, tg_at_most(b, tg_abs(b, x), tg_real(b, limit)), tg_int(b, 0), x);
+    return tg_where(b, tg_at_most(b, tg_abs(b, x), tg_as_rounded(b, call, tg_real(b, limit))),
+                    tg_int(b, 0), x);
 }
 
 static tg_value random_relu(tg_builder *b, tg_call *call)

@@ -25,22 +25,32 @@ static tg_value rounded(tg_builder *b, tg_call *call)
 static tg_value add_scaled(tg_builder *b, tg_pointwise op, tg_value x, tg_value y, tg_expr alpha)
 {
     if (!tg_expr_is_number(alpha) || tg_expr_number(alpha) != 1) {
-        tg_dtype dtype = tg_result_type((tg_value[]){x, y}, 2);
+        tg_dtype dtype = tg_result_type(b, (tg_value[]){x, y}, 2);
         y = tg_cast(b, y, dtype);
         y = tg_mul(b, y, tg_scalar(b, dtype, alpha));
     }
     return tg_binary_op(b, op, x, y);
 }
 
+static tg_value rounded_self(tg_builder *b, const tg_call *call)
+{
+    return tg_as_rounded(b, call, tg_arg_self(b, call));
+}
+
+static tg_value rounded_other(tg_builder *b, const tg_call *call)
+{
+    return tg_as_rounded(b, call, tg_arg_tensor(b, call, "other"));
+}
+
 static tg_value add(tg_builder *b, tg_call *call)
 {
-    return add_scaled(b, call->op->variant, tg_arg_self(b, call), tg_arg_tensor(b, call, "other"),
+    return add_scaled(b, call->op->variant, rounded_self(b, call), rounded_other(b, call),
                       tg_arg_number(b, call, "alpha"));
 }
 
 static tg_value rsub(tg_builder *b, tg_call *call)
 {
-    return add_scaled(b, TG_SUB, tg_arg_tensor(b, call, "other"), tg_arg_self(b, call),
+    return add_scaled(b, TG_SUB, rounded_other(b, call), rounded_self(b, call),
                       tg_arg_number(b, call, "alpha"));
 }
 
@@ -98,8 +108,7 @@ static tg_value divide(tg_builder *b, tg_call *call)
 
 static tg_value modulo(tg_builder *b, tg_call *call)
 {
-    tg_value remainder =
-        truncated_remainder(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "other"));
+    tg_value remainder = truncated_remainder(b, rounded_self(b, call), rounded_other(b, call));
     if (call->op->variant == TG_TRUNC)
         return remainder;
     tg_value corrected = tg_add(b, remainder, remainder->operands[1]);
@@ -114,11 +123,11 @@ static tg_value reciprocal_of(tg_builder *b, tg_value x)
 /* The common exponents are multiplied out, as in PyTorch. */
 static tg_value power(tg_builder *b, tg_call *call)
 {
-    tg_value x = tg_arg_self(b, call), y = tg_arg_tensor(b, call, "exponent");
+    tg_value x = rounded_self(b, call), y = tg_arg_tensor(b, call, "exponent");
     if (!y->is_weak || !tg_expr_is_number(y->as.scalar))
         return tg_binary_op(b, TG_POW, x, y);
     double exponent = tg_expr_number(y->as.scalar);
-    x = tg_cast(b, x, tg_result_type((tg_value[]){x, y}, 2));
+    x = tg_cast(b, x, tg_result_type(b, (tg_value[]){x, y}, 2));
     if (exponent == 1 || exponent == 2 || exponent == 3)
         return exponent == 1 ? x : tg_mul(b, exponent == 2 ? x : tg_mul(b, x, x), x);
     if (fabs(exponent) == 0.5)
@@ -161,7 +170,7 @@ static tg_value clamp(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
     tg_value min = tg_arg_optional(b, call, "min"), max = tg_arg_optional(b, call, "max");
-    tg_dtype dtype = tg_result_type((tg_value[]){x, min ? min : x, max ? max : x}, 3);
+    tg_dtype dtype = tg_result_type(b, (tg_value[]){x, min ? min : x, max ? max : x}, 3);
     x = tg_cast(b, x, dtype);
     if (dtype == TG_FLOAT32 && is_plain_limit(min) && is_plain_limit(max))
         return tg_clamp(b, x, min ? tg_expr_number(min->as.scalar) : -INFINITY,

@@ -1,5 +1,6 @@
 /* Scaled dot-product attention, and the fused layers that are made around it. */
 #include <math.h>
+#include <string.h>
 
 #include "export/ops/matmul.h"
 
@@ -121,7 +122,7 @@ static tg_value attend(tg_builder *b, attending a)
     return tg_reshape(b, attend_heads(b, a), &result);
 }
 
-/* The CPU's own form shares heads without being told, and has a second result. */
+/* A device's own form shares heads without being told. The variant counts its further results. */
 static tg_value attention(tg_builder *b, tg_call *call)
 {
     if (tg_arg_real(b, call, "dropout_p") != 0)
@@ -129,14 +130,19 @@ static tg_value attention(tg_builder *b, tg_call *call)
                   "dropout is random: call model.eval() before exporting, or pass dropout_p=0");
     attending a = {tg_arg_self(b, call), tg_arg_tensor(b, call, "key"),
                    tg_arg_tensor(b, call, "value")};
-    a.mask = additive(b, tg_arg_optional(b, call, "attn_mask"), a.q->dtype);
+    a.mask = additive(
+        b, tg_arg_optional(b, call, tg_arg_is_given(call, "attn_bias") ? "attn_bias" : "attn_mask"),
+        a.q->dtype);
     a.scale = tg_arg_is_given(call, "scale") ? tg_arg_number(b, call, "scale") : NULL;
     a.is_causal = tg_arg_bool(b, call, "is_causal");
     a.shares_heads = call->op->variant || tg_arg_bool(b, call, "enable_gqa");
+    if (a.is_causal && strstr(call->op->schema, "flash_attention(")) /* it aligns the last query */
+        tg_require_equal(b, tg_size(b, a.q, -2), tg_size(b, a.k, -2), "to mask as on CUDA");
     tg_return(b, call, attend(b, a));
-    return call->op->variant
-               ? tg_missing(b, a.q->dtype, &(tg_shape){0}, "what attention saves for training")
-               : NULL;
+    for (int i = 0; i < call->op->variant; i++)
+        tg_return(b, call,
+                  tg_missing(b, a.q->dtype, &(tg_shape){0}, "what attention saves for training"));
+    return NULL;
 }
 
 /* ---- nn.MultiheadAttention and nn.TransformerEncoderLayer ---- */
@@ -240,7 +246,16 @@ const tg_op tg_attention_ops[] = {
      attention},
     {"_scaled_dot_product_flash_attention_for_cpu(query, key, value, dropout_p=0.0, "
      "is_causal=False, attn_mask=None, scale=None)",
-     attention, true},
+     attention, 1},
+    {"_scaled_dot_product_flash_attention(query, key, value, dropout_p=0.0, is_causal=False, "
+     "return_debug_mask=False, scale=None)",
+     attention, 8},
+    {"_scaled_dot_product_efficient_attention(query, key, value, attn_bias, compute_log_sumexp, "
+     "dropout_p=0.0, is_causal=False, scale=None)",
+     attention, 3},
+    {"_scaled_dot_product_cudnn_attention(query, key, value, attn_bias, compute_log_sumexp, "
+     "dropout_p=0.0, is_causal=False, return_debug_mask=False, scale=None)",
+     attention, 8},
     {"_native_multi_head_attention(query, key, value, embed_dim, num_head, qkv_weight, qkv_bias, "
      "proj_weight, proj_bias, mask=None, need_weights=True, average_attn_weights=True, "
      "mask_type=None)",

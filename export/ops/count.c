@@ -137,8 +137,8 @@ static tg_value histogram(tg_builder *b, tg_call *call)
     tg_expect(b, tg_dtype_is_float(x->dtype), "a tensor of a floating type");
     tg_require(b, tg_expr_gt(b->s, bins, tg_fixed(b, 0)), "to have a bin");
     tg_value operands[] = {tg_flatten(b, x, 0, tg_rank(x)),
-                           tg_weak(b, tg_arg_number(b, call, "min")),
-                           tg_weak(b, tg_arg_number(b, call, "max"))};
+                           tg_as_rounded(b, call, tg_weak(b, tg_arg_number(b, call, "min"))),
+                           tg_as_rounded(b, call, tg_weak(b, tg_arg_number(b, call, "max")))};
     return tg_result_new(b, tg_invoke_kernel(b, "histogram", operands, 3), x->dtype,
                          *TG_SHAPE(bins));
 }

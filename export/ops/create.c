@@ -10,7 +10,7 @@ static tg_value filled(tg_builder *b, tg_call *call)
     bool is_given = call->op->variant == FROM_ARGUMENT;
     tg_value value =
         is_given ? tg_arg_tensor(b, call, "fill_value") : tg_real(b, call->op->variant);
-    tg_dtype dtype = tg_arg_dtype(b, call, tg_result_type(like ? &like : &value, 1));
+    tg_dtype dtype = tg_arg_dtype(b, call, tg_result_type(b, like ? &like : &value, 1));
     tg_shape shape =
         like && !tg_arg_named(call, "size")->name ? like->shape : tg_arg_shape(b, call, "size");
     for (int axis = 0; axis < shape.rank; axis++)
@@ -21,7 +21,7 @@ static tg_value filled(tg_builder *b, tg_call *call)
 
 static tg_value scalar_tensor(tg_builder *b, tg_call *call)
 {
-    return tg_cast(b, tg_arg_self(b, call), tg_arg_dtype(b, call, TG_FLOAT32));
+    return tg_cast(b, tg_arg_self(b, call), tg_arg_dtype(b, call, b->default_real));
 }
 
 static tg_expr number_or(tg_builder *b, const tg_call *call, const char *name, int64_t otherwise)
@@ -36,7 +36,7 @@ static tg_value arange(tg_builder *b, tg_call *call)
     tg_expr span = tg_expr_sub(s, tg_arg_number(b, call, "end"), start), zero = tg_fixed(b, 0),
             count;
     bool is_real = tg_expr_is_real(span) || tg_expr_is_real(step);
-    tg_dtype dtype = tg_arg_dtype(b, call, is_real ? TG_FLOAT32 : TG_INT64);
+    tg_dtype dtype = tg_arg_dtype(b, call, is_real ? b->default_real : TG_INT64);
     if (is_real && !tg_dtype_is_float(dtype))
         tg_reject(b, TG_UNSUPPORTED,
                   "a range of integers with limits that are not is not supported");
@@ -62,7 +62,7 @@ static tg_value eye(tg_builder *b, tg_call *call)
                "to make a tensor");
     tg_value row = tg_along(b, tg_iota(b, rows), 0, 2);
     return tg_cast(b, tg_binary_op(b, TG_EQ, row, tg_iota(b, columns)),
-                   tg_arg_dtype(b, call, TG_FLOAT32));
+                   tg_arg_dtype(b, call, b->default_real));
 }
 
 /* Values have no layout and no identity, so a copy is the value itself. */

@@ -158,7 +158,7 @@ static tg_value cosine_similarity(tg_builder *b, tg_call *call)
     tg_shape shape = both[0]->shape;
     tg_broadcast_shape(b, &shape, &both[1]->shape);
     unsigned axis = 1U << tg_arg_axis(b, call, "dim", (int)shape.rank);
-    const tg_dtype dtype = tg_result_type(both, 2);
+    const tg_dtype dtype = tg_result_type(b, both, 2);
     for (int i = 0; i < 2; i++) {
         both[i] = tg_expand(b, tg_cast(b, both[i], dtype), &shape);
         both[i] = tg_div(

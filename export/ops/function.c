@@ -12,7 +12,7 @@ static tg_value other_of(tg_builder *b, const tg_call *call)
 static void real_pair(tg_builder *b, const tg_call *call, tg_value *x, tg_value *y)
 {
     tg_value both[] = {tg_arg_self(b, call), other_of(b, call), tg_real(b, 0)};
-    *x = tg_cast(b, both[0], tg_result_type(both, 3));
+    *x = tg_cast(b, both[0], tg_result_type(b, both, 3));
     *y = tg_cast(b, both[1], (*x)->dtype);
 }
 
@@ -135,8 +135,9 @@ static tg_value logit(tg_builder *b, tg_call *call)
 {
     tg_value x = real_self(b, call);
     if (tg_arg_is_given(call, "eps") && tg_arg_real(b, call, "eps") >= 0) {
-        tg_value low = tg_cast(b, tg_arg_tensor(b, call, "eps"), x->dtype);
-        x = tg_where(b, tg_less(b, x, low), low, tg_minimum(b, x, tg_sub(b, tg_int(b, 1), low)));
+        tg_value low = tg_cast(b, tg_as_rounded(b, call, tg_arg_tensor(b, call, "eps")), x->dtype);
+        tg_value high = tg_as_rounded(b, call, tg_sub(b, tg_int(b, 1), low));
+        x = tg_where(b, tg_less(b, x, low), low, tg_minimum(b, x, high));
     }
     return tg_ln(b, tg_div(b, x, tg_sub(b, tg_int(b, 1), x)));
 }
@@ -167,9 +168,11 @@ static tg_value is_close(tg_builder *b, tg_call *call)
 {
     tg_value x, y, close = tg_equal(b, tg_arg_self(b, call), other_of(b, call));
     real_pair(b, call, &x, &y);
-    tg_value gap = tg_abs(b, tg_sub(b, x, y)),
-             relative = tg_abs(b, tg_mul(b, y, tg_arg_tensor(b, call, "rtol")));
-    tg_value allowed = tg_add(b, relative, tg_arg_tensor(b, call, "atol"));
+    tg_value gap = tg_abs(b, tg_as_rounded(b, call, tg_sub(b, x, y))),
+             relative =
+                 tg_abs(b, tg_as_rounded(b, call, tg_mul(b, y, tg_arg_tensor(b, call, "rtol"))));
+    tg_value allowed = tg_as_rounded(
+        b, call, tg_add(b, relative, tg_as_rounded(b, call, tg_arg_tensor(b, call, "atol"))));
     close = tg_or(b, close, tg_and(b, is_finite(b, gap), tg_at_most(b, gap, allowed)));
     return tg_arg_bool(b, call, "equal_nan")
                ? tg_or(b, close, tg_and(b, tg_is_nan(b, x), tg_is_nan(b, y)))

@@ -8,6 +8,8 @@ static tg_value softmax(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
     int axis = tg_arg_axis(b, call, "dim", tg_rank(x)), last = tg_axis(b, -1, tg_rank(x));
+    if (tg_arg_bool(b, call, "half_to_float"))
+        call->rounded = TG_FLOAT32;
     x = tg_move_axis(b, tg_cast(b, x, tg_arg_dtype(b, call, x->dtype)), axis, last);
     return tg_move_axis(b, tg_normalise(b, call->op->variant, x, NULL, NULL, 0), last, axis);
 }

@@ -37,7 +37,7 @@ static tg_value whole_below(tg_builder *b, tg_value fraction, tg_value count)
 /* Rounding to a shorter type could give 1, so the bits that it lacks are cut off first. */
 static tg_value rand_uniform(tg_builder *b, tg_call *call)
 {
-    tg_dtype dtype = result_dtype(b, call, TG_FLOAT32);
+    tg_dtype dtype = result_dtype(b, call, b->default_real);
     tg_shape shape = result_shape(b, call);
     tg_expect(b, tg_dtype_is_float(dtype), "a floating type");
     tg_value x = uniform(b, call, &shape), steps = tg_real(b, dtype == TG_BFLOAT16  ? 0x1p8
@@ -89,7 +89,7 @@ static tg_value rand_normal(tg_builder *b, tg_call *call)
     }
     return tg_cast(
         b, x,
-        result_dtype(b, call, tg_result_type((tg_value[]){mean, deviation, tg_real(b, 0)}, 3)));
+        result_dtype(b, call, tg_result_type(b, (tg_value[]){mean, deviation, tg_real(b, 0)}, 3)));
 }
 
 static tg_value bernoulli(tg_builder *b, tg_call *call)

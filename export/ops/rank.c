@@ -149,14 +149,16 @@ static tg_value search(tg_builder *b, tg_call *call)
             b, sorted, last,
             tg_expand(b, tg_checked_index(b, order, sorted, last, false), &sorted->shape));
     bool is_right = tg_arg_bool(b, call, "right") || tg_arg_equals(call, "side", "right");
-    tg_value places = tg_places_in(b, sorted, tg_arg_tensor(b, call, "self"), is_right);
+    tg_value places =
+        tg_places_in(b, sorted, tg_as_rounded(b, call, tg_arg_tensor(b, call, "self")), is_right);
     return tg_cast(b, places, tg_arg_bool(b, call, "out_int32") ? TG_INT32 : TG_INT64);
 }
 
 static tg_value is_in(tg_builder *b, tg_call *call)
 {
-    tg_value both[] = {tg_arg_self(b, call), tg_arg_tensor(b, call, call->args.items[1].name)};
-    const tg_dtype dtype = tg_result_type(both, 2);
+    tg_value both[] = {tg_arg_self(b, call),
+                       tg_as_rounded(b, call, tg_arg_tensor(b, call, call->args.items[1].name))};
+    const tg_dtype dtype = tg_result_type(b, both, 2);
     tg_value x = tg_cast(b, both[0], dtype), set = tg_cast(b, both[1], dtype);
     set = tg_flatten(b, set, 0, tg_rank(set));
     if (tg_dtype_is_float(dtype)) /* NaN would lead a search astray, and matches nothing */

@@ -11,19 +11,6 @@ typedef struct {
     tg_expr factor; /* as the user gave it, or 0.0 */
 } change;
 
-/* Where a factor leaves a size as it is, or doubles it, without being 1 or 2, some of PyTorch's
- * kernels for nearest mode go by the sizes and others by the factor. */
-static void require_one_answer(tg_builder *b, change c)
-{
-    for (int ratio = 1; ratio <= 2; ratio++)
-        if (!tg_expr_is_number(c.factor) ||
-            (tg_expr_number(c.factor) != ratio && tg_expr_number(c.factor) != 0))
-            tg_require(b,
-                       tg_expr_or(b->s, tg_expr_eq(b->s, c.from, tg_fixed(b, 1)),
-                                  tg_expr_ne(b->s, c.to, tg_expr_linear(b->s, ratio, c.from, 0))),
-                       "to resize as all of PyTorch's kernels do");
-}
-
 /* The factors are in a list, or are the last arguments. */
 static tg_expr factor_of(tg_builder *b, const tg_call *call, size_t index, size_t count)
 {
@@ -52,8 +39,6 @@ static change change_of(tg_builder *b, const tg_call *call, tg_value x, size_t i
                        : tg_expr_of_reals(s, TG_EXPR_TRUNC, tg_expr_mul(s, c.from, c.factor), NULL);
     tg_require(b, tg_expr_gt(s, c.from, tg_fixed(b, 0)), "to have an image to resize");
     tg_require(b, tg_expr_gt(s, c.to, tg_fixed(b, 0)), "to have an image after resizing");
-    if (call->op->variant == TG_NEAREST)
-        require_one_answer(b, c);
     return c;
 }
 

@@ -22,7 +22,7 @@ tg_value tg_places_in(tg_builder *b, tg_value sorted, tg_value values, bool is_r
         tg_require_equal(b, sorted->shape.sizes[axis], values->shape.sizes[axis],
                          "to have a sorted row for each row of values");
     tg_value operands[] = {sorted, values, tg_int(b, is_right)};
-    const tg_dtype dtype = tg_result_type(operands, 2);
+    const tg_dtype dtype = tg_result_type(b, operands, 2);
     for (int i = 0; i < 2; i++) {
         tg_value x = tg_as_wide(b, tg_cast(b, operands[i], dtype));
         operands[i] = tg_flatten(b, tg_flatten(b, x, last, tg_rank(x)), 0, last);

@@ -25,7 +25,7 @@ static tg_value evenly_spaced(tg_builder *b, const tg_call *call, bool is_whole)
 
 static tg_value space(tg_builder *b, tg_call *call)
 {
-    const tg_dtype dtype = tg_arg_dtype(b, call, TG_FLOAT32);
+    const tg_dtype dtype = tg_arg_dtype(b, call, b->default_real);
     tg_value x = evenly_spaced(b, call, !tg_dtype_is_float(dtype)),
              base = tg_arg_optional(b, call, "base");
     call->makes_tensor = true;
@@ -49,7 +49,7 @@ static tg_value window(tg_builder *b, tg_call *call)
         y = i ? tg_add(b, y, wave) : wave;
     }
     y = tg_where(b, tg_truth_value(b, tg_expr_eq(b->s, count, tg_fixed(b, 1))), tg_int(b, 1), y);
-    return tg_cast(b, y, tg_arg_dtype(b, call, TG_FLOAT32));
+    return tg_cast(b, y, tg_arg_dtype(b, call, b->default_real));
 }
 
 /* All but the last element of an axis or, if `is_later`, all but the first. */

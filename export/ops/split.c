@@ -143,7 +143,7 @@ static tg_value split_with_sizes(tg_builder *b, tg_call *call)
     tg_expr start = tg_fixed(b, 0);
     TG_EACH(length, lengths) {
         tg_return(b, call, part_of(b, x, axis, start, *length));
-        start = tg_expr_add(b->s, start, *length);
+        start = tg_expr_extend_sum(b->s, start, *length);
     }
     tg_require_equal(b, start, tg_size(b, x, axis), "to split an axis");
     return NULL;
@@ -161,7 +161,7 @@ static void split_in(tg_builder *b, tg_call *call, int axis, tg_expr parts)
         tg_expr length =
             tg_expr_floordiv(s, tg_expr_linear(s, 1, size, count - 1 - i), tg_fixed(b, count));
         tg_return(b, call, tg_narrow(b, x, axis, start, length));
-        start = tg_expr_add(s, start, length);
+        start = tg_expr_extend_sum(s, start, length);
     }
 }
 

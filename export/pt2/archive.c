@@ -77,17 +77,47 @@ static _Noreturn void reject_other_zip(pt2_importer *in, const tg_members *membe
               "%s is a zip archive without models/model.json, so it is not a .pt2", in->name);
 }
 
-/* The folder that holds `path`, with its slash, or NULL. */
-static const char *folder_with(tg_arena *arena, const tg_members *members, const char *path)
+/* Such as "model" of "folder/data/weights/model_weights_config.json", or NULL. */
+static const char *model_named_by(tg_arena *arena, const char *member, const char **out_folder)
 {
+    static const char middle[] = "data/weights/", end[] = "_weights_config.json";
+    const char *name = tg_base_name(member), *before = tg_string(arena, member, name - member);
+    if (!tg_ends_with(name, end) || !tg_ends_with(before, middle))
+        return NULL;
+    *out_folder = tg_string(arena, before, strlen(before) - strlen(middle));
+    return tg_string(arena, name, strlen(name) - strlen(end));
+}
+
+/* Settles in->model_name, and gives the folder of its members, with a slash. */
+static const char *choose_model(pt2_importer *in, const tg_members *members)
+{
+    tg_arena *arena = in->b->arena;
+    const char *wanted = in->model_name ? in->model_name : "model", *chosen = NULL, *folder = NULL;
+    tg_text names = {.arena = arena};
+    size_t count = 0;
     TG_EACH(member, *members) {
-        if (!tg_ends_with(member->name, path))
+        const char *own_folder, *name = model_named_by(arena, member->name, &own_folder);
+        if (!name ||
+            !tg_member_named(members, tg_format(arena, "%smodels/%s.json", own_folder, name)))
             continue;
-        size_t length = strlen(member->name) - strlen(path);
-        if (length == 0 || member->name[length - 1] == '/')
-            return tg_string(arena, member->name, length);
+        tg_text_printf(&names, "%s%s", count++ ? ", " : "", name);
+        if (!chosen || strcmp(chosen, wanted) != 0) {
+            chosen = name;
+            folder = own_folder;
+        }
     }
-    return NULL;
+    if (!chosen)
+        reject_other_zip(in, members);
+    if (strcmp(chosen, wanted) != 0 && (in->model_name || count > 1))
+        tg_reject(in->b, TG_BAD_ARGUMENT, "%s holds the model%s %s: name one, as in %s:%s",
+                  in->name, count > 1 ? "s" : "", names.data, in->name, chosen);
+    if (count > 1 && !in->model_name)
+        TG_PUSH(arena, in->trace->warnings,
+                tg_format(arena,
+                          "the archive holds the models %s, of which this is the one called model",
+                          names.data));
+    in->model_name = chosen;
+    return folder;
 }
 
 static tg_member_use with_weights(const char *name, size_t size)
@@ -110,9 +140,7 @@ void pt2_open(pt2_importer *in, tg_bytes file, bool needs_weights)
     if (!tg_zip_read(b->arena, file, in->name, needs_weights ? with_weights : without_weights,
                      &members, b->error))
         tg_abandon(b);
-    const char *folder = folder_with(b->arena, &members, "data/weights/model_weights_config.json");
-    if (!folder || !tg_member_named(&members, tg_format(b->arena, "%smodels/model.json", folder)))
-        reject_other_zip(in, &members);
+    const char *folder = choose_model(in, &members);
     TG_EACH(member, members)
         if (tg_starts_with(member->name, folder))
             tg_map_put(&in->members, member->name + strlen(folder), &member->bytes);

@@ -9,7 +9,7 @@ enum { SCHEMA_MAJOR = 8 };
 static void read_model(pt2_importer *in)
 {
     tg_builder *b = in->b;
-    in->model = pt2_read(in, "models/model.json");
+    in->model = pt2_read(in, tg_format(b->arena, "models/%s.json", in->model_name));
     int64_t major =
         pt2_integer(in, pt2_field(in, pt2_field(in, in->model, "schema_version"), "major"));
     const char *version = json_string_value(json_object_get(in->model, "torch_version"));
@@ -193,11 +193,12 @@ static void import(tg_builder *b, void *context)
     in->trace->signature = pt2_signature_text(in);
 }
 
-tg_trace *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name, bool needs_weights,
-                        tg_customs customs, tg_error *error)
+tg_trace *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name, const char *model_name,
+                        bool needs_weights, tg_customs customs, tg_error *error)
 {
     job work = {{.trace = TG_NEW(arena, tg_trace, 1),
                  .name = name,
+                 .model_name = model_name,
                  .owned = json_array(),
                  .registry = tg_registry_new(arena)},
                 file,

@@ -47,8 +47,9 @@ typedef struct {
     tg_builder *b; /* for its errors, and its shapes as scratch */
     tg_trace *trace;
     const char *name;
-    tg_map members; /* tg_bytes, by their path below the archive's folder */
-    json_t *owned;  /* keeps all JSON alive until the import ends, however it does */
+    const char *model_name; /* among those of the archive */
+    tg_map members;         /* tg_bytes, by their path below the archive's folder */
+    json_t *owned;          /* keeps all JSON alive until the import ends, however it does */
     const json_t *model, *module, *notes; /* the last may be NULL */
     const tg_registry *registry;
 

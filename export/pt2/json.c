@@ -1,4 +1,6 @@
 /* Reading the archive's JSON, with each step checked. */
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "export/pt2/importer.h"
@@ -17,6 +19,26 @@ json_t *pt2_own(pt2_importer *in, json_t *value)
     return value;
 }
 
+/* Python's integers have no limit, and Jansson's have 64 bits. So the longer ones become strings.
+ */
+static tg_text with_long_integers_quoted(tg_arena *arena, const char *text, size_t length)
+{
+    tg_text out = {.arena = arena};
+    text = tg_string(arena, text, length);
+    for (size_t token; *text; text += token) {
+        token = strspn(text, "+-.0123456789Ee");
+        char *end;
+        errno = 0;
+        const bool is_long = token && (strtoll(text, &end, 10), errno) && end == text + token;
+        if (*text == '"')
+            for (token = 1; text[token] && text[token] != '"';)
+                token += text[token] == '\\' && text[token + 1] ? 2 : 1;
+        token += !token || (*text == '"' && text[token]);
+        tg_text_printf(&out, is_long ? "\"%.*s\"" : "%.*s", (int)token, text);
+    }
+    return out;
+}
+
 json_t *pt2_parse(pt2_importer *in, const char *text, size_t length, const char *what)
 {
     json_error_t problem;
@@ -24,6 +46,10 @@ json_t *pt2_parse(pt2_importer *in, const char *text, size_t length, const char 
         tg_reject(in->b, TG_OUT_OF_MEMORY, "%s of %s is larger than %d MiB, which is the limit",
                   what, in->name, MOST_JSON_BYTES >> 20);
     json_t *value = json_loadb(text, length, JSON_DECODE_ANY, &problem);
+    if (!value && json_error_code(&problem) == json_error_numeric_overflow) {
+        const tg_text quoted = with_long_integers_quoted(in->b->arena, text, length);
+        value = json_loadb(quoted.data, quoted.length, JSON_DECODE_ANY, &problem);
+    }
     if (!value)
         pt2_damaged(in, tg_format(in->b->arena, "%s is not JSON: %s", what, problem.text));
     return pt2_own(in, value);

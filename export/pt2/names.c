@@ -75,6 +75,12 @@ static const char *real_text(pt2_importer *in, const json_t *value)
     return *text == 'N' ? "nan" : *text == '-' ? "-inf" : "inf";
 }
 
+static bool is_long_integer(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text && *text && !text[strspn(text, "-0123456789")];
+}
+
 static const char *formula_text(pt2_importer *in, const pt2_scope *scope, const char *kind,
                                 const json_t *payload)
 {
@@ -82,6 +88,8 @@ static const char *formula_text(pt2_importer *in, const pt2_scope *scope, const 
         return pt2_formula_of(in, scope,
                               is(kind, "as_name") ? pt2_string(in, payload)
                                                   : pt2_string_field(in, payload, "name"));
+    if (is(kind, "as_int") && is_long_integer(payload))
+        return pt2_string(in, payload);
     if (is(kind, "as_int"))
         return tg_format(in->b->arena, "%" PRId64, pt2_integer(in, payload));
     if (is(kind, "as_float"))

@@ -12,6 +12,7 @@ void pt2_read_notes(pt2_importer *in)
     tg_arena *arena = in->b->arena;
     in->notes = pt2_read(in, notes_member);
     in->trace->name = in->name = pt2_string_field(in, in->notes, "name");
+    tg_dtype_named(pt2_string_field(in, in->notes, "default_dtype"), &in->trace->default_real);
     const json_t *warnings = pt2_array(in, in->notes, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++)
         TG_PUSH(arena, in->trace->warnings, pt2_string(in, json_array_get(warnings, i)));

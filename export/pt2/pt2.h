@@ -4,9 +4,10 @@
 
 #include "export/trace.h"
 
-/* NULL on failure. `name` is for messages. The trace does not refer to `file`. Without
- * `needs_weights`, the larger ones are not read, and the trace serves only to be verified. */
-tg_trace *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name, bool needs_weights,
-                        tg_customs customs, tg_error *error);
+/* NULL on failure. `name` is for messages; `model_name` picks one of several, and may be NULL. The
+ * weights may point into `file`. Without `needs_weights`, the larger ones are not read, and the
+ * trace serves only to be verified. */
+tg_trace *tg_pt2_import(tg_arena *arena, tg_bytes file, const char *name, const char *model_name,
+                        bool needs_weights, tg_customs customs, tg_error *error);
 
 #endif

@@ -59,12 +59,15 @@ static tg_expr read_size(pt2_importer *in, const json_t *size)
     return parse_size(in, size, any_symbol, &(symbol_maker){in, TG_NO_BOUNDS});
 }
 
+static bool is_nameless_symbol(tg_expr e, void *context)
+{
+    (void)context;
+    return e->symbol && e->symbol->name == e->symbol->source;
+}
+
 static bool is_nameless(tg_expr e)
 {
-    bool found = e->symbol && e->symbol->name == e->symbol->source;
-    for (size_t i = 0; i < e->count && !found; i++)
-        found = is_nameless(e->args[i]);
-    return found;
+    return tg_expr_any(e, is_nameless_symbol, NULL);
 }
 
 static const char *name_from_data(pt2_importer *in, tg_symbol *symbol)
@@ -96,7 +99,11 @@ const char *pt2_number_variable(pt2_importer *in, pt2_scope *scope, const char *
 
 static tg_phrase formula(pt2_importer *in, tg_expr e)
 {
-    return (tg_phrase){TG_FORMULA, tg_expr_text(in->b->arena, e)};
+    enum { MOST_NODES = 1 << 20 };
+    if (e->written_size > MOST_NODES)
+        tg_reject(in->b, TG_OUT_OF_MEMORY,
+                  "a size has a formula of over %d terms, which is the limit", MOST_NODES);
+    return (tg_phrase){TG_FORMULA, tg_expr_written_out(in->b->arena, e)};
 }
 
 tg_phrase pt2_size(pt2_importer *in, const json_t *size)
@@ -144,7 +151,8 @@ static tg_range read_range(pt2_importer *in, const json_t *limits)
     const json_t *min = json_object_get(limits, "min_val"),
                  *max = json_object_get(limits, "max_val");
     return (tg_range){!min || json_is_null(min) ? -TG_UNBOUNDED : pt2_integer(in, min),
-                      !max || json_is_null(max) ? TG_UNBOUNDED : pt2_integer(in, max)};
+                      !max || json_is_null(max) || json_is_string(max) ? TG_UNBOUNDED
+                                                                       : pt2_integer(in, max)};
 }
 
 void pt2_declare_dims(pt2_importer *in)
@@ -172,7 +180,8 @@ void pt2_declare_dims(pt2_importer *in)
     }
 }
 
-/* The library makes every input dense, so a guard on a layout is taken at the traced layout. */
+/* The library makes every input dense, so a guard on a layout is taken at the traced layout. What
+ * the example was a slice of is a symbol that has no name. */
 static tg_expr part_of_call(void *importer, const char *path)
 {
     pt2_importer *in = importer;
@@ -186,6 +195,8 @@ static tg_expr part_of_call(void *importer, const char *path)
                : leaf->formula ? tg_expr_parse(in->b->s, leaf->formula, known_symbol, in, &problem)
                                : NULL;
     }
+    if (tg_starts_with(rest, "._base."))
+        return any_symbol(&(symbol_maker){in, TG_NO_BOUNDS}, path);
     if (strcmp(rest, ".storage_offset()") == 0)
         return read_size(in, pt2_field(in, leaf->meta, "storage_offset"));
     const char *list = tg_starts_with(rest, ".size()[") || tg_starts_with(rest, ".shape[") ? "sizes"
@@ -198,10 +209,14 @@ static tg_expr part_of_call(void *importer, const char *path)
     return size && strcmp(end, "]") == 0 ? read_size(in, size) : NULL;
 }
 
+/* A symbol that no size has is one of the gaps in the example's memory, and changes no value. */
 static void add_guard(pt2_importer *in, tg_expr condition)
 {
-    if (!tg_expr_is(condition, 1))
+    if (!tg_expr_is(condition, 1) && !is_nameless(condition))
         pt2_add(in, (tg_statement){TG_ASSUME, .value = formula(in, condition)}, NULL);
+    else if (condition->kind == TG_EXPR_AND)
+        for (size_t i = 0; i < condition->count; i++)
+            add_guard(in, condition->args[i]);
 }
 
 void pt2_add_guard(pt2_importer *in, const char *condition, tg_resolver *resolver)

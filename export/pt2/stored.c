@@ -8,7 +8,7 @@ static const json_t *config_of(pt2_importer *in, const char *folder)
 {
     if (!tg_map_get(&in->configs, folder)) {
         const char *member =
-            tg_format(in->b->arena, "data/%s/model_%s_config.json", folder, folder);
+            tg_format(in->b->arena, "data/%s/%s_%s_config.json", folder, in->model_name, folder);
         tg_map_put(&in->configs, folder, pt2_field(in, pt2_read(in, member), "config"));
     }
     return tg_map_get(&in->configs, folder);

@@ -13,7 +13,7 @@ typedef struct {
     tg_map keys;          /* of the weights */
     tg_map frame_numbers; /* by the frame's text */
     tg_text body, frames;
-    bool hides_folders;
+    bool is_shipped;
     int depth; /* of regions */
 } writer;
 
@@ -81,6 +81,42 @@ static const char *without_folders(const tg_frame *frame)
     return package ? package : tg_is_library_frame(frame) ? frame->file : tg_base_name(frame->file);
 }
 
+/* Or in C++. */
+static bool is_in_c(const char *file)
+{
+    const char *extension = strrchr(tg_base_name(file), '.');
+    return extension && extension[1] && strchr("cChH", extension[1]);
+}
+
+/* Just past the string that begins at `quote`, or NULL if it does not end in this line. */
+static const char *end_of_string(const char *quote)
+{
+    const char *c = quote + 1;
+    while (*c && *c != *quote)
+        c += *c == '\\' && c[1] ? 2 : 1;
+    return *c ? c + 1 : NULL;
+}
+
+/* The frame's line up to its comment. A line may begin or end inside a longer string, where nothing
+ * tells a comment from text: if its quotes do not pair up, it is cut at the first mark of all. */
+static const char *without_comment(tg_arena *arena, const tg_frame *frame)
+{
+    const bool has_slashes = is_in_c(frame->file);
+    const char *code = frame->code, *c = code;
+    bool heeds_strings = !strstr(code, "\"\"\"") && !strstr(code, "\'\'\'");
+    while (*c && !(has_slashes ? tg_starts_with(c, "//") || tg_starts_with(c, "/*") : *c == '#')) {
+        if (!heeds_strings || (*c != '"' && *c != '\'')) {
+            c++;
+        } else if (!(c = end_of_string(c))) {
+            heeds_strings = false;
+            c = code;
+        }
+    }
+    while (c > code && (c[-1] == ' ' || c[-1] == '\t'))
+        c--;
+    return tg_string(arena, code, c - code);
+}
+
 static void write_origin(writer *w, const tg_origin *origin)
 {
     tg_arena *arena = w->arena;
@@ -88,11 +124,13 @@ static void write_origin(writer *w, const tg_origin *origin)
                    *origin->module ? tg_text_quote(arena, origin->module) : "");
     for (size_t i = 0; i < origin->frame_count; i++) {
         const tg_frame *frame = &origin->frames[i];
+        const char *code =
+            frame->code && w->is_shipped ? without_comment(arena, frame) : frame->code;
         const char *text =
             tg_format(arena, "%s, %d, %s%s%s",
-                      tg_text_quote(arena, w->hides_folders ? without_folders(frame) : frame->file),
-                      frame->line, tg_text_quote(arena, frame->function), frame->code ? ", " : "",
-                      frame->code ? tg_text_quote(arena, frame->code) : "");
+                      tg_text_quote(arena, w->is_shipped ? without_folders(frame) : frame->file),
+                      frame->line, tg_text_quote(arena, frame->function), code ? ", " : "",
+                      code ? tg_text_quote(arena, code) : "");
         if (!tg_map_get(&w->frame_numbers, text)) {
             char *number = tg_format(arena, "%zu", w->frame_numbers.count + 1);
             tg_map_put(&w->frame_numbers, text, number);
@@ -160,10 +198,9 @@ static void write_statement(writer *w, const tg_statement *statement)
 }
 
 static const char *text_of(tg_arena *arena, const tg_trace *trace, const char *weights_name,
-                           bool hides_folders, tg_arrays *out_weights)
+                           bool is_shipped, tg_arrays *out_weights)
 {
-    writer w = {arena,   weights_name, out_weights, {arena},
-                {arena}, {arena},      {arena},     hides_folders};
+    writer w = {arena, weights_name, out_weights, {arena}, {arena}, {arena}, {arena}, is_shipped};
     *out_weights = (tg_arrays){0};
     TG_EACH(statement, trace->statements)
         write_statement(&w, statement);

@@ -4,6 +4,7 @@
 #pragma GCC visibility pop
 
 #include <inttypes.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,10 +22,24 @@ struct tg_tracer {
     tg_derivation *derivation;
     tg_symboliser symboliser;
     size_t value_count;
+    locale_t c_locale;
 };
+
+static void restore_locale(const locale_t *host)
+{
+    uselocale(*host);
+}
+
+/* To the end of the function, numbers are written and read with a point, whatever the host's
+ * locale.
+ */
+#define IN_C_LOCALE(tracer)                                                       \
+    __attribute__((cleanup(restore_locale), unused)) const locale_t host_locale = \
+        uselocale((tracer)->c_locale)
 
 /* Sets `text` from the arguments after `format`. */
 #define FORMATTED(tracer, text, format)         \
+    IN_C_LOCALE(tracer);                        \
     tg_text text = {.arena = &(tracer)->arena}; \
     va_list arguments;                          \
     va_start(arguments, format);                \
@@ -34,11 +49,11 @@ struct tg_tracer {
 tg_tracer *tg_tracer_new(void)
 {
     tg_tracer *t = calloc(1, sizeof *t);
-    if (!t)
+    if (!t || !(t->c_locale = newlocale(LC_ALL_MASK, "C", NULL)))
         tg_out_of_memory();
     t->error.message.arena = t->symboliser.known.arena = &t->arena;
     t->trace.name = "<trace>";
-    t->derivation = tg_derivation_new(&t->arena, &t->trace, &t->trace.dynamics, false);
+    t->derivation = tg_derivation_new(&t->arena, &t->trace, &t->trace.dynamics);
     return t;
 }
 
@@ -48,6 +63,7 @@ void tg_tracer_free(tg_tracer *tracer)
         return;
     tg_symboliser_close(&tracer->symboliser);
     tg_arena_free(&tracer->arena);
+    freelocale(tracer->c_locale);
     free(tracer);
 }
 
@@ -85,6 +101,7 @@ static void fail_at(tg_tracer *t, const tg_origin *origin, const tg_error *error
 
 static void record(tg_tracer *t, const tg_origin *origin, const char *line, tg_bytes data)
 {
+    IN_C_LOCALE(t);
     tg_error error = {.message.arena = &t->arena};
     if (!t->error.status && (!tg_text_add(&t->arena, &t->trace, line, origin, data, &error) ||
                              !tg_build(t->derivation->graph, derive_last, t, &error)))
@@ -216,6 +233,7 @@ void tg_tracer_check(tg_tracer *tracer, const char *message, const char *format,
 
 int tg_tracer_save(tg_tracer *tracer, const char *path)
 {
+    IN_C_LOCALE(tracer);
     if (!tracer->error.status)
         tg_text_save(&tracer->arena, &tracer->trace, path, &tracer->error);
     tg_temporary_remove_all();
@@ -224,6 +242,7 @@ int tg_tracer_save(tg_tracer *tracer, const char *path)
 
 int tg_tracer_export(tg_tracer *tracer, const char *const *arguments)
 {
+    IN_C_LOCALE(tracer);
     tg_arena *arena = &tracer->arena;
     const char *folder = tg_temporary_folder(arena, NULL, &tracer->error),
                *tool = getenv("TGEXPORT");

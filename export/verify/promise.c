@@ -51,12 +51,10 @@ tg_promise tg_promise_of(const tg_derivation *d)
     return promise;
 }
 
-static bool has_remainder(tg_expr e)
+static bool is_remainder(tg_expr e, void *context)
 {
-    bool found = e->kind == TG_EXPR_MOD;
-    for (size_t i = 0; i < e->count && !found; i++)
-        found = has_remainder(e->args[i]);
-    return found;
+    (void)context;
+    return e->kind == TG_EXPR_MOD;
 }
 
 static tg_violation_kind kind_of(tg_shapes *s, const tg_guard *guard)
@@ -68,7 +66,7 @@ static tg_violation_kind kind_of(tg_shapes *s, const tg_guard *guard)
         return TG_RELATED;
     if (guard->kind == TG_GUARD_RECORDED && guard->origin)
         return TG_BRANCH_ON_SIZE;
-    if (has_remainder(guard->condition))
+    if (tg_expr_any(guard->condition, is_remainder, NULL))
         return TG_INDIVISIBLE;
     return guard->kind == TG_GUARD_RECORDED ? TG_BRANCH_ON_SIZE : TG_OUT_OF_RANGE;
 }
@@ -139,7 +137,7 @@ void tg_find_causes(tg_verdict *verdict)
 {
     const tg_derivation *d = verdict->derivation;
     tg_arena *arena = d->graph->arena;
-    tg_derivation *plain = tg_derivation_new(arena, d->trace, d->dynamics, d->is_strict);
+    tg_derivation *plain = tg_derivation_new(arena, d->trace, d->dynamics);
     plain->doubts_tracer = true;
     if (!tg_derive(plain, &(tg_error){.message.arena = arena}))
         return;

@@ -54,8 +54,11 @@ static const char *advice(tg_arena *arena, const tg_violation *violation, bool i
         return "promise a smaller range, or leave out --strict to check it on each call";
     const tg_guard *guard = violation->cause ? violation->cause : violation->guard;
     if (guard && guard->kind == TG_GUARD_RANGE)
-        return violation->origin
-                   ? "widen the range in that line"
+        return violation->origin ? "widen the range in that line"
+               : is_from_python && guard->range.min == 2
+                   ? "trace from Python, or again with a wider torch.export.Dim such as "
+                     "Dim(min=1); "
+                     "or, if the model has no branch for a size of 0 or 1, pass --trust-trace"
                    : "trace again with a wider torch.export.Dim, and with no branch on this size";
     if (guard && guard->kind == TG_GUARD_RECORDED && violation->kind == TG_FIXED &&
         violation->origin)

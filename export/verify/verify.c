@@ -10,14 +10,6 @@ const tg_symbol *tg_symbol_of(const tg_declared *axis)
     return tg_expr_as_linear(axis->size, &factor, &offset);
 }
 
-bool tg_mentions(tg_expr e, const tg_symbol *symbol)
-{
-    bool found = e->symbol == symbol;
-    for (size_t i = 0; i < e->count && !found; i++)
-        found = tg_mentions(e->args[i], symbol);
-    return found;
-}
-
 static bool find_pin(tg_verdict *verdict, const tg_declared *axis)
 {
     tg_graph *graph = verdict->derivation->graph;
@@ -33,16 +25,30 @@ static bool find_pin(tg_verdict *verdict, const tg_declared *axis)
     return is_pinned;
 }
 
-static void distrust(tg_verdict *verdict, const tg_declared *axis, bool is_strict)
+/* A static trace has lost each size that Python read, so only the user can vouch for it. */
+static void distrust(tg_verdict *verdict, const tg_declared *axis)
 {
     const tg_derivation *d = verdict->derivation;
-    if (!axis->is_thawed || !d->trace->traced_by || d->trace->is_trusted)
+    tg_arena *arena = d->graph->arena;
+    const size_t before = verdict->violations.count;
+    if (!axis->is_thawed || !d->trace->traced_by)
         return;
     bool is_mixed = tg_find_mixing(verdict, axis), is_suspect = tg_find_suspects(verdict, axis);
-    if (!is_mixed && !is_suspect && is_strict)
-        TG_PUSH(d->graph->arena, verdict->violations,
-                {TG_STATIC_TRACE, "it was traced static, and --strict does not trust such a trace",
-                 axis});
+    if (!d->trace->is_trusted) {
+        if (!is_mixed && !is_suspect)
+            TG_PUSH(arena, verdict->violations,
+                    {TG_STATIC_TRACE,
+                     "it was traced static, and such a trace holds only at that size", axis});
+        return;
+    }
+    for (size_t i = before; i < verdict->violations.count; i++) {
+        const char *place = tg_origin_text(arena, verdict->violations.items[i].origin);
+        TG_PUSH(arena, d->graph->warnings,
+                tg_format(arena, "%s.shape[%d] is made dynamic, but %s%s%s", axis->input,
+                          axis->axis, verdict->violations.items[i].finding, *place ? ", at " : "",
+                          place));
+    }
+    verdict->violations.count = before;
 }
 
 static void warn_of_thawing(const tg_derivation *d)
@@ -79,7 +85,7 @@ static void find_violations(tg_verdict *verdict, bool is_strict)
                 continue;
             bool is_fixed = find_pin(verdict, axis);
             if (symbol && !(is_pinned[symbol->index] = is_fixed))
-                distrust(verdict, axis, is_strict);
+                distrust(verdict, axis);
             if (symbol)
                 is_done[symbol->index] = is_fixed || axis->is_thawed;
         }
@@ -123,8 +129,8 @@ static bool judge(tg_arena *arena, const tg_trace *trace, tg_dynamics dynamics, 
                   bool is_logged, tg_verdict *out, tg_error *error)
 {
     for (;;) {
-        *out = (tg_verdict){tg_derivation_new(
-            arena, trace, tg_duplicate(arena, &dynamics, 1, sizeof dynamics), is_strict)};
+        *out = (tg_verdict){
+            tg_derivation_new(arena, trace, tg_duplicate(arena, &dynamics, 1, sizeof dynamics))};
         out->derivation->graph->shapes->is_logged = is_logged;
         if (!tg_derive(out->derivation, error) || has_empty_promise(out->derivation, error))
             return false;

@@ -56,7 +56,6 @@ const char *tg_explanation_text(const tg_verdict *verdict, tg_report_style style
 
 /* The symbol that an axis is a form of, or NULL if it is static or has several. */
 const tg_symbol *tg_symbol_of(const tg_declared *axis);
-bool tg_mentions(tg_expr e, const tg_symbol *symbol);
 
 /* static_trace.c: what speaks against a thawed axis. False if nothing does. */
 bool tg_find_mixing(tg_verdict *verdict, const tg_declared *axis);

@@ -91,6 +91,9 @@ class CustomOp(c.Structure):
     _fields_ = [("name", c.c_char_p), ("function", CustomFunction), ("context", c.c_void_p)]
 
 
+Poll = c.CFUNCTYPE(c.c_int, c.c_void_p)
+
+
 class Options(c.Structure):
     _fields_ = [
         ("size", c.c_uint32),
@@ -102,6 +105,12 @@ class Options(c.Structure):
         ("profile", c.c_void_p),
         ("profile_context", c.c_void_p),
         ("max_bytes", c.c_int64),
+        ("has_seed", c.c_int32),
+        ("flushes_denormals", c.c_int32),
+        ("max_seconds", c.c_double),
+        ("poll", Poll),
+        ("poll_context", c.c_void_p),
+        ("poll_seconds", c.c_double),
     ]
 
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,11 @@ import torch
 from . import tool
 from .example import Example
 from .package import Package, load
+from .samples import Samples, examples_of
 from .tracing import DataBranch, Trace, trace_of
-from .tracing.axes import specs_of
+from .tracing.axes import specs_of, tidied
 from .verification import Verifier
+from .verification.chance import SEED
 
 # The flags that decide what a package computes. The others say where it goes and how fast it is.
 TRIAL_FLAGS = (
@@ -44,6 +46,7 @@ class Job:
     flags: list[str]
     command: str | None = None  # check or explain, instead of an export
     is_shown: bool = False  # whether the compiler prints to this process's streams
+    home: Path = field(default_factory=Path.cwd)  # of the flags' paths, wherever the model goes
 
     def run(
         self,
@@ -53,9 +56,10 @@ class Job:
         specs: list[str],
         dynamic_shapes: Any,
         verifies: bool,
+        samples: Samples,
     ) -> None:
         example = Example.of(model, args, kwargs)
-        specs = [*specs_of(dynamic_shapes, example), *specs]
+        specs = [*specs_of(dynamic_shapes, example), *tidied(specs)]
         with _evaluating(model) as was_training:
             try:
                 trace = trace_of(model, example, specs)
@@ -67,25 +71,29 @@ class Job:
             if "--strict" in self.flags:
                 trace.keep(trace.doubts)
             if verifies and not self.command:
-                trace.verification = Verifier(trace, self._trial_package).run()
+                calls = examples_of(samples, model, example)
+                trace.verification = Verifier(trace, self._trial_package).run(calls)
             else:
                 trace.warn_of(trace.doubts)
         self._compile(trace, [*filter(None, [self.command]), *self.flags], self.is_shown)
 
     def _run_tool(self, arguments: list[str], is_shown: bool) -> None:
-        tool.run(arguments, is_shown=is_shown, has_colour=self.is_shown and sys.stderr.isatty())
+        has_colour = self.is_shown and sys.stderr.isatty()
+        tool.run(arguments, self.home, is_shown=is_shown, has_colour=has_colour)
 
     def _compile(self, trace: Trace, arguments: list[str], is_shown: bool) -> None:
         path = self.folder / "model.pt2"
         notes = json.dumps({"name": self.name} | trace.notes())
-        torch.export.save(trace.program, path, extra_files={"tgexport.json": notes})
+        torch.export.save(trace.saveable_program(), path, extra_files={"tgexport.json": notes})
         self._run_tool([*arguments, *(f"--dynamic={s}" for s in trace.specs), str(path)], is_shown)
 
     def _trial_package(self, trace: Trace) -> Package:
         path = self.folder / "trial.so"
         flags = [flag for flag in self.flags if flag.partition("=")[0] in TRIAL_FLAGS]
         self._compile(trace, [*flags, f"--output={path}"], is_shown=False)
-        return load(path)
+        package = load(path, seed=SEED)
+        path.unlink()  # so its room is free once the package is
+        return package
 
     def _report(self, branch: DataBranch) -> None:
         """There is no graph, so the compiler is given a model that has only the branch."""

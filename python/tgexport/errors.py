@@ -1,6 +1,6 @@
 """tg_status, as exceptions."""
 
-FAILED, BAD_ARGUMENT, GUARD_FAILED, UNSUPPORTED, MALFORMED, OUT_OF_MEMORY = range(1, 7)
+FAILED, BAD_ARGUMENT, GUARD_FAILED, UNSUPPORTED, MALFORMED, OUT_OF_MEMORY, CANCELLED = range(1, 8)
 
 
 class Error(Exception):
@@ -27,7 +27,14 @@ class UnsupportedError(Error):
     status = UNSUPPORTED
 
 
+class Cancelled(Error):
+    """The call was cancelled, or its time ran out. Nothing has changed."""
+
+    status = CANCELLED
+
+
 def error_for(status: int, text: str, refusal: type[Error] = GuardError) -> Error:
-    error = {GUARD_FAILED: refusal, UNSUPPORTED: UnsupportedError}.get(status, Error)(text)
+    kinds = {GUARD_FAILED: refusal, UNSUPPORTED: UnsupportedError, CANCELLED: Cancelled}
+    error = kinds.get(status, Error)(text)
     error.status = status
     return error

@@ -37,7 +37,7 @@ def resized(tensor: torch.Tensor, axis: int, size: int) -> torch.Tensor:
     """Cut or repeated, which keeps indices and masks valid."""
     if not tensor.shape[axis]:
         return tensor.new_zeros(*tensor.shape[:axis], size, *tensor.shape[axis + 1 :])
-    return tensor.index_select(axis, torch.arange(size) % tensor.shape[axis])
+    return tensor.index_select(axis, torch.arange(size, device=tensor.device) % tensor.shape[axis])
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class Example:
     groups: list[str]  # the same, with one name for all of *args
 
     @classmethod
-    def of(cls, model: Any, args: Any, kwargs: Mapping[str, Any] | None) -> "Example":
+    def of(
+        cls, model: Any, args: Any, kwargs: Mapping[str, Any] | None, what: str = "the example"
+    ) -> "Example":
         """`args` may also be one tensor, or the keyword arguments."""
         is_program = isinstance(model, torch.export.ExportedProgram)
         if not is_program and not callable(model):
@@ -64,7 +66,7 @@ class Example:
         try:
             positional = _positional_names(model, len(args))
         except TypeError as problem:
-            raise error_for(BAD_ARGUMENT, f"error: the example does not fit: {problem}") from None
+            raise error_for(BAD_ARGUMENT, f"error: {what} does not fit: {problem}") from None
         parameters = [*itertools.chain(*positional.values()), *kwargs]
         paths, structure = pytree.tree_flatten_with_path((args, kwargs))
         names = []
@@ -96,6 +98,9 @@ class Example:
             for leaf in self.leaves
         ]
         return replace(self, leaves=leaves)
+
+    def on_cpu(self) -> "Example":
+        return replace(self, leaves=[x.cpu() if torch.is_tensor(x) else x for x in self.leaves])
 
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         args, kwargs = pytree.tree_unflatten(self.leaves, self.structure)

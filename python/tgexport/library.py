@@ -9,6 +9,7 @@ import os
 import platform
 import shutil
 import struct
+import tempfile
 import zipfile
 import zlib
 from typing import IO, Any, BinaryIO
@@ -103,6 +104,16 @@ def _unused_path(file: BinaryIO) -> str:
     return f"/proc/self{steps}/fd/{file.fileno()}"
 
 
+def _why_not_loaded(file: BinaryIO, name: str, problem: OSError) -> str:
+    """dlopen's own words for the first two are "no such file" and "failed to map segment"."""
+    if not os.path.exists("/proc/self/fd"):
+        return "/proc is not mounted"
+    if os.fstatvfs(file.fileno()).f_flag & os.ST_NOEXEC:
+        is_temporary = name.startswith(tempfile.gettempdir() + os.sep)
+        return "its file system is mounted noexec" + "; TMPDIR names another place" * is_temporary
+    return str(problem).split(f"/fd/{file.fileno()}: ")[-1]
+
+
 class Library:
     """Keeps its file open, so that it can be pickled after the path has gone."""
 
@@ -111,8 +122,8 @@ class Library:
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         """Takes over the file."""
-        # It frees them, since the collector might finalise it before their owners.
-        self.instances: list[ctypes.c_void_p] = []
+        # By address. The collector might finalise this before their owners, so it frees the rest.
+        self.instances: dict[int | None, ctypes.c_void_p] = {}
         if file.read(2) == b"PK":
             with file:
                 file = _unpacked(file, name)
@@ -121,11 +132,16 @@ class Library:
         try:
             self.functions = ctypes.CDLL(_unused_path(file))
         except OSError as problem:
-            reason = str(problem).split(f"/fd/{file.fileno()}: ")[-1]
+            reason = _why_not_loaded(file, name, problem)
             raise error_for(FAILED, f"{name} cannot be loaded: {reason}") from None
         if not hasattr(self.functions, "tg_instance_new"):
             raise error_for(MALFORMED, f"{name} was not made by tgexport")
         self.functions.tg_instance_error.restype = ctypes.c_char_p
+        self.can_cancel = hasattr(self.functions, "tg_instance_cancel")
+
+    def free(self, address: int | None) -> None:
+        if instance := self.instances.pop(address, None):
+            self.functions.tg_instance_free(instance)
 
     @classmethod
     def of_bytes(cls, data: bytes) -> "Library":
@@ -139,8 +155,8 @@ class Library:
             return Library.of_bytes, (data[:],)
 
     def __del__(self, close: Any = _libc.dlclose, pointer: Any = ctypes.c_void_p) -> None:
-        for instance in self.instances:
-            self.functions.tg_instance_free(instance)
+        for address in list(self.instances):
+            self.free(address)
         if self.functions:
             close(pointer(self.functions._handle))
         if self._file:

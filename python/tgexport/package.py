@@ -1,10 +1,12 @@
 """A loaded model."""
 
 import copy
+import functools
 import os
-import threading
 from typing import Any
 
+from .callers import Pool, Turns
+from .errors import UnsupportedError
 from .instance import Instance
 from .library import Library
 from .signature import Signature
@@ -13,14 +15,14 @@ from .signature import Signature
 class Package:
     """Call it as you would the model, from any number of threads. `tgexport.load` makes one."""
 
-    def __init__(self, library: Library, settings: dict[str, int]) -> None:
+    def __init__(self, library: Library, settings: dict[str, Any]) -> None:
         self._library, self._settings = library, settings
         self._signature = Signature(library.manifest)
-        self._idle = [Instance(library, settings)]
-        # State and random numbers go on from call to call, so such calls take turns.
-        remembers = library.manifest["states"] or library.manifest["is_random"]
-        self._turn = threading.Lock() if remembers else None
-        self._is_used = False
+        make = functools.partial(Instance, library, settings)
+        # State and random numbers go on from call to call, and a cap is for all calls together.
+        has_state = bool(library.manifest["states"])
+        takes_turns = has_state or library.manifest["is_random"] or settings["max_bytes"]
+        self._callers = Turns(make, has_state) if takes_turns else Pool(make)
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -30,29 +32,21 @@ class Package:
         signature = self._signature
         is_flat = len(args) == signature.flat_count and not kwargs
         leaves = args if is_flat else signature.flatten(args, kwargs)
-        if self._turn:
-            with self._turn:
-                outputs = self._idle[0].run(leaves)
-                self._is_used = True
-            return signature.restore(outputs)
-        try:
-            instance = self._idle.pop()
-        except IndexError:
-            instance = Instance(self._library, self._settings)
-        try:
-            return signature.restore(instance.run(leaves))
-        finally:
-            self._idle.append(instance)
+        return signature.restore(self._callers.run(leaves))
+
+    def cancel(self) -> None:
+        """Makes the calls that are running raise `Cancelled`. Any thread may call this."""
+        if not self._library.can_cancel:
+            raise UnsupportedError("this package is too old to be cancelled: export it again")
+        for instance in list(self._callers.instances):
+            instance.cancel()
 
     def reset(self) -> None:
         """Puts the model's state and its random numbers back as they were when it was loaded."""
-        if self._turn:
-            with self._turn:
-                self._idle[0].reset()
-                self._is_used = False
+        self._callers.reset()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._is_used and self._library.manifest["states"]:
+        if self._callers.has_changed:
             raise TypeError("a copy of this package would lose its state: call reset() first")
         return Package, (self._library, self._settings)
 
@@ -61,19 +55,29 @@ def load(
     package: str | os.PathLike[str] | bytes,
     *,
     threads: int = 0,
-    seed: int = 0,
+    seed: int | None = None,
     max_pixels: int = 0,
     max_bytes: int = 0,
+    max_seconds: float = 0,
+    flush_denormals: bool = False,
 ) -> Package:
     """Opens a .tgx or a .so, by its path or its bytes. That runs its code: it must be trusted.
 
-    The options are those of `tg_options`, where 0 is the default.
+    The options are those of `tg_options`, where 0 is the default. Without a `seed`, each load
+    draws other random numbers.
     """
     if isinstance(package, bytes):
         library = Library.of_bytes(package)
     else:
         library = Library(open(package, "rb"), os.fspath(package))  # noqa: SIM115
+    settings = {"threads": threads, "max_pixels": max_pixels, "max_bytes": max_bytes}
     return Package(
         library,
-        {"threads": threads, "seed": seed, "max_pixels": max_pixels, "max_bytes": max_bytes},
+        {
+            **settings,
+            "seed": seed or 0,
+            "has_seed": seed is not None,
+            "max_seconds": max_seconds,
+            "flushes_denormals": flush_denormals,
+        },
     )

@@ -18,13 +18,15 @@ def _program() -> str:
     )
 
 
-def run(arguments: list[str], *, is_shown: bool = False, has_colour: bool = False) -> str:
-    """Gives what it prints, or shows that. An error then has no text."""
+def run(
+    arguments: list[str], folder: Path, *, is_shown: bool = False, has_colour: bool = False
+) -> str:
+    """Runs it in `folder`. Gives what it prints, or shows that. An error then has no text."""
     stream = None if is_shown else subprocess.PIPE
     environment = os.environ | {"CLICOLOR_FORCE": "1" if has_colour else ""}
     try:
         process = subprocess.Popen(
-            [_program(), *arguments], stdout=stream, stderr=stream, env=environment
+            [_program(), *arguments], stdout=stream, stderr=stream, env=environment, cwd=folder
         )
     except OSError as problem:
         raise Error(f"error: cannot run {_program()}: {problem.strerror}") from None

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "runtime/loader/loader.h"
@@ -57,6 +58,18 @@ static bool suits_this_process(tg_package *package, const tg_mapping *file)
                            version, TG_ABI_VERSION);
 }
 
+/* dlopen's own words for the first two are "failed to map segment" and "no such file". */
+static bool cannot_load(tg_package *package, const tg_mapping *file, const char *path)
+{
+    const char *problem = strstr(dlerror(), ": ");
+    struct statvfs place;
+    if (errno != ENOMEM && fstatvfs(file->descriptor, &place) == 0 && place.f_flag & ST_NOEXEC)
+        problem = ": its file system is mounted noexec";
+    else if (errno != ENOMEM && !path && access("/proc/self/fd", F_OK))
+        problem = ": /proc is not mounted, and only a bare .so opens without it";
+    return tg_package_fail(package, TG_FAILED, "cannot be loaded%s", problem ? problem : "");
+}
+
 /* `path` may be NULL. It serves only where /proc is not mounted. */
 static bool load(tg_package *package, const tg_mapping *file, const char *path)
 {
@@ -65,11 +78,8 @@ static bool load(tg_package *package, const tg_mapping *file, const char *path)
         return false;
     if (!name_uniquely(name, file->descriptor, path))
         return tg_package_fail(package, TG_FAILED, "has too long a path");
-    if (!(package->library = dlopen(name, RTLD_NOW | RTLD_LOCAL))) {
-        const char *problem = dlerror();
-        return tg_package_fail(package, TG_FAILED, "cannot be loaded%s",
-                               strstr(problem, ": ") ? strstr(problem, ": ") : "");
-    }
+    if (!(package->library = dlopen(name, RTLD_NOW | RTLD_LOCAL)))
+        return cannot_load(package, file, path);
     tg_functions *f = &package->functions;
     void *cancel = dlsym(package->library, "tg_instance_cancel");
     memcpy(&f->instance_cancel, &cancel, sizeof cancel);

@@ -85,7 +85,17 @@ def filtered(samples, depth):
     )
 
 
-def png(kind, depth, *, size=(9, 11), interlaced=False, transparent=False, first=b"", last=b"", pack=zlib.compress):
+def png(
+    kind,
+    depth,
+    *,
+    size=(9, 11),
+    interlaced=False,
+    transparent=False,
+    first=b"",
+    last=b"",
+    pack=zlib.compress,
+):
     """The chunks `first` follow the header, and `last` the pixels."""
     color_type, channels, _ = PNG_KINDS[kind]
     samples = scene(*size, channels, depth)

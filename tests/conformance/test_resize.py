@@ -78,12 +78,14 @@ def test_resize(kind, dtype, tmp_path):
             x = image(pick, axes, dtype)
             last = x.movedim(1, -1).contiguous()
             sizes = [pick.choice([s, 2 * s, pick.randint(1, 200 // axes**2)]) for s in x.shape[2:]]
-            factor = pick.choice([0.4, 0.75, 1.0, 1.05, 1.3, 2.0, 2.5, pick.uniform(0.3, 3)])
+            factor = pick.choice(
+                [0.4, 0.75, 1.0, 1.01, 1.05, 1.3, 2.0, 2.01, 2.2, 2.5, pick.uniform(0.3, 3)]
+            )
             try:
                 got = library(arrays([x, last, factor, *sizes]))
             except Failure as failure:
                 assert failure.status == GUARD_FAILED, failure
-                assert mode == "nearest" or int(min(x.shape[2:]) * factor) == 0, failure
+                assert int(min(x.shape[2:]) * factor) == 0, failure
                 continue
             want = [
                 reference(x, mode, options, sizes),

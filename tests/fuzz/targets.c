@@ -56,7 +56,7 @@ static void take_pt2(tg_arena *arena, tg_bytes input, tg_error *error)
     if (tg_zip_write(path, members.items, members.count, error) &&
         tg_file_read(arena, path, &zip, error))
         verify(arena,
-               tg_pt2_import(arena, zip, "model.pt2", true,
+               tg_pt2_import(arena, zip, "model.pt2", NULL, true,
                              (tg_customs){.allows_fallback = input.size % 2}, error),
                error);
     close(file);
@@ -70,6 +70,12 @@ static void take_text(tg_arena *arena, tg_bytes input, tg_error *error)
 static tg_expr one_of_three(void *shapes, const char *name)
 {
     return ((tg_shapes *)shapes)->symbols.items[(unsigned char)name[strlen(name) / 2] % 3]->expr;
+}
+
+static const char *any_name(void *context, tg_expr e)
+{
+    (void)context, (void)e;
+    return "name";
 }
 
 /* What is proved must hold at the traced sizes. */
@@ -88,7 +94,7 @@ static void take_expression(tg_arena *arena, tg_bytes input, tg_error *error)
         return;
     }
     tg_expr_text(arena, e);
-    tg_expr_c(arena, e, names);
+    tg_expr_c(arena, e, any_name, NULL);
     if (tg_expr_is_real(e) || !tg_evaluate(e, NULL, &value))
         return;
     tg_range range = tg_bounds(s, e);

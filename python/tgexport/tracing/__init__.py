@@ -17,12 +17,14 @@ import torch
 from torch.export import Dim, ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils import _pytree as pytree
+from torch.utils._sympy.numbers import int_oo
+from torch.utils._sympy.value_ranges import ValueRanges
 
 from ..errors import UnsupportedError
 from ..example import Axis, Example
 from . import codecs, patches, stacks
 from .axes import dynamic_axes, traceable_sizes
-from .guards import TRACED_RANGE, Guard, Listener, Printer
+from .guards import Guard, Listener, Printer
 from .results import checked, saveable
 
 
@@ -64,6 +66,17 @@ class Trace:
                 "and was not compared with it there; --strict refuses that size"
             )
 
+    def saveable_program(self) -> ExportedProgram:
+        """An archive has a weight's memory, and would lose the sign of a lazily negated one."""
+
+        def resolved(values: dict[str, Any]) -> dict[str, Any]:
+            return {k: v.resolve_neg() if torch.is_tensor(v) else v for k, v in values.items()}
+
+        program = copy.copy(self.program)
+        program._state_dict = resolved(program.state_dict)
+        program._constants = resolved(program.constants)
+        return program
+
     def notes(self) -> dict[str, Any]:
         """What the archive has no place for. export/pt2/notes.c reads it."""
         printer = Printer(self.axes)
@@ -75,14 +88,21 @@ class Trace:
             }
             for guard in self.guards
         ]
-        return {"guards": guards, "warnings": self.warnings, "verification": self.verification}
+        return {
+            "guards": guards,
+            "warnings": self.warnings,
+            "verification": self.verification,
+            "default_dtype": str(torch.get_default_dtype()).removeprefix("torch."),
+        }
 
 
-def place_of(guard: Guard) -> str:
+def place_of(guard: Guard, with_code: bool = False) -> str:
+    """The code is for reports. It must not get into a package, as a warning does."""
     frames = [frame for frame in guard.stack if "-packages/" not in frame.filename] or guard.stack
     if not frames:
         return "a line that is not known"
-    return f"{frames[-1].filename.rpartition('/')[2]}:{frames[-1].lineno} ({frames[-1].line})"
+    code = f" ({frames[-1].line})" if with_code else ""
+    return f"{frames[-1].filename.rpartition('/')[2]}:{frames[-1].lineno}{code}"
 
 
 def as_module(function: Any) -> torch.nn.Module:
@@ -203,7 +223,7 @@ def _forget_tracers_guards(program: ExportedProgram, symbols: Any) -> None:
     program._guards_code = []
     for size in list(program.range_constraints):
         if size in symbols:
-            program.range_constraints[size] = TRACED_RANGE
+            program.range_constraints[size] = ValueRanges(0, int_oo)
         elif size.free_symbols <= set(symbols):
             del program.range_constraints[size]
 

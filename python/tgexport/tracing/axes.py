@@ -13,6 +13,19 @@ from ..errors import BAD_ARGUMENT, error_for
 from ..example import Axis, Example
 
 SPEC = re.compile(r"(?:(?P<input>[^=:]+)\.)?dim(?P<axis>\d+)(?:=(?P<form>[^:]*))?(?::.*)?")
+# As in export/dynamic.c, a SPEC ends at a comma, or at a space before another axis.
+_FIRST_SPEC = re.compile(
+    r"(.*?(?<![^.\s])dim\d.*?)(?:\s*,[\s,]*|(?<![=*+(\s-])\s+(?=(?:\w[^\s,]*\.)?dim\d)|$)",
+    re.IGNORECASE | re.DOTALL,
+)
+_NEEDLESS_SPACE = re.compile(r"(?<![\w\s])\s+|\s+(?![\w\s])")
+_OWN_WORD = re.compile(r"(?<![^.])dim(?=\d+(?:[=:]|$))|(?<==)(?:auto|static)(?=:|$)", re.IGNORECASE)
+
+
+def tidied(texts: list[str]) -> list[str]:
+    """One SPEC in each, with no needless spaces, and its own words in lower case."""
+    specs = [spec for text in texts for spec in _FIRST_SPEC.split(text.lstrip(", \t\n")) if spec]
+    return [_OWN_WORD.sub(lambda word: word[0].lower(), _NEEDLESS_SPACE.sub("", s)) for s in specs]
 
 
 def dynamic_axes(specs: list[str], example: Example) -> dict[Axis, str]:

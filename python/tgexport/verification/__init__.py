@@ -1,129 +1,50 @@
 """Runs a package beside the model that it was made from."""
 
 import contextlib
-import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
-from unittest import mock
 
+import numpy as np
 import torch
-from torch.utils import _pytree as pytree
 
-from ..errors import ConstraintViolation, Error, GuardError
+from ..errors import BAD_ARGUMENT, ConstraintViolation, Error, GuardError, error_for
 from ..example import Example
 from ..package import Package
-from ..tracing import Trace, copy_of, place_of
+from ..tracing import Trace, place_of
 from ..tracing.guards import Guard
-from ..tracing.results import saveable
-from .agreement import NUDGE, TOLERANCE, Difference, RoundingOtherwise, as_array, difference
-from .chance import random_leaves
+from .agreement import TOLERANCE
+from .comparison import OWN_DRAWS, WITHOUT_FAST_PATH, Comparison, Sides
 from .layers import first_difference
 from .sizes import Sizes, Space
+from .values import Variations
 
 CALLS = 2  # in a row, to see what one leaves for the next
+MOST_LISTED = 4  # calls, in a warning
 FAST_PATH_WARNING = (
     "at masked positions the package gives what PyTorch gives with gradients on, "
     "and not what its fast path for attention gives under no_grad"
 )
-Leaves = dict[str, Any]  # arrays, by what to call them
 
 
-def _tree_leaves(result: Any) -> list[Any]:
-    """Also of the containers that a package has in place of the model's."""
-    if isinstance(result, dict | list | tuple):
-        parts = result.values() if isinstance(result, dict) else result
-        return [leaf for part in parts for leaf in _tree_leaves(part)]
-    return pytree.tree_leaves(result)
+class _ModelRefusal(Exception):
+    pass
 
 
-def _coarsest_format(manifest: dict[str, Any], trace: Trace) -> str:
-    values = pytree.tree_leaves([node.meta.get("val") for node in trace.program.graph.nodes])
-    dtypes = {value.dtype for value in values if torch.is_tensor(value)}
-    halves = {torch.float16: "float16", torch.bfloat16: "bf16"}
-    formats = [manifest["precision"], *(halves[dtype] for dtype in dtypes & set(halves))]
-    return str(max(formats, key=TOLERANCE.__getitem__))
+def _has_elements(example: Example) -> bool:
+    return all(leaf.numel() for leaf in example.leaves if torch.is_tensor(leaf))
 
 
 class Verifier:
     def __init__(self, trace: Trace, build: Callable[[Trace], Package]) -> None:
         self.trace, self.build = trace, build
-        self.package = build(trace)
-        self.manifest = self.package.manifest
-        self.format = _coarsest_format(self.manifest, trace)
-        outputs = self.manifest["outputs"]
-        self.result_names = [f"the result {slot['name']}" for slot in outputs]
-        self.input_names = [f"the input {name}, afterwards," for name in trace.example.names]
-        results, arguments = random_leaves(trace.program)
-        self.random = {*itertools.compress(self.result_names, results)}
-        self.random |= {*itertools.compress(self.input_names, arguments)}
-
-    def _fresh_model(self) -> Any:
-        """With the state that the package has when it is new."""
-        model = self.trace.model or self.trace.program.module()
-        is_parameter = {name for name, _ in model.named_parameters()}.__contains__
-        shares = not any(is_parameter(state["name"]) for state in self.manifest["states"])
-        return copy_of(model, shares_parameters=shares)
-
-    def _call(self, function: Any, example: Example) -> Leaves:
-        example = example.copied()
-        with torch.no_grad():
-            result = _tree_leaves(saveable(example.pass_to(function)))
-        result = [x for x in result if x is not None and not isinstance(x, str)]
-        names = [*self.result_names]
-        names += [f"result {index}" for index in range(len(names), len(result))]
-        inputs = zip(self.input_names, example.leaves, strict=True)
-        leaves = [*zip(names, result, strict=False), *(p for p in inputs if torch.is_tensor(p[1]))]
-        return {name: as_array(leaf) for name, leaf in leaves}
-
-    def _calls(self, function: Any, example: Example, count: int) -> list[Leaves]:
-        """An error in a later call ends the series: a cache may be full."""
-        calls = [self._call(function, example)]
-        with contextlib.suppress(Exception):
-            calls += (self._call(function, example) for _ in range(count - 1))
-        return calls
-
-    def _differences(self, ours: list[Leaves], theirs: list[Leaves]) -> dict[str, Difference]:
-        found = {}
-        for number, (own, other) in enumerate(zip(ours, theirs, strict=False)):
-            for name in own | other:
-                if name not in own or name not in other:
-                    gap: Any = Difference(f"is only the {'package' if name in own else 'model'}'s")
-                elif name not in self.random:
-                    gap = difference(own[name], other[name], TOLERANCE[self.format])
-                else:
-                    is_alike = (own[name].dtype, own[name].ndim) == (
-                        other[name].dtype,
-                        other[name].ndim,
-                    )
-                    gap = None if is_alike else difference(own[name], other[name], 0)
-                if gap:
-                    found[f"in a second call, {name}" if number else name] = gap
-        return found
-
-    def _is_rounding(self, found: dict[str, Difference], example: Example, theirs: Any) -> bool:
-        """Whether PyTorch's own results move as much when it rounds differently, and only then."""
-
-        def repeated() -> dict[str, Difference]:
-            return self._differences(self._calls(self._fresh_model(), example, len(theirs)), theirs)
-
-        if repeated():
-            return False
-        for seed in range(4):
-            with RoundingOtherwise(NUDGE[self.format], seed), contextlib.suppress(Exception):
-                own = repeated()
-                found = {k: v for k, v in found.items() if k not in own or not v.is_like(own[k])}
-            if not found:
-                return True
-        return False
-
-    def _is_fast_path(self, ours: list[Leaves], example: Example) -> bool:
-        """Without gradients nn.TransformerEncoder gives 0 for padding. No trace takes that path."""
-        with mock.patch.object(torch.backends.mha, "get_fastpath_enabled", lambda: False):
-            if self._differences(ours, self._calls(self._fresh_model(), example, len(ours))):
-                return False
-        if FAST_PATH_WARNING not in self.trace.warnings:
-            self.trace.warnings.append(FAST_PATH_WARNING)
-        return True
+        self.sides = Sides(trace, build(trace))
+        self.manifest = self.sides.manifest
+        self.count = CALLS if self.manifest["states"] else 1
+        self.calls: list[dict[str, Any]] = []
+        self.skipped: list[str] = []
+        self.random: set[str] = set()  # results that only their kind was compared of
+        self.warnings: dict[str, str] = {}  # by their subject, so that each is given once
+        self.settled: list[Guard] = []  # the doubts that an agreeing call has broken
 
     def _broken_doubts(self, example: Example) -> list[Guard]:
         sizes = {symbol: example.size(axis) for symbol, axis in self.trace.axes.items()}
@@ -133,9 +54,10 @@ class Verifier:
         lines = [f"error: the package disagrees with the model at {where}", f"  {what}"]
         if self.trace.model:
             with contextlib.suppress(Exception):  # it would only hide the disagreement
-                layer = first_difference(self.trace, example, self.build, TOLERANCE[self.format])
+                tolerance = TOLERANCE[self.sides.format]
+                layer = first_difference(self.trace, example, self.build, tolerance)
                 lines.append(f"  first layer that differs: {layer}")
-        places = dict.fromkeys(map(place_of, self._broken_doubts(example)))
+        places = dict.fromkeys(place_of(d, with_code=True) for d in self._broken_doubts(example))
         lines += [f"  at this size, the model takes another branch at {place}" for place in places]
         fix = (
             "take that branch out, or declare a range that begins at 2"
@@ -144,62 +66,121 @@ class Verifier:
         )
         return ConstraintViolation("\n".join([*lines, f"  fix: {fix}"]))
 
-    def _compare(self, example: Example, where: str, count: int, is_given: bool) -> str:
-        """Gives the outcome for the manifest, or raises."""
-        self.package.reset()
+    def _record(self, example: Example, outcome: str) -> None:
+        leaves = zip(example.names, example.leaves, strict=True)
+        shapes = {name: list(leaf.shape) for name, leaf in leaves if torch.is_tensor(leaf)}
+        self.calls.append({"shapes": shapes, "outcome": outcome})
+
+    def _note(self, comparison: Comparison, where: str) -> None:
+        for name, reason in comparison.uncompared.items():
+            self.warnings.setdefault(reason, f"at {where}, {name} was not compared: {reason}")
+            self.random |= {name} if reason == OWN_DRAWS else set()
+        for name, array in comparison.ours.items():
+            if name.startswith("the result") and (count := array.size - np.isfinite(array).sum()):
+                text = f"at {where}, {name} is not finite in {count} of {array.size} elements"
+                self.warnings.setdefault(name, f"{text}, in the model too")
+
+    def _compare(self, example: Example, where: str, count: int) -> None:
+        """Raises for a disagreement, and if either side refuses the call."""
+        ours = self.sides.run_package(example, count)
         try:
-            ours = self._calls(self.package, example, count)
-        except GuardError as refusal:
-            if not is_given:
-                return "refused by the package"
-            ours = []
-            self.trace.warnings.append(f"the package refuses the example: {refusal}")
-        try:
-            theirs = self._calls(self._fresh_model(), example, len(ours))
+            comparison = Comparison(self.sides, example, ours)
         except Exception as problem:
-            if is_given:
-                text = f"error: the model fails on its example: {problem!r}"
-                raise Error(f"{text}\n  fix: give one that it takes, or --no-verify") from problem
-            self.trace.keep(self._broken_doubts(example))
-            return "refused by the model"
-        if not ours:
-            return "refused by the package"
-        if not (found := self._differences(ours, theirs)):
-            return "agree"
-        if self._is_rounding(found, example, theirs):
-            return "agree as far as rounding allows"
-        if self._is_fast_path(ours, example):
-            return "agree without PyTorch's fast path for attention"
-        name, gap = next(iter(found.items()))
-        raise self._disagreement(where, f"{name} {gap.text}", example)
+            raise _ModelRefusal from problem
+        if not (outcome := comparison.outcome()):
+            raise self._disagreement(where, comparison.problem, example)
+        if outcome == WITHOUT_FAST_PATH:
+            self.warnings[outcome] = FAST_PATH_WARNING
+        if _has_elements(example):
+            self._note(comparison, where)
+        if comparison.uncompared:
+            outcome = "compared in part"
+        else:
+            self.settled += self._broken_doubts(example)
+        self._record(example, outcome)
+
+    def _compare_example(self) -> None:
+        example = self.trace.example
+        try:
+            try:
+                self._compare(example, "the example", CALLS)
+            except GuardError as refusal:
+                self._require_call(example)
+                self.warnings["example"] = f"the package refuses the example: {refusal}"
+                self._record(example, "refused by the package")
+        except _ModelRefusal as refusal:
+            text = f"error: the model fails on its example: {refusal.__cause__!r}"
+            raise Error(f"{text}\n  fix: give one that it takes") from refusal.__cause__
+
+    def _require_call(self, example: Example) -> None:
+        try:
+            self.sides.run_model(example, 1)
+        except Exception as problem:
+            raise _ModelRefusal from problem
+
+    def _compare_sample(self, example: Example, where: str) -> None:
+        try:
+            self._compare(example, where, self.count)
+        except GuardError as refusal:
+            fix = "declare the axes that vary among the samples, or leave that one out"
+            text = f"error: the package refuses {where}: {refusal}\n  fix: {fix}"
+            raise ConstraintViolation(text) from None
+        except _ModelRefusal as refusal:
+            text = f"error: the model fails on {where}: {refusal.__cause__!r}"
+            raise error_for(BAD_ARGUMENT, text) from refusal.__cause__
+
+    def _compare_made_up(self, examples: Iterable[Example], where: str) -> None:
+        """The first that both sides take."""
+        for example in examples:
+            try:
+                return self._compare(example, where, self.count)
+            except (GuardError, _ModelRefusal) as refusal:
+                refuser = "package" if isinstance(refusal, GuardError) else "model"
+        self._record(example, f"refused by the {refuser}")
+        self.skipped += [where] * _has_elements(example)
 
     def _where(self, sizes: Sizes) -> str:
         dims = [dim for dim in self.manifest["dims"] if dim["name"] in sizes]
-        return ", ".join(f"{d['name']} = {sizes[d['name']]} ({d['source']})" for d in dims)
+        changed = [dim for dim in dims if sizes[dim["name"]] != dim["traced"]]
+        shown = dims if len(dims) <= MOST_LISTED else changed[:MOST_LISTED]
+        text = ", ".join(f"{d['name']} = {sizes[d['name']]} ({d['source']})" for d in shown)
+        return text or "the example's sizes"
 
-    def _record(self, example: Example, outcome: str) -> dict[str, Any]:
-        leaves = zip(example.names, example.leaves, strict=True)
-        shapes = {name: list(leaf.shape) for name, leaf in leaves if torch.is_tensor(leaf)}
-        return {"shapes": shapes, "outcome": outcome}
+    def _warn_of_skipped(self, has_samples: bool) -> None:
+        listed = "; ".join(self.skipped[:MOST_LISTED]) + "; and more" * (
+            len(self.skipped) > MOST_LISTED
+        )
+        advice = "" if has_samples else ". Give real calls with --samples, or samples= in Python"
+        self.warnings["skipped"] = (
+            f"{len(self.skipped)} of {len(self.calls)} calls were not compared, since the inputs "
+            f"that were made up for them were refused: at {listed}{advice}"
+        )
 
-    def run(self) -> dict[str, Any] | None:
-        """What the manifest says of it."""
-        trace, given = self.trace, self.trace.example
+    def run(self, samples: Iterable[tuple[str, Example]]) -> dict[str, Any] | None:
+        """What the manifest says of it. A doubt that no call has settled becomes a guard."""
+        trace = self.trace
         if any(file["access"] == "write" for file in self.manifest["files"]):
             trace.warnings.append("the model writes files, so it was not run to verify the package")
-            trace.warn_of(trace.doubts)
+            trace.keep(trace.doubts)
             return None
-        space, generator = Space(self.manifest, given, trace.program), torch.Generator()
-        others = ((space.example_at(s, generator), self._where(s)) for s in space.trials())
-        count, calls = CALLS if self.manifest["states"] else 1, []
+        space, variations = (
+            Space(self.manifest, trace.example, trace.program),
+            Variations(trace.program),
+        )
         with torch.random.fork_rng(devices=[]):
-            for example, where in itertools.chain([(given, "the example")], others):
-                is_given = example is given
-                outcome = self._compare(example, where, CALLS if is_given else count, is_given)
-                calls.append(self._record(example, outcome))
+            self._compare_example()
+            for where, example in samples:
+                self._compare_sample(example, where)
+            has_samples = len(self.calls) > 1
+            for sizes in space.trials():
+                self._compare_made_up(variations.of(space.example_at(sizes)), self._where(sizes))
+        if self.skipped:
+            self._warn_of_skipped(has_samples)
+        trace.warnings += self.warnings.values()
+        trace.keep([doubt for doubt in trace.doubts if doubt not in self.settled])
         return {
             "against": "the model" if trace.model else "the program",
-            "tolerance": TOLERANCE[self.format],
+            "tolerance": TOLERANCE[self.sides.format],
             "random": sorted(self.random),
-            "calls": calls,
+            "calls": self.calls,
         }

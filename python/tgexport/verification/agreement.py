@@ -1,35 +1,28 @@
-"""Whether two results are the same, but for rounding."""
+"""Whether two results are the same but for rounding, element by element.
 
-import math
+Each element may be off by a share of itself, and of the result's small elements, so that no large
+one hides an error in the others. One that is further off must be one that rounding moves as far.
+"""
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-# Shares of a result's largest magnitude, by the least precise format on the way to it: how far off
-# a result may be, and how far each sum is pushed to see whether the model is sensitive to that.
+# That share, by the least precise format on the way to the result.
 TOLERANCE = {"fp32": 2e-4, "bf16x3": 1e-3, "float16": 1e-2, "bf16": 5e-2}
-NUDGE = {"fp32": 4e-6, "bf16x3": 3e-5, "float16": 1e-3, "bf16": 8e-3}
+SMALL_SHARE = 0.05  # of a result's magnitudes, which count as its small ones
+ANOTHER_KIND = 100  # times as large as the next smaller magnitude, as a mask is
+SPREAD_FACTOR = 3  # how much further than rounding has been seen to move it an element may be off
 
 IMAGE_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff")
-
-
-@dataclass(frozen=True)
-class Difference:
-    text: str
-    count: float = math.inf  # of the elements that are off
-    largest: float = math.inf
-
-    def is_like(self, other: "Difference") -> bool:
-        return self.count <= 4 * other.count and self.largest <= 4 * other.largest
 
 
 def as_array(value: Any) -> Any:
     """A copy, with bfloat16 as a package gives it."""
     if torch.is_tensor(value):
-        value = value.detach().resolve_neg()
+        value = value.detach().cpu().resolve_neg()
         value = (value.float() if value.dtype == torch.bfloat16 else value).numpy()
     return np.array(value)
 
@@ -45,53 +38,105 @@ def _decoded(array: Any) -> Any:
         return array
 
 
-def difference(ours: Any, theirs: Any, tolerance: float) -> Difference | None:
-    if ours.dtype == theirs.dtype == np.uint8 and not np.array_equal(ours, theirs):
-        ours, theirs = _decoded(ours), _decoded(theirs)
-    if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
-        kinds = [f"{array.dtype}{list(array.shape)}" for array in (ours, theirs)]
-        return Difference("is {} in the package, and {} in the model".format(*kinds))
+def _small(values: Any, share: float = SMALL_SHARE) -> float:
+    """The magnitude that this share of the distinct ones lie below, or less, before a wide gap."""
+    sizes = np.unique(np.abs(values[np.isfinite(values) & (values != 0)])).astype(float)
+    sizes = sizes[: int(share * len(sizes)) + 1]
+    before_gaps = sizes[:-1][sizes[1:] > ANOTHER_KIND * sizes[:-1]]
+    return float([*before_gaps[:1], *sizes[-1:], 0][0])
+
+
+def _gaps(ours: Any, theirs: Any) -> Any:
+    """Flat. NaN equals NaN, and is infinitely far from all else."""
+    ours, theirs = ours.ravel(), theirs.ravel()
     with np.errstate(all="ignore"):
-        gaps = np.nan_to_num(np.abs(ours.astype(float) - theirs.astype(float)), nan=np.inf)
-    is_off = (ours != theirs) & ((ours == ours) | (theirs == theirs))
-    if theirs.dtype.kind == "f":
-        is_off &= gaps > tolerance * float(np.abs(theirs[np.isfinite(theirs)]).max(initial=0))
-    if not is_off.any():
+        gaps = np.abs(ours.astype(float) - theirs.astype(float))
+    gaps[np.isnan(gaps)] = np.inf
+    if theirs.dtype.kind != "f":  # whatever float64 makes of large ones
+        gaps = np.maximum(gaps, 1)
+    gaps[(ours == theirs) | ((ours != ours) & (theirs != theirs))] = 0
+    return gaps
+
+
+def _is_alike(ours: Any, theirs: Any) -> bool:
+    return bool((ours.dtype, ours.shape) == (theirs.dtype, theirs.shape))
+
+
+@dataclass
+class Difference:
+    """Of one result. It learns from other runs of the model how far rounding moves that."""
+
+    ours: Any
+    theirs: Any
+    gaps: Any = None  # these two are flat, and None if the shapes or dtypes differ
+    allowed: Any = None
+    furthest: Any = 0.0  # that each element has moved in those runs
+    second_furthest: Any = 0.0
+    has_changed_shape: bool = False
+
+    def learn(self, rerun: Any) -> None:
+        rerun = _decoded(rerun)
+        if not _is_alike(rerun, self.theirs):
+            self.has_changed_shape = True
+            return
+        moved = _gaps(rerun, self.theirs)
+        self.second_furthest = np.maximum(self.second_furthest, np.minimum(self.furthest, moved))
+        self.furthest = np.maximum(self.furthest, moved)
+
+    def _allowed_with(self, spread: Any) -> Any:
+        """A few runs move some elements little by chance, so each gets what most others do."""
+        spread = np.atleast_1d(spread)
+        is_smooth = self.theirs.dtype.kind == "f" and (spread > 0).mean() > SMALL_SHARE
+        return self.allowed + SPREAD_FACTOR * np.maximum(spread, _small(spread) if is_smooth else 0)
+
+    def _unexplained(self) -> Any:
+        return self.gaps > self._allowed_with(self.furthest)
+
+    def is_rounding(self) -> bool:
+        return self.has_changed_shape if self.gaps is None else not self._unexplained().any()
+
+    def is_like_jumps(self) -> bool:
+        """At a tie or a threshold an element jumps, and each run has its own that do. Whether ours
+        are no more and no further than those that only one run made."""
+        if self.gaps is None or np.ndim(self.furthest) == 0:
+            return False
+        ours = self.gaps[self._unexplained()]
+        theirs = self.furthest[self.furthest > self._allowed_with(self.second_furthest)]
+        is_near = ours.max(initial=0) <= SPREAD_FACTOR * theirs.max(initial=0)
+        return bool(len(ours) <= len(theirs) and is_near)
+
+    def is_telling(self) -> bool:
+        """Whether rounding leaves enough of the result for agreement to mean something."""
+        if self.gaps is None:
+            return False
+        values = np.abs(self.theirs.ravel().astype(float))
+        return bool((values > self._allowed_with(self.furthest)).any() or not values.any())
+
+    def __str__(self) -> str:
+        if self.gaps is None:
+            kinds = [f"{array.dtype}{list(array.shape)}" for array in (self.ours, self.theirs)]
+            return "is {} in the package, and {} in the model".format(*kinds)
+        is_off = self._unexplained()
+        at = np.unravel_index(np.where(is_off, self.gaps, -1).argmax(), self.ours.shape)
+        return (
+            f"differs in {is_off.sum()} of {is_off.size} elements; at {[*map(int, at)]} "
+            f"the package has {self.ours[at]:.6g}, and the model {self.theirs[at]:.6g}"
+        )
+
+
+def difference(
+    ours: Any, theirs: Any, tolerance: float, small_share: float = SMALL_SHARE
+) -> Difference | None:
+    if _is_alike(ours, theirs) and np.array_equal(ours, theirs):
         return None
-    at = np.unravel_index(np.where(is_off, gaps, -1).argmax(), ours.shape)
-    text = (
-        f"differs in {is_off.sum()} of {is_off.size} elements; at {[*map(int, at)]} "
-        f"the package has {ours[at]:.6g}, and the model {theirs[at]:.6g}"
-    )
-    return Difference(text, is_off.sum(), gaps[at])
-
-
-SUMS = (
-    *("mm", "bmm", "addmm", "baddbmm", "mv", "dot", "convolution", "sum", "mean", "cumsum", "var"),
-    *("std", "_softmax", "_log_softmax", "native_layer_norm", "native_group_norm", "avg_pool2d"),
-    *("native_batch_norm", "linalg_vector_norm", "mkldnn_rnn_layer", "sigmoid", "tanh", "exp"),
-)
-SUM_FAMILIES = ("upsample_b", "_upsample_b", "upsample_linear", "_scaled_dot_product")
-
-
-def _stable_topk(x: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
-    ranked = torch.sort(x, dim=dim, descending=largest, stable=True)
-    return tuple(part.narrow(dim, 0, k).contiguous() for part in ranked)
-
-
-class RoundingOtherwise(TorchDispatchMode):
-    """Runs a model as PyTorch might as well: with other roundings, and with ties in their order."""
-
-    def __init__(self, nudge: float, seed: int) -> None:
-        super().__init__()
-        self.nudge, self.generator = nudge, torch.Generator().manual_seed(seed)
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = func.overloadpacket.__name__, kwargs or {}
-        if func == torch.ops.aten.topk.default:
-            return _stable_topk(*args, **kwargs)
-        result = func(*args, **kwargs)
-        first = result[0] if isinstance(result, tuple) and result else result
-        if (name in SUMS or name.startswith(SUM_FAMILIES)) and first.is_floating_point():
-            first.mul_(1 + self.nudge * torch.randn(first.shape, generator=self.generator))
-        return result
+    if ours.dtype == theirs.dtype == np.uint8:
+        ours, theirs = _decoded(ours), _decoded(theirs)
+    if not _is_alike(ours, theirs):
+        return Difference(ours, theirs)
+    gaps, allowed = _gaps(ours, theirs), np.zeros(1)
+    if theirs.dtype.kind == "f":
+        sizes = np.nan_to_num(np.abs(theirs.ravel().astype(float)), posinf=0)
+        limits = np.finfo(theirs.dtype)
+        underflow = 2 * limits.smallest_subnormal if limits.bits == 16 else limits.tiny
+        allowed = tolerance * (sizes + _small(theirs, small_share)) + float(underflow)
+    return Difference(ours, theirs, gaps, allowed) if (gaps > allowed).any() else None

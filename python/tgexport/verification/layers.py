@@ -12,6 +12,10 @@ from ..example import Example
 from ..package import Package
 from ..tracing import Trace, copy_of, trace_of
 from .agreement import as_array, difference
+from .chance import SameDraws
+from .intercepting import Intercepting
+
+USUAL_SHARE = 0.9  # rounding is not looked into here, so an element's tolerance goes by most others
 
 
 @contextlib.contextmanager
@@ -50,13 +54,14 @@ def first_difference(
     if any(model.children()):
         with _returning_layers(model), torch.no_grad():
             ours = example.copied().pass_to(build(trace_of(model, trace.example, trace.specs)))
-            theirs = example.copied().pass_to(model)
+            with Intercepting(SameDraws()):
+                theirs = example.copied().pass_to(model)
     for own, other in zip([*ours, None], [*theirs, None], strict=False):
         if own != other:
             layer = (other or own or "").removeprefix("the input of ")
             return f"{layer}, which only {'the model' if other else 'the package'} runs there"
         pairs = zip(ours.get(own, ()), theirs.get(own, ()), strict=False)
-        if any(difference(mine, as_array(right), tolerance) for mine, right in pairs):
+        if any(difference(mine, as_array(right), tolerance, USUAL_SHARE) for mine, right in pairs):
             return str(own)
     after = f", after {[*theirs][-1]}" if theirs else ""
     return f"the model's own code{after}"

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -89,20 +88,11 @@ class Space:
             yield from self._first(name, range(high, max(high - NEIGHBOURS, traced), -1))
 
     def trials(self) -> list[Sizes]:
-        """Each dimension at 1, at its bounds and at an odd size; then all of them at 1."""
-        found = [sizes for dim in self._dims for sizes in self._along(dim)]
+        """As traced; each dimension at 1, at its bounds and at an odd size; all of them at 1."""
+        found = [self._traced] + [sizes for dim in self._dims for sizes in self._along(dim)]
         ones = self._traced | {dim["name"]: 1 for dim in self._dims}
         found += [ones] if self._dims and self._is_accepted(ones) else []
         return [sizes for index, sizes in enumerate(found) if sizes not in found[:index]]
 
-    def example_at(self, sizes: Sizes, generator: torch.Generator) -> Example:
-        example = self._example.with_sizes(self.axes_at(sizes))
-        return replace(example, leaves=[_varied(leaf, generator) for leaf in example.leaves])
-
-
-def _varied(leaf: Any, generator: torch.Generator) -> Any:
-    """Equal rows, and zeros above all, would hide a mistake. Signs and ranges are kept."""
-    if not torch.is_tensor(leaf) or not leaf.is_floating_point():
-        return leaf
-    shares = 1 - torch.rand(leaf.shape, generator=generator) / 2
-    return (leaf * shares if leaf.any() else shares).to(leaf.dtype)
+    def example_at(self, sizes: Sizes) -> Example:
+        return self._example.with_sizes(self.axes_at(sizes))

@@ -1,0 +1,173 @@
+"""One call of a package, held against the same call of its model."""
+
+import contextlib
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+from ..example import Example
+from ..package import Package
+from ..tracing import Trace, copy_of
+from ..tracing.results import saveable
+from .agreement import TOLERANCE, Difference, as_array, difference
+from .chance import SEED, SameDraws
+from .intercepting import Intercepting, Interceptor
+from .rounding import NUDGE, OtherRounding
+
+RERUNS = 8  # at most, to see how far rounding moves a result
+WITHOUT_FAST_PATH = "agree without PyTorch's fast path for attention"
+OWN_DRAWS = "it depends on the random numbers of a custom op"
+Leaves = dict[str, Any]  # arrays, by what to call them
+
+
+def _tree_leaves(result: Any) -> list[Any]:
+    """Also of the containers that a package has in place of the model's."""
+    if isinstance(result, dict | list | tuple):
+        parts = result.values() if isinstance(result, dict) else result
+        return [leaf for part in parts for leaf in _tree_leaves(part)]
+    return pytree.tree_leaves(result)
+
+
+def _coarsest_format(manifest: dict[str, Any], trace: Trace) -> str:
+    values = pytree.tree_leaves([node.meta.get("val") for node in trace.program.graph.nodes])
+    dtypes = {value.dtype for value in values if torch.is_tensor(value)}
+    halves = {torch.float16: "float16", torch.bfloat16: "bf16"}
+    formats = [manifest["precision"], *(halves[dtype] for dtype in dtypes & set(halves))]
+    return str(max(formats, key=TOLERANCE.__getitem__))
+
+
+class Sides:
+    """A package and its model. Each run of either starts from a new state and the same draws."""
+
+    def __init__(self, trace: Trace, package: Package) -> None:
+        self.trace, self.package, self.manifest = trace, package, package.manifest
+        self.format = _coarsest_format(self.manifest, trace)
+
+    def _fresh_model(self) -> Any:
+        model = self.trace.model or self.trace.program.module()
+        is_parameter = {name for name, _ in model.named_parameters()}.__contains__
+        shares = not any(is_parameter(state["name"]) for state in self.manifest["states"])
+        return copy_of(model, shares_parameters=shares)
+
+    def _call(self, function: Any, example: Example, mode: Any) -> Leaves:
+        example = example.copied()
+        with torch.no_grad(), mode:
+            result = example.pass_to(function)
+        result = [x for x in _tree_leaves(saveable(result)) if not isinstance(x, str | None)]
+        names = [f"the result {slot['name']}" for slot in self.manifest["outputs"]]
+        names += [f"result {index}" for index in range(len(names), len(result))]
+        inputs = [
+            (f"the input {name}, afterwards,", leaf)
+            for name, leaf in zip(example.names, example.leaves, strict=True)
+            if torch.is_tensor(leaf)
+        ]
+        return {name: as_array(leaf) for name, leaf in [*zip(names, result, strict=False), *inputs]}
+
+    def _calls(self, function: Any, example: Example, count: int, mode: Any) -> list[Leaves]:
+        """An error in a later call ends the series: a cache may be full."""
+        calls = [self._call(function, example, mode)]
+        with contextlib.suppress(Exception):
+            calls += (self._call(function, example, mode) for _ in range(count - 1))
+        return calls
+
+    def run_package(self, example: Example, count: int) -> list[Leaves]:
+        self.package.reset()
+        torch.default_generator.manual_seed(SEED)  # for the ops that it leaves to PyTorch
+        return self._calls(self.package, example.on_cpu(), count, contextlib.nullcontext())
+
+    def run_model(
+        self, example: Example, count: int, *others: Interceptor, seed: int = SEED
+    ) -> list[Leaves]:
+        interceptors = [*others, SameDraws()] if self.manifest["is_random"] else [*others]
+        mode = Intercepting(*interceptors) if interceptors else contextlib.nullcontext()
+        model = self._fresh_model()
+        torch.default_generator.manual_seed(seed)
+        return self._calls(model, example, count, mode)
+
+
+def _by_name(calls: list[Leaves]) -> Leaves:
+    return {
+        f"in a second call, {name}" if number else name: array
+        for number, leaves in enumerate(calls)
+        for name, array in leaves.items()
+    }
+
+
+class Comparison:
+    """Runs the model, which may raise. `ours` is what the package gave."""
+
+    def __init__(self, sides: Sides, example: Example, ours: list[Leaves]) -> None:
+        self._sides, self._example = sides, example
+        theirs = sides.run_model(example, len(ours))
+        self._count = len(theirs)
+        self._has_drawn = not torch.equal(
+            torch.get_rng_state(), torch.Generator().manual_seed(SEED).get_state()
+        )
+        self.ours, self._theirs = _by_name(ours[: self._count]), _by_name(theirs)
+        self.problem = ""  # once it has been judged: how the first result differs
+        self.uncompared: dict[str, str] = {}  # results, with the reason
+
+    def _rerun(self, *interceptors: Interceptor, seed: int = SEED) -> Leaves:
+        return _by_name(self._sides.run_model(self._example, self._count, *interceptors, seed=seed))
+
+    def _differences(self, ours: Leaves, theirs: Leaves) -> dict[str, Difference]:
+        tolerance = TOLERANCE[self._sides.format]
+        names = [name for name in theirs if name in ours]
+        found = {name: difference(ours[name], theirs[name], tolerance) for name in names}
+        return {name: each for name, each in found.items() if each}
+
+    def _drop_own_draws(self, found: dict[str, Difference]) -> None:
+        """A custom op may draw from PyTorch's numbers in the model, and from others in C."""
+        for name, array in self._rerun(seed=SEED + 1).items() if self._has_drawn else ():
+            if name in found and not np.array_equal(array, self._theirs[name]):
+                own = self.ours[name]
+                if (own.dtype, own.ndim) == (array.dtype, array.ndim):
+                    self.uncompared[name] = OWN_DRAWS
+                    del found[name]
+
+    def _drop_rounding(self, found: dict[str, Difference]) -> None:
+        """Those where PyTorch's own results move as much if it rounds otherwise, and only then."""
+        if not found or self._differences(self._rerun(), self._theirs):
+            return
+        for seed in range(RERUNS):
+            with contextlib.suppress(Exception):  # a nudge may have broken one of its checks
+                rerun = self._rerun(OtherRounding(NUDGE[self._sides.format], seed))
+                for name, each in found.items():
+                    each.learn(rerun[name])
+            for name, each in list(found.items()):
+                if each.is_rounding() or seed + 1 == RERUNS and each.is_like_jumps():
+                    del found[name]
+                    if not each.is_telling():
+                        self.uncompared[name] = "rounding alone changes all of it"
+            if not found:
+                return
+
+    def _is_agreement(self) -> bool:
+        found = self._differences(self.ours, self._theirs)
+        if found:
+            self._drop_own_draws(found)
+            self._drop_rounding(found)
+        problems = [f"{name} {each}" for name, each in found.items()]
+        problems += [
+            f"{name} is only the package's" for name in self.ours.keys() - self._theirs.keys()
+        ]
+        problems += [
+            f"{name} is only the model's" for name in self._theirs.keys() - self.ours.keys()
+        ]
+        self.problem = self.problem or next(iter(problems), "")
+        return not problems
+
+    def outcome(self) -> str | None:
+        """None for a disagreement."""
+        if self._is_agreement():
+            return "agree"
+        # Without gradients nn.TransformerEncoder gives 0 for padding. No trace takes that path.
+        with mock.patch.object(torch.backends.mha, "get_fastpath_enabled", lambda: False):
+            slow = self._rerun()
+            if self._differences(slow, self._theirs):
+                self._theirs = slow
+                return WITHOUT_FAST_PATH if self._is_agreement() else None
+        return None

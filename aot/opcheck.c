@@ -46,8 +46,8 @@ static bool start(const trial *t, library *l, const char *path, bool is_plain)
     cap = tg_format(t->arena, "%s", cap ? cap : "");
     setenv("TG_ISA", is_plain ? "generic" : cap, true);
     l->functions = tg_package_functions(l->package);
-    status = l->functions->instance_new(&(tg_options){sizeof(tg_options), .threads = is_plain},
-                                        &l->instance);
+    status = l->functions->instance_new(
+        &(tg_options){sizeof(tg_options), .threads = is_plain, .seed = 1}, &l->instance);
     setenv("TG_ISA", cap, true);
     l->outputs = TG_NEW(t->arena, DLTensor, l->graph->outputs.count);
     return !status || tg_fail(t->error, status, "%s", l->functions->instance_error(l->instance));

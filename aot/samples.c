@@ -101,7 +101,7 @@ static const char *const choices[][2] = {
     {"*mm", "mat2=square"},
     {"*.bmm *.baddbmm", "self=stack mat2=squares"},
     {"*.addmv *.dot *.outer", "self=line"},
-    {"*attention", "query=image2 key=image2 value=image2"},
+    {"*attention", "query=image2 key=image2 value=image2 attn_bias=None compute_log_sumexp=False"},
     {"*bitwise* *.__* *unique*", "self=integers other=places"},
     {"*.item *_scalar_dense *.is_nonzero *._assert_async*", "self=one"},
     {"*._assert_scalar", "self=n>=0"},

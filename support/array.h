@@ -19,7 +19,8 @@ size_t tg_array_bytes(const tg_array *array);
 /* The same before the shape is trusted: it cannot overflow. */
 double tg_array_claimed_bytes(const tg_array *array);
 
-/* `name` is for messages. The array is the arena's. Files are written whole or not at all. */
+/* `name` is for messages. The array may point into `file`. Files are written whole or not at all.
+ */
 bool tg_npy_parse(tg_arena *arena, tg_bytes file, const char *name, tg_array *out, tg_error *error);
 bool tg_npy_write(tg_arena *arena, const char *path, const tg_array *array, tg_error *error);
 

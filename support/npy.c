@@ -112,11 +112,17 @@ bool tg_npy_parse(tg_arena *arena, tg_bytes file, const char *name, tg_array *ou
         return tg_fail(error, TG_MALFORMED,
                        "%s is truncated: it has %zu of the %.0f bytes that its shape takes", name,
                        file.size - start, claimed);
+    const char *data = (const char *)file.data + start;
+    const bool is_transposed = *value_of(header, "fortran_order") == 'T';
+    if (!is_transposed && *descr != '>' && (uintptr_t)data % (out->bits / 8) == 0) {
+        out->data = (void *)data;
+        return true;
+    }
     out->data = tg_alloc(arena, tg_array_bytes(out), 1);
-    if (*value_of(header, "fortran_order") == 'T')
-        copy_transposed(out, (const char *)file.data + start);
+    if (is_transposed)
+        copy_transposed(out, data);
     else
-        memcpy(out->data, (const char *)file.data + start, tg_array_bytes(out));
+        memcpy(out->data, data, tg_array_bytes(out));
     if (*descr == '>')
         swap_bytes(out->data, tg_array_bytes(out), out->bits / 8);
     return true;

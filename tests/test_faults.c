@@ -142,6 +142,16 @@ TEST(the_cap_refuses_a_call_and_frees_what_it_had)
     close_model(&m);
 }
 
+TEST(what_earlier_calls_left_does_not_count_against_the_cap)
+{
+    model m = open_gram_matrix(5 << 20);
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(call_at(&m, 1000, 2), TG_OK);   /* most of it for the result */
+        assert_int_equal(call_at(&m, 16, 30000), TG_OK); /* and for the operands */
+    }
+    close_model(&m);
+}
+
 TEST(sizes_whose_products_overflow_are_refused)
 {
     static const int64_t sizes[][2] = {{1L << 32, 1L << 32},   {1L << 32, 0},  {1L << 62, 4},
@@ -161,6 +171,7 @@ int main(void)
         ENTRY(each_allocation_and_thread_of_an_instance_may_fail),
         ENTRY(each_allocation_of_opening_may_fail),
         ENTRY(the_cap_refuses_a_call_and_frees_what_it_had),
+        ENTRY(what_earlier_calls_left_does_not_count_against_the_cap),
         ENTRY(sizes_whose_products_overflow_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

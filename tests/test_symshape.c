@@ -108,17 +108,19 @@ typedef struct {
     double values[LARGEST + 1][LARGEST + 1];
 } table;
 
-static const char *const operations[] = {"(%s + %s)",  "(%s - %s)",   "(%s * %s)",   "(%s // %s)",
-                                         "(%s %% %s)", "min(%s, %s)", "max(%s, %s)", "(%s == %s)",
-                                         "(%s != %s)", "(%s < %s)",   "(%s >= %s)"};
-enum { DIVIDE = 3, MODULO, FIRST_COMPARISON = 7 };
+static const char *const operations[] = {
+    "(%s + %s)", "(%s - %s)", "(%s * %s)", "(%s // %s)", "(%s %% %s)", "min(%s, %s)", "max(%s, %s)",
+    "(%s & %s)", "(%s | %s)", "(%s ^ %s)", "(%s == %s)", "(%s != %s)", "(%s < %s)",   "(%s >= %s)"};
+enum { DIVIDE = 3, MODULO, FIRST_COMPARISON = 10 };
 
 static double plainly(int64_t operation, double x, double y)
 {
+    const int64_t i = (int64_t)x, j = (int64_t)y;
     double quotient = y == 0 ? 0 : floor(x / y);
-    const double results[] = {x + y,      x - y,      x * y,  quotient, x - y * quotient,
-                              fmin(x, y), fmax(x, y), x == y, x != y,   x < y,
-                              x >= y};
+    const double results[] = {
+        x + y,      x - y,      x * y,           quotient,        x - y * quotient,
+        fmin(x, y), fmax(x, y), (double)(i & j), (double)(i | j), (double)(i ^ j),
+        x == y,     x != y,     x < y,           x >= y};
     return results[operation];
 }
 

@@ -250,6 +250,105 @@ TEST(the_callers_floating_point_state_is_neither_used_nor_changed)
     close_model(&m);
 }
 
+static int stop_at_last_poll(void *polls_left)
+{
+    return --*(int *)polls_left == 0;
+}
+
+/* A poll comes at every look, so this stops the call at each place where it can be stopped. */
+TEST(a_stopped_call_changes_nothing_wherever_it_stops)
+{
+    write_npy("state.npy", (DLTensor[]){RANDOM_TENSOR(600, 600)});
+    const char *text = "input x: float32[600, 600]\nweight cache = 'state.npy'\n"
+                       "weight total = 'state.npy'\ntop = slice(cache, 0, 0, 599)\n"
+                       "rows = slice(x, 0, 1)\nadd_(top, rows)\ny = mm(cache, total)\n"
+                       "add_(total, x)\nneg_(x)\noutput y";
+    assert_outcome(TOOL(write_text("m.tg", text), "-o", scratch("m.so"), "--backend=tcc"), 0, "");
+    const size_t bytes = sizeof(float[600][600]);
+    model plain = open_model(scratch("m.so"), 1);
+    DLTensor x = RANDOM_TENSOR(600, 600), wanted, got;
+    const void *given = tg_duplicate(arena, x.data, bytes, 1);
+    assert_int_equal(plain.f->instance_run(plain.instance, &x, 1, &wanted, 1), TG_OK);
+    for (int threads = 1; threads <= 2; threads++) {
+        int polls_left, stops = 0;
+        model m = another(plain, (tg_options){.threads = threads,
+                                              .poll = stop_at_last_poll,
+                                              .poll_context = &polls_left,
+                                              .poll_seconds = 1e-12});
+        memcpy(x.data, given, bytes);
+        for (tg_status status;
+             polls_left = stops + 1, (status = m.f->instance_run(m.instance, &x, 1, &got, 1));
+             stops++) {
+            assert_int_equal(status, TG_CANCELLED);
+            assert_memory_equal(x.data, given, bytes);
+        }
+        assert_true(stops > 8);
+        assert_memory_equal(got.data, wanted.data, bytes);
+        m.f->instance_free(m.instance);
+    }
+    close_model(&plain);
+}
+
+typedef struct {
+    model m;
+    tensors inputs, outputs;
+    tg_status status;
+} lone_call;
+
+static void *make_lone_call(void *context)
+{
+    lone_call *c = context;
+    c->status = c->m.f->instance_run(c->m.instance, c->inputs.items, c->inputs.count,
+                                     c->outputs.items, c->outputs.count);
+    return NULL;
+}
+
+static void assert_fits_stack(lone_call c)
+{
+    enum { STATED = 256 << 10, ROOM = 1 << 20, PAINT = 0xa5 };
+    unsigned char *stack = memset(tg_alloc(arena, ROOM, 1), PAINT, ROOM);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, ROOM);
+    assert_int_equal(pthread_create(&thread, &attributes, make_lone_call, &c), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    assert_int_equal(c.status, TG_OK);
+    size_t untouched = 0;
+    while (stack[untouched] == PAINT)
+        untouched++;
+    assert_true(ROOM - untouched <= STATED);
+    close_model(&c.m);
+}
+
+/* The most goes to a fused loop that has many values alive at once. */
+TEST(a_call_needs_no_more_stack_than_the_manual_says)
+{
+#ifdef TG_SANITIZED
+    skip(); /* ASan keeps its own books on a thread's stack */
+#endif
+    static const char *const names[] = {"heavy_layers", "attention", "recurrent_and_halves",
+                                        "sorting", "resizing"};
+    for (size_t i = 0; i < TG_COUNT(names); i++) {
+        const int call = first_good_call(names[i]);
+        assert_fits_stack((lone_call){open_model(exported(names[i], "m.so", "tcc"), 1),
+                                      recorded(names[i], call, "input"),
+                                      recorded(names[i], call, "output")});
+    }
+    tg_text text = {.arena = arena};
+    tg_text_printf(&text, "input x: float32[600]\ny = clone(x)\n");
+    for (int i = 0; i < 40; i++)
+        tg_text_printf(&text, "v = add(x, %d)\nv%d = to(v, float64)\n", i, i);
+    for (int i = 0; i < 40; i++)
+        tg_text_printf(&text, "v = to(v%d, float32)\ny = mul(v, y)\n", i);
+    tg_text_printf(&text, "output y");
+    assert_outcome(TOOL(write_text("m.tg", text.data), "-o", scratch("m.so"), "--backend=tcc"), 0,
+                   "");
+    DLTensor x = RANDOM_TENSOR(600), y;
+    assert_fits_stack((lone_call){open_model(scratch("m.so"), 1), {&x, 1}, {&y, 1}});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -259,6 +358,8 @@ int main(void)
         ENTRY(a_second_caller_is_turned_away),
         ENTRY(calls_at_the_same_time_divide_the_cpus),
         ENTRY(an_instance_works_after_a_fork),
+        ENTRY(a_stopped_call_changes_nothing_wherever_it_stops),
+        ENTRY(a_call_needs_no_more_stack_than_the_manual_says),
         ENTRY(the_callers_floating_point_state_is_neither_used_nor_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -152,6 +152,14 @@ TEST(wrong_tuning_is_explained)
     assert_outcome(EXPORT("m.so", "--tune", "--tune-at=dim2=-4"), TG_BAD_ARGUMENT,
                    "the model needs");
     assert_outcome(EXPORT("m.so", "--tuning", write_text("b.json", "{")), TG_MALFORMED, "damaged");
+    const char *odd_sizes = "{\"tuning_format\": 1, \"sizes\": [\"dxm0=1\"], \"records\": []%s}";
+    assert_outcome(
+        EXPORT("m.so", "--tuning", write_text("b.json", tg_format(arena, odd_sizes, ""))),
+        TG_BAD_ARGUMENT, "b.json, which is damaged");
+    assert_outcome(
+        EXPORT("m.so", "--tuning",
+               write_text("b.json", tg_format(arena, odd_sizes, ", \"sizes_check\": \"0\""))),
+        TG_MALFORMED, "b.json is damaged");
     assert_outcome(EXPORT("m.so", "--tuning", write_text("b.json", "{\"tuning_format\": 2}")),
                    TG_UNSUPPORTED, "newer");
     assert_outcome(EXPORT("m.so", "--tuning", exported("perceptron", "p.tgx", "tcc")),

@@ -64,7 +64,9 @@ def arrays(tree):
 
 class Library:
     def __init__(self, program, folder, backend="tcc", flags=(), options=None):
-        """`program` is an ExportedProgram, or the text of a .tg file."""
+        """`program` is an ExportedProgram, or the text of a .tg file. Unless `flags` declare its
+        axes, it takes sizes of 0 and 1 too."""
+        flags = flags if "--dynamic" in flags else [*flags, "--trust-trace"]
         is_text = isinstance(program, str)
         source, path = folder / ("model.tg" if is_text else "model.pt2"), folder / f"{backend}.so"
         source.write_text(program) if is_text else torch.export.save(program, source)

@@ -46,7 +46,14 @@ def assert_doubles(library, command=None):
 
 def test_aarch64_gives_pytorchs_answers(tmp_path):
     for name in RECORDED:
-        tgexport(FIXTURES / f"{name}.pt2", "--target", ARM, "-o", tmp_path / f"{name}.so")
+        tgexport(
+            FIXTURES / f"{name}.pt2",
+            "--target",
+            ARM,
+            "--trust-trace",
+            "-o",
+            tmp_path / f"{name}.so",
+        )
         assert_replays(name, tmp_path / f"{name}.so")
     assert "fmla\tv" in run(f"{ARM}-objdump", "-d", tmp_path / "perceptron.so")
     with pytest.raises(Failure, match="status 4.*is for aarch64"):
@@ -79,7 +86,7 @@ def test_emitted_sources_build_by_themselves(tmp_path):
     """For aarch64, which has the fewest kernels to compile."""
     folder = tmp_path / "sources é"
     command = emulated(program(f"{ARM}-gcc"), folder / "model.so")
-    tgexport(FIXTURES / "convolutions.pt2", "--emit-source", folder, cwd=tmp_path)
+    tgexport(FIXTURES / "convolutions.pt2", "--trust-trace", "--emit-source", folder, cwd=tmp_path)
     assert list(tmp_path.iterdir()) == [folder]
     run("make", "-j2", f"CC={ARM}-gcc", cwd=folder)
     assert_replays("convolutions", folder / "model.so", command)
@@ -141,21 +148,86 @@ def test_prefixed_models_link_into_one_program(kind, backend, language, tmp_path
         assert len(defined("nm", second)) == 8
 
 
-def test_a_library_runs_with_nothing_but_libc_and_libm(tmp_path):
+def test_a_library_runs_with_nothing_but_glibc(tmp_path):
     chroot = [*([] if os.geteuid() == 0 else ["unshare", "-r"]), "chroot"]
     if subprocess.run([*chroot, "/", "true"]).returncode:
         pytest.skip("this user may not change the root")
-    tgexport(FIXTURES / "heavy_layers.pt2", "-o", tmp_path / "model.so")
+    tgexport(FIXTURES / "heavy_layers.pt2", "--trust-trace", "-o", tmp_path / "model.so")
     (tmp_path / "model.h").unlink()
     shutil.copy(program(), tmp_path / "caller")
     needed = set(re.findall(r"(/\S+) \(0x", run("ldd", tmp_path / "model.so")))
-    assert {Path(p).name for p in needed} == {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}
+    assert {Path(p).name for p in needed} == {
+        "libc.so.6",
+        "libm.so.6",
+        "libpthread.so.0",
+        "ld-linux-x86-64.so.2",
+    }
     for path in needed:
         (tmp_path / path[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, tmp_path / path[1:])
     assert_replays(
         "heavy_layers", tmp_path / "model.so", [*chroot, tmp_path, "/caller", "/model.so"]
     )
+
+
+EVERY_KIND_OF_IMPORT = """
+dim n
+input f: uint8[n]
+input x: float32[300, 300]
+image = decode_image(f, 3)
+file = encode_png(image, 6)
+write_file("out.png", file)
+again = read_file("out.png")
+noise = rand([300])
+y = matmul(x, x)
+wide = to(y, float64)
+"""
+
+
+@pytest.mark.parametrize("flags", [["--backend", "cc"], ["--backend", "tcc"], ["--target", ARM]])
+def test_a_library_asks_for_glibc_2_17_at_most(flags, tmp_path):
+    lines = EVERY_KIND_OF_IMPORT.splitlines()
+    lines = [line for line in lines if ARM not in flags or not re.search("image|file", line)]
+    for value in ("y", "wide"):
+        for op in ("exp", "exp2", "log", "log2", "log10", "sinh", "acos", "atanh", "expm1"):
+            lines += [f"{op}_{value} = {op}({value})", f"output {op}_{value}"]
+        for op in ("pow", "hypot", "fmod", "atan2"):
+            lines += [f"{op}_{value} = {op}({value}, {value})", f"output {op}_{value}"]
+    (tmp_path / "m.tg").write_text("\n".join(lines))
+    assert "glibc 2.17 or" in tgexport(tmp_path / "m.tg", "-o", tmp_path / "m.so", *flags)
+    needs = run("readelf", "--version-info", tmp_path / "m.so")
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))) == 17
+
+
+def test_what_an_op_needs_of_a_newer_glibc_is_said(tmp_path):
+    model = custom_model(tmp_path)
+    newer = "#include <sys/random.h>\nlong fill(void *to) { return getrandom(to, 1, 0); }\n"
+    (tmp_path / "op.c").write_text(OP_SOURCE + newer)
+    assert "glibc 2.25 or" in tgexport(*model, "-o", tmp_path / "m.so")
+    assert_doubles(tmp_path / "m.so")
+
+
+def large_table(folder, rows):
+    """A model that looks up rows of 1 KiB. The last has ones; the rest of the file is a hole."""
+    table = np.lib.format.open_memmap(folder / "table.npy", "w+", np.float32, (rows, 256))
+    table[-1] = 1
+    lines = [
+        "input i: int64[2]",
+        'weight table = "table.npy"',
+        "y = embedding(table, i)",
+        "output y",
+    ]
+    (folder / "m.tg").write_text("\n".join(lines))
+    return folder / "m.tg"
+
+
+@pytest.mark.parametrize("flags", [["--backend", "tcc"], ["--target", ARM]])
+def test_weights_of_over_two_gibibytes(flags, tmp_path):
+    rows = (2 << 20) + 1000
+    tgexport(large_table(tmp_path, rows), "-o", tmp_path / "m.so", *flags)
+    with Caller(tmp_path / "m.so") as call:
+        assert call([np.int64([5, rows - 1])])[0].sum(1).tolist() == [0, 256]
+    (tmp_path / "m.so").unlink()
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,41 @@ def test_a_function_that_raises_or_is_missing_is_explained(folder):
     assert (done.returncode, "has no function other" in done.stderr) == (2, True)
 
 
+def write_model(path, first_lines, result="x + 1"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    build = f"def build():\n    return lambda x: {result}, (torch.ones(3),)\n"
+    path.write_text(f"import os, sys, torch\n{first_lines}\n{build}")
+
+
+@pytest.mark.parametrize(
+    ("line", "said"), [("sys.exit()", "line 2"), ("os._exit(0)", "nothing was")]
+)
+def test_a_file_that_exits_is_no_success(line, said, tmp_path):
+    write_model(tmp_path / "model.py", line)
+    done = tool(tmp_path, "model.py")
+    assert (done.returncode, said in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("is_package", [True, False])
+def test_a_file_imports_as_a_module_and_cannot_move_the_output(is_package, tmp_path):
+    lines = "from .sizes import gain\nimport net.parts.sizes\nos.chdir(os.path.dirname(__file__))"
+    write_model(tmp_path / "net/parts/model.py", lines, "x * gain")
+    (tmp_path / "net/parts/sizes.py").write_text("gain = 3")
+    for folder in ("net", "net/parts") * is_package:
+        (tmp_path / folder / "__init__.py").touch()
+    (tmp_path / "calls").mkdir()
+    np.savez(tmp_path / "calls/one.npz", np.ones(3, "f"))
+    done = tool(tmp_path, "net/parts/model.py", "-o", "out.so", "--samples", "calls")
+    assert "at 1 size, in 3 calls" in done.stdout, done.stderr
+    assert tgexport.load(tmp_path / "out.so")(torch.ones(3)).tolist() == [3, 3, 3]
+
+
+def test_specs_are_read_as_people_type_them():
+    for typed in ("DIM0 = 2 * k : 2 .. 8, x . dim1=Static", "dim0=2*k:2..8 x.dim1 = STATIC,"):
+        package = export(lambda x: x + 1, torch.ones(4, 3), dynamic=["dim1", typed])
+        assert package.manifest["inputs"][0]["shape"] == ["2*k", 3]
+
+
 def test_a_python_without_pytorch_is_told_what_to_install(folder):
     venv.create(folder / "bare", symlinks=True)
     home = str(folder / "bare")

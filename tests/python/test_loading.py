@@ -174,3 +174,48 @@ def test_an_error_of_a_fallback_is_raised_with_its_cause():
         package(torch.zeros(2, 2))
     assert isinstance(caught.value.__cause__, torch.linalg.LinAlgError)
     assert package(torch.eye(2)).tolist() == [[2, 1], [1, 2]]
+
+
+def test_without_a_seed_each_load_draws_its_own_numbers(tmp_path):
+    export(lambda x: x + torch.rand(4), x := torch.zeros(4), output=(path := tmp_path / "m.so"))
+    first, second, zero, again = (
+        tgexport.load(path, seed=s)(x).tolist() for s in (None, None, 0, 0)
+    )
+    assert first != second
+    assert zero == again
+
+
+def test_any_byte_but_zero_is_true():
+    bytes_ = torch.tensor([255, 0, 2] * 5, dtype=torch.uint8)
+    weight, truths = bytes_.view(torch.bool), (bytes_ != 0).tolist()
+    package = export(
+        lambda m: (m.float(), ~m, weight.long(), m == weight), bytes_ != 0, verify=False
+    )
+    for mask in (weight, bytes_.repeat_interleave(2).view(torch.bool)[::2]):
+        results = [y.tolist() for y in package(mask)]
+        assert results == [truths, [not t for t in truths], truths, [True] * 15]
+    assert bytes_[0] == 255
+
+
+def test_a_lazily_negated_tensor_keeps_its_sign():
+    z = torch.tensor([1 + 2j, 3 - 4j])
+    weight = torch.ones(2)._neg_view()
+    assert export(lambda x: x * weight, torch.ones(2))(z.conj().imag).tolist() == [2, -4]
+    with pytest.raises(tgexport.GuardError, match="resolve_neg"):
+        export(lambda x: x.add_(1), torch.ones(2))(z.conj().imag)
+
+
+def test_a_package_holds_no_source_text(tmp_path):
+    def priced(features):
+        if features.shape[0] == 1:  # a remark on the branch
+            return features
+        return features.view(-1, 4) * len("it's # no remark")  # a private remark
+
+    for name in ("m.so", "m.tgx"):
+        package = export(priced, randn(8), dynamic="dim0", verify=False, output=tmp_path / name)
+        assert b"remark on" not in (data := (tmp_path / name).read_bytes())
+        assert b"private remark" not in data
+        assert (b"# no remark" in data) == (name == "m.tgx")
+    assert b"== 1:" not in (tmp_path / "m.so").read_bytes()
+    with pytest.raises(tgexport.GuardError, match=r"at test_loading.py:\d+ in priced$"):
+        package(randn(7))

@@ -1,8 +1,13 @@
 """The comparison of a package with its model."""
 
+import warnings
+
+import numpy as np
 import pytest
 import tgexport
 import torch
+import torch.nn.functional as F
+import torchvision
 from exporting import assert_agrees, export, place_of, violation
 from torch import nn, randn
 
@@ -70,13 +75,114 @@ def test_python_state_that_a_trace_misses_is_found():
     assert "at the example" in violation(Counting(), randn(3))
 
 
-def test_random_results_are_compared_by_kind_and_the_others_by_value():
-    def model(x):
-        return x + torch.rand_like(x), Lonely()(x)
+def twice_when_traced(x):
+    """A package that is twice its model."""
+    return x * (2 if torch.compiler.is_exporting() else 1)
 
-    package = export(model, randn(4), dynamic="dim0=n:2..9")
-    assert len(package.manifest["verification"]["random"]) == 1
-    assert "at n = 1" in violation(model, randn(4), dynamic="dim0=n:1..9")
+
+TABLE = nn.Embedding(50, 4, padding_idx=1)
+HIDDEN = {
+    "mask": (lambda x: twice_when_traced(x).masked_fill(torch.arange(40) > 0, -1e9), randn(40)),
+    "added mask": (lambda x: twice_when_traced(x) - 1e4 * (torch.arange(400) > 1), randn(400)),
+    "noise": (lambda x: twice_when_traced(x) + 1e-6 * torch.randn_like(x), randn(40)),
+    "boxes": (
+        lambda x: torch.cat([x[:, 1:] * 4000, twice_when_traced(x[:, :1]) / 9], 1),
+        torch.rand(30, 5),
+    ),
+    "padding": (lambda ids: twice_when_traced(TABLE(ids.view(-1))), torch.ones(2, 3, dtype=int)),
+    "zeros": (twice_when_traced, torch.zeros(3)),
+    "zero counts": (twice_when_traced, torch.zeros(9, dtype=int)),
+    "empty mask": (lambda keep: twice_when_traced(keep * 1.5), torch.zeros(9, dtype=bool)),
+    "sums": (
+        lambda x: twice_when_traced(x @ x).masked_fill(x > -1, -1e4),
+        randn(40, 40).bfloat16(),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_nothing_hides_a_package_that_is_twice_its_model(name):
+    assert "disagrees" in violation(*HIDDEN[name])
+
+
+def test_both_sides_get_the_same_draws():
+    def model(x):
+        plain = torch.rand(3), torch.rand_like(x.half()), torch.randn(2, 2), torch.randperm(9)
+        whole = torch.randint(-3, 9, (4,)), torch.randint_like(x, 5), torch.bernoulli(x)
+        filled = x.clone().uniform_(2, 3), x.clone().normal_(1, 2), x.clone().exponential_(3)
+        picked = torch.multinomial(x, 2), torch.multinomial(x, 5, True), x.clone().bernoulli_(0.3)
+        chosen = torch.cond(x.sum() > 0, lambda x: x + torch.rand_like(x), lambda x: x * 2, (x,))
+        return *plain, *whole, *filled, *picked, chosen, torch.normal(x, 2.0), F.gumbel_softmax(x)
+
+    package = export(model, torch.rand(4, 6), dynamic="dim0=n:1..9")
+    assert len(sizes_compared(package)) > 3
+    assert package.manifest["verification"]["random"] == package.manifest["warnings"] == []
+    export(model, torch.rand(4, 6))  # so PyTorch can still trace a branch
+
+
+def test_rounding_in_a_long_sum_or_at_a_threshold_is_no_disagreement():
+    def model(x):
+        y = x @ x
+        return y, y.argmax(1), (y * 50).round(), F.gelu(y), y.softmax(1), y.sort(1)[1]
+
+    for dtype in (torch.float32, torch.bfloat16):
+        assert sizes_compared(export(model, randn(300, 300).to(dtype)))
+
+
+def ragged(values, lengths):
+    return values * torch.repeat_interleave(
+        torch.arange(lengths.shape[0]), lengths, output_size=values.shape[0]
+    )
+
+
+RAGGED = {"dynamic": ["values.dim0=total", "lengths.dim0=rows"]}
+
+
+def test_calls_that_were_not_compared_are_named():
+    with pytest.warns(UserWarning, match=r"of \d+ calls were not compared.*total = 1.*samples="):
+        export(ragged, randn(5), torch.tensor([2, 3]), **RAGGED)
+
+
+def test_samples_are_compared(tmp_path):
+    def model(x, gain):
+        return twice_when_traced(x.relu()) * gain
+
+    example, options = (-torch.rand(3), torch.ones(1)), {"dynamic": "x.dim0"}
+    package = export(model, *example, samples=[(-torch.rand(77), randn(1))], **options)
+    assert 77 in sizes_compared(package)
+    samples = (call for call in [example, {"gain": torch.ones(1), "x": torch.rand(2)}])
+    assert "at samples[1]" in violation(model, *example, samples=samples, **options)
+    assert "refuses samples[0]" in violation(
+        model, *example, samples=[(randn(3), randn(2))], **options
+    )
+    np.savez(tmp_path / "a.npz", np.ones(4, ">f4"), gain=np.ones(1, "f"), label=7)
+    assert "at the sample a.npz" in violation(model, *example, samples=tmp_path, **options)
+    np.savez(tmp_path / "a.npz", x=np.ones(4, "f"))
+    for samples, problem in [
+        (tmp_path, "lacks the input gain"),
+        (tmp_path / "b", "cannot read"),
+        ([(randn(3),)], r"has \(x\)"),
+    ]:
+        with pytest.raises(tgexport.Error, match=problem):
+            export(model, *example, samples=samples, **options)
+
+
+def test_a_result_that_is_not_finite_gets_a_warning():
+    with pytest.warns(UserWarning, match="not finite in 1 of 2 elements"):
+        export(lambda x: x.log(), torch.tensor([1.0, -1.0]))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        export(lambda x: x.mean(), randn(3), dynamic="dim0")  # which is NaN only if it is empty
+
+
+def test_a_branch_that_no_call_has_settled_is_guarded(tmp_path):
+    def model(x):
+        torchvision.io.write_file(str(tmp_path / "out"), x)
+        return Lonely()(x)
+
+    package = export(model, torch.ones(4, dtype=torch.uint8), dynamic="dim0")
+    with pytest.raises(tgexport.GuardError):
+        package(np.ones(1, np.uint8))
 
 
 def test_a_stateful_model_is_left_as_it_was_and_its_package_starts_there():

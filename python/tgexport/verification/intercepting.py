@@ -19,6 +19,16 @@ class Intercepting(TorchDispatchMode):
     def __init__(self, *interceptors: Interceptor) -> None:
         super().__init__()
         self._interceptors = interceptors
+        self._stances: list[Any] = []
+
+    def __enter__(self) -> Any:
+        # A branch or a loop calls torch.compile, which under a mode would give up on it for good.
+        self._stances.append(torch.compiler.set_stance("force_eager"))
+        return super().__enter__()
+
+    def __exit__(self, *problem: Any) -> None:
+        super().__exit__(*problem)
+        self._stances.pop().__exit__(*problem)
 
     def _run(self, depth: int, op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if depth == len(self._interceptors):

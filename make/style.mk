@@ -1,6 +1,6 @@
-# Formatting and static analysis.
+# Formatting, static analysis and the warnings of other compilers.
 
-.PHONY: lint lint-python format
+.PHONY: lint lint-python format compilers compiled
 
 C_FILES := $(filter-out build/% tests/compatibility/1/%,$(wildcard */*.[ch] */*/*.[ch]))
 # At the default depth, the analyser alone would take half of CI's time.
@@ -26,3 +26,12 @@ lint-python:
 
 format:
 	clang-format -i $(C_FILES)
+
+compiled: $(BUILD)/objects/aot/main.o $(TOOL_OBJECTS)
+
+compilers:
+	for name in gcc clang; do \
+	    cc=$$(tools/newest-compiler $$name) && $$cc --version | head -1 && \
+	    $(MAKE) CC="$$cc" CFLAGS=-O2 WERROR=1 OBJCOPY=objcopy BUILD=build/$$name SHIPPED=build/$$name/shipped \
+	        compiled || exit; \
+	done

@@ -91,6 +91,14 @@ static void follow_memory(pt2_importer *in, pt2_scope *scope, const json_t *node
     self->text = ordered;
 }
 
+/* Attention on CUDA also returns its generator's state, as uint64, which only training reads. */
+static bool is_generator_state(pt2_importer *in, const json_t *meta)
+{
+    tg_dtype dtype;
+    return meta && tg_starts_with(in->b->origin->op, "aten._scaled_dot_product_") &&
+           pt2_dtype(in, pt2_field(in, meta, "dtype"), &dtype);
+}
+
 static void add_op(pt2_importer *in, pt2_scope *scope, const json_t *node)
 {
     tg_statement call = {TG_CALL, .label = in->b->origin->op,
@@ -101,7 +109,9 @@ static void add_op(pt2_importer *in, pt2_scope *scope, const json_t *node)
     pt2_names names = pt2_result_names(in, node);
     TG_EACH(name, names) {
         const json_t *meta = *name ? json_object_get(tensors, *name) : NULL;
-        if (*name || names.count > 1)
+        if (is_generator_state(in, meta))
+            TG_PUSH(in->b->arena, call.results, (tg_variable){pt2_define(in, scope, *name)});
+        else if (*name || names.count > 1)
             TG_PUSH(in->b->arena, call.results, pt2_result(in, scope, *name));
         if (meta && strcmp(call.label, "torchvision.nms.default") == 0)
             pt2_doubt_nms(in, meta);

@@ -106,11 +106,11 @@ INLINE vec interleaved(vec a, vec b, int half)
 #else
 INLINE vec interleaved(vec a, vec b, int half)
 {
-    vec both = {0};
+    float both[LANES];
     UNROLLED
     for (int i = 0; i < LANES; i++)
         both[i] = (i % 2 ? b : a)[(half * LANES + i) / 2];
-    return both;
+    return load(both);
 }
 
 INLINE vec multiply_add(vec a, vec b, vec c)

@@ -31,7 +31,7 @@ install: all
 	$(call install_library,tgexport,Records a model for tgexport as a C program runs it,$(TRACER_LIBS))
 	install -D -m 644 share/tgexport.1 "$(MANUAL)"
 	install -D -m 644 share/completion.bash "$(COMPLETION)"
-	install -D -m 644 -t "$(DOCS)" LICENSE NOTICE docs/*
+	install -D -m 644 -t "$(DOCS)" LICENSE NOTICE CHANGELOG.md docs/*
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/tgexport" "$(MANUAL)" "$(COMPLETION)" \

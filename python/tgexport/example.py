@@ -16,12 +16,18 @@ from .errors import BAD_ARGUMENT, error_for
 Axis = tuple[int, int]  # a leaf, and one of its axes
 
 
+def uncompiled(model: Any) -> Any:
+    """The module from under torch.compile."""
+    return getattr(model, "_orig_mod", model)
+
+
 def _positional_names(model: Any, count: int) -> dict[str, list[str]]:
     """As torch.export names them, by the parameter that takes them: *args takes several."""
     if isinstance(model, torch.export.ExportedProgram):
         signature = model.module_call_graph[0].signature
         names = signature and signature.forward_arg_names or [f"input.{i}" for i in range(count)]
         return {name: [name] for name in names[:count]}
+    model = uncompiled(model)
     bound = inspect.signature(getattr(model, "forward", model)).bind_partial(*range(count))
     return {
         name: [f"{name}_{i}" for i in range(len(value))] if type(value) is tuple else [name]

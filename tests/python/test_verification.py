@@ -231,3 +231,9 @@ def test_a_lower_precision_gets_its_own_tolerance(options):
 def test_a_model_that_fails_on_its_example_is_said_to():
     with pytest.raises(tgexport.Error, match="index"):
         export(nn.Embedding(3, 2), torch.tensor([5]))
+
+
+def test_a_compiled_module_keeps_its_arguments_names():
+    model, x = nn.Linear(8, 2).eval(), randn(5, 8)
+    package = tgexport.export(torch.compile(model, backend="eager"), x[:3], dynamic="input.dim0")
+    torch.testing.assert_close(torch.from_numpy(package(x)), model(x).detach())

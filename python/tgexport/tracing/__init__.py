@@ -9,7 +9,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 from unittest import mock
 
 import sympy
@@ -21,7 +21,7 @@ from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges
 
 from ..errors import UnsupportedError
-from ..example import Axis, Example
+from ..example import Axis, Example, uncompiled
 from . import codecs, patches, stacks
 from .axes import dynamic_axes, traceable_sizes
 from .guards import Guard, Listener, Printer
@@ -109,7 +109,7 @@ def as_module(function: Any) -> torch.nn.Module:
     if isinstance(function, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         raise UnsupportedError("error: TorchScript cannot be traced: give the model it came from")
     if isinstance(function, torch.nn.Module):
-        return getattr(function, "_orig_mod", function)  # from under torch.compile
+        return cast(torch.nn.Module, uncompiled(function))
     module = torch.nn.Module().eval()
     module.forward = function
     return module

@@ -111,7 +111,12 @@ class Comparison:
         self.uncompared: dict[str, str] = {}  # results, with the reason
 
     def _rerun(self, *interceptors: Interceptor, seed: int = SEED) -> Leaves:
-        return _by_name(self._sides.run_model(self._example, self._count, *interceptors, seed=seed))
+        """Empty if the model fails this time: a nudge may break a check, or a cache be full."""
+        try:
+            calls = self._sides.run_model(self._example, self._count, *interceptors, seed=seed)
+        except Exception:
+            return {}
+        return _by_name(calls)
 
     def _differences(self, ours: Leaves, theirs: Leaves) -> dict[str, Difference]:
         tolerance = TOLERANCE[self._sides.format]
@@ -133,10 +138,9 @@ class Comparison:
         if not found or self._differences(self._rerun(), self._theirs):
             return
         for seed in range(RERUNS):
-            with contextlib.suppress(Exception):  # a nudge may have broken one of its checks
-                rerun = self._rerun(OtherRounding(NUDGE[self._sides.format], seed))
-                for name, each in found.items():
-                    each.learn(rerun[name])
+            rerun = self._rerun(OtherRounding(NUDGE[self._sides.format], seed))
+            for name in found.keys() & rerun.keys():
+                found[name].learn(rerun[name])
             for name, each in list(found.items()):
                 if each.is_rounding() or seed + 1 == RERUNS and each.is_like_jumps():
                     del found[name]

@@ -93,8 +93,11 @@ static bool add_inputs(tg_arena *arena, TCCState *tcc, const tg_paths *inputs)
 bool tg_tcc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
 {
     tg_text log = {.arena = arena};
-    /* Starting the text late leaves room for more program headers. */
-    TCCState *tcc = begin(&log, "-nostdinc -Wl,-Bsymbolic -Wl,-Ttext=0x400", TCC_OUTPUT_DLL);
+    /* Starting the text late leaves room for more program headers. It must be by a whole page: a
+     * newer libtcc moves only the address, and its room is where it puts the table of sections. */
+    TCCState *tcc =
+        begin(&log, "-nostdinc -Wl,-Bsymbolic -Wl,-section-alignment=0x1000 -Wl,-Ttext=0x1000",
+              TCC_OUTPUT_DLL);
     bool linked = tcc_compile_string(tcc, job->source) == 0 &&
                   add_inputs(arena, tcc, &job->inputs) && tcc_output_file(tcc, job->output) == 0;
     tcc_delete(tcc);

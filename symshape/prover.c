@@ -76,8 +76,8 @@ static bool by_atom(tg_shapes *s, tg_expr rest, int64_t k, tg_expr atom)
         tg_expr expanded = tg_expr_sub(s, a, tg_expr_mul(s, c, tg_expr_floordiv(s, a, c)));
         return is_nonnegative(s, tg_expr_add(s, rest, tg_expr_linear(s, k, expanded, 0)));
     }
-    for (int i = 0; atom->kind == TG_EXPR_BIT_AND && k < 0 && i < 2;
-         i++) /* a & b <= a, if a >= 0 */
+    /* a & b <= a, if a >= 0 */
+    for (int i = 0; atom->kind == TG_EXPR_BIT_AND && k < 0 && i < 2; i++)
         if (tg_bounds(s, atom->args[i]).min >= 0 &&
             is_nonnegative(s, tg_expr_add(s, rest, tg_expr_linear(s, k, atom->args[i], 0))))
             return true;

@@ -110,28 +110,11 @@ const char *pt2_variant(pt2_importer *in, const json_t *value, json_t **out_payl
 const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out)
 {
     /* By ScalarType in torch/_export/serde/schema.py. */
-    static const char *const names[] = {"unknown",
-                                        "uint8",
-                                        "int8",
-                                        "int16",
-                                        "int32",
-                                        "int64",
-                                        "float16",
-                                        "float32",
-                                        "float64",
-                                        "complex32",
-                                        "complex64",
-                                        "complex128",
-                                        "bool",
-                                        "bfloat16",
-                                        [28] = "uint16",
-                                        "float8_e4m3fn",
-                                        "float8_e5m2",
-                                        "float8_e4m3fnuz",
-                                        "float8_e5m2fnuz",
-                                        "float8_e8m0fnu",
-                                        "uint32",
-                                        "uint64"};
+    static const char *const names[] = {
+        "unknown", "uint8",    "int8",          "int16",         "int32",     "int64",
+        "float16", "float32",  "float64",       "complex32",     "complex64", "complex128",
+        "bool",    "bfloat16", [28] = "uint16", [34] = "uint32", "uint64",
+    };
     uint64_t number = pt2_integer(in, code);
     const char *name = number < TG_COUNT(names) && names[number]
                            ? names[number]

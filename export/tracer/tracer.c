@@ -30,9 +30,7 @@ static void restore_locale(const locale_t *host)
     uselocale(*host);
 }
 
-/* To the end of the function, numbers are written and read with a point, whatever the host's
- * locale.
- */
+/* To the end of the function, numbers have a decimal point, whatever the host's locale. */
 #define IN_C_LOCALE(tracer)                                                       \
     __attribute__((cleanup(restore_locale), unused)) const locale_t host_locale = \
         uselocale((tracer)->c_locale)

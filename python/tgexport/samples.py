@@ -63,8 +63,8 @@ def _read(path: Path, example: Example) -> dict[str, Any]:
 def examples_of(samples: Samples, model: Any, example: Example) -> Iterator[tuple[str, Example]]:
     """Each with what to call it, and with its leaves in the order of the example's."""
     for number, sample in enumerate(samples):
-        if isinstance(sample, Path):
-            where, leaves = f"the sample {sample.name}", _read(sample, example)
+        if isinstance(sample, str | os.PathLike):
+            where, leaves = f"the sample {Path(sample).name}", _read(Path(sample), example)
         else:
             call = Example.of(model, sample, None, f"samples[{number}]")
             where, leaves = f"samples[{number}]", dict(zip(call.names, call.leaves, strict=True))

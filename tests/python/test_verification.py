@@ -156,7 +156,8 @@ def test_samples_are_compared(tmp_path):
         model, *example, samples=[(randn(3), randn(2))], **options
     )
     np.savez(tmp_path / "a.npz", np.ones(4, ">f4"), gain=np.ones(1, "f"), label=7)
-    assert "at the sample a.npz" in violation(model, *example, samples=tmp_path, **options)
+    for samples in (tmp_path, [str(tmp_path / "a.npz")]):
+        assert "at the sample a.npz" in violation(model, *example, samples=samples, **options)
     np.savez(tmp_path / "a.npz", x=np.ones(4, "f"))
     for samples, problem in [
         (tmp_path, "lacks the input gain"),

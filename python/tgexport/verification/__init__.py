@@ -147,9 +147,8 @@ class Verifier:
         return text or "the example's sizes"
 
     def _warn_of_skipped(self, has_samples: bool) -> None:
-        listed = "; ".join(self.skipped[:MOST_LISTED]) + "; and more" * (
-            len(self.skipped) > MOST_LISTED
-        )
+        more = "; and more" if len(self.skipped) > MOST_LISTED else ""
+        listed = "; ".join(self.skipped[:MOST_LISTED]) + more
         advice = "" if has_samples else ". Give real calls with --samples, or samples= in Python"
         self.warnings["skipped"] = (
             f"{len(self.skipped)} of {len(self.calls)} calls were not compared, since the inputs "
@@ -163,10 +162,8 @@ class Verifier:
             trace.warnings.append("the model writes files, so it was not run to verify the package")
             trace.keep(trace.doubts)
             return None
-        space, variations = (
-            Space(self.manifest, trace.example, trace.program),
-            Variations(trace.program),
-        )
+        space = Space(self.manifest, trace.example, trace.program)
+        variations = Variations(trace.program)
         with torch.random.fork_rng(devices=[]):
             self._compare_example()
             for where, example in samples:

@@ -10,19 +10,8 @@ NUDGE = {"fp32": 4e-6, "bf16x3": 3e-5, "float16": 1e-3, "bf16": 8e-3}
 
 # The error of a sum goes by its terms, which may be far larger than the result.
 SUMS = (
-    *(
-        "mm",
-        "bmm",
-        "addmm",
-        "baddbmm",
-        "mv",
-        "addmv",
-        "dot",
-        "convolution",
-        "sum",
-        "mean",
-        "cumsum",
-    ),
+    *("mm", "bmm", "addmm", "baddbmm", "mv", "addmv", "dot", "convolution"),
+    *("sum", "mean", "cumsum"),
     *("var", "std", "var_mean", "native_layer_norm", "native_group_norm", "native_batch_norm"),
     *("_native_batch_norm_legit_no_training", "linalg_vector_norm", "mkldnn_rnn_layer"),
     *("_native_multi_head_attention", "_transformer_encoder_layer_fwd", "_trilinear"),

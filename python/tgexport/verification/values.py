@@ -59,17 +59,14 @@ class Variations:
         low, high, distinct = min(int(values.min()), 0), max(int(values.max()), 1), values.unique()
         is_ordered = len(distinct) == len(values) or bool((values.diff() >= 0).all())
         if limit:
-            low, high = (
-                0,
-                min(limit - 1, torch.iinfo(leaf.dtype).max if leaf.dtype != torch.bool else 1),
-            )
+            largest = 1 if leaf.dtype == torch.bool else torch.iinfo(leaf.dtype).max
+            low, high = 0, min(limit - 1, largest)
         elif len(distinct) > 1 and (is_ordered or leaf.dtype == torch.uint8 and leaf.ndim == 1):
             return leaf  # the second may be a file
         elif leaf.dtype == torch.uint8 and len(distinct) == 1:
             high = 255
-        drawn = torch.randint(low, min(high, 2**62) + 1, leaf.shape, generator=self._generator).to(
-            leaf
-        )
+        end = min(high, 2**62) + 1
+        drawn = torch.randint(low, end, leaf.shape, generator=self._generator).to(leaf)
         if leaf.ndim and not limit:  # or a mask might leave nothing of a row
             drawn[..., 0] = leaf[..., 0]
         return drawn

@@ -10,6 +10,7 @@
 #define PREFIX "GLIBC_"
 #define OLDEST_SERVED PREFIX "2.17" /* that of manylinux2014, and the first on aarch64 */
 #define FIRST_HERE PREFIX "2.2.5"   /* on the machine that runs tgexport */
+#define FIRST_WITH_PACKED_RELOCATIONS PREFIX "2.36"
 
 /* A version that the library asks of one file. */
 typedef struct {
@@ -68,7 +69,8 @@ const char *tg_elf_lower_glibc(tg_arena *arena, tg_elf *library)
 {
     const needs all = glibc_needs(arena, library);
     const need *oldest = all.items;
-    const char *newest = OLDEST_SERVED;
+    const char *newest =
+        tg_elf_section_named(library, ".relr.dyn") ? FIRST_WITH_PACKED_RELOCATIONS : OLDEST_SERVED;
     TG_EACH(n, all)
         oldest = strverscmp(n->name, oldest->name) < 0 ? n : oldest;
     TG_EACH(n, all) {

@@ -207,6 +207,12 @@ def test_what_an_op_needs_of_a_newer_glibc_is_said(tmp_path):
     assert_doubles(tmp_path / "m.so")
 
 
+def test_a_linker_that_packs_relocations_needs_a_newer_glibc(tmp_path):
+    settings = os.environ | {"CC": "gcc -Wl,-z,pack-relative-relocs"}
+    model = ROOT / "tests/fixtures/convolutions.pt2"
+    assert "glibc 2.36 or" in tgexport(model, "-o", tmp_path / "m.so", env=settings)
+
+
 def large_table(folder, rows):
     """A model that looks up rows of 1 KiB. The last has ones; the rest of the file is a hole."""
     table = np.lib.format.open_memmap(folder / "table.npy", "w+", np.float32, (rows, 256))

@@ -38,14 +38,14 @@ include runtime/runtime.mk
 $(call compile_rules,$(BUILD)/objects,$$(CFLAGS) $(SANITIZERS))
 
 LOADER := $(wildcard runtime/loader/*.c)
-FRONT := $(wildcard support/*.c symshape/*.c export/*.c export/*/*.c)
-TOOL := $(FRONT) $(filter-out aot/main.c,$(wildcard codegen/*.c aot/*.c))
-TRACER := $(filter-out support/zip.c export/pt2/% export/verify/%,$(FRONT))
+FRONT := $(call files_in,support symshape export,%.c)
+TOOL := $(FRONT) $(filter-out aot/main.c,$(call files_in,codegen aot,%.c))
+TRACER := $(filter-out support/zip.c export/import/pt2/% export/verify/%,$(FRONT))
 TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER) $(CODECS)) \
                 $(call runtime_objects,$(if $(SANITIZE),$(BUILD)/objects,$(SHIPPED)))
 
-PYTHON_FILES := $(sort $(wildcard python/tgexport/*.py python/tgexport/*/*.py))
-RUNTIME_FILES := $(sort $(filter-out runtime/loader/% runtime/tgrt.h,$(wildcard runtime/*.* runtime/*/*.[ch])))
+PYTHON_FILES := $(call files_in,python,%.py)
+RUNTIME_FILES := $(filter-out runtime/loader/% runtime/tgrt.h,$(call files_in,runtime tables,%.c %.h %.mk))
 EMBEDDED := -DTG_SHIPPED='"$(SHIPPED)"' -DTG_PYTHON_FILES='"$(PYTHON_FILES:python/%=%)"' \
             -DTG_RUNTIME_FILES='"$(RUNTIME_FILES)"'
 $(BUILD)/objects/aot/embedded.o: private LANGUAGE += $(EMBEDDED) -Wno-overlength-strings
@@ -77,7 +77,7 @@ $(LIBRARIES:%=$(BUILD)/%.so): %: %.0
 	ln -sf $(<F) $@
 
 # Its functions are the last frames of the stacks that it records, so each must keep its own.
-$(BUILD)/objects/export/tracer/tracer.o: private LANGUAGE += -fno-optimize-sibling-calls
+$(BUILD)/objects/export/import/c/tracer.o: private LANGUAGE += -fno-optimize-sibling-calls
 
 clean:
 	rm -rf build

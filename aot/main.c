@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "aot/command.h"
+#include "aot/commands/command.h"
 #include "support/process.h"
 #include "support/temporary.h"
 

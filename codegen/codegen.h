@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "export/graph.h"
+#include "export/graph/graph.h"
 #include "runtime/program.h"
 #include "support/error.h"
 

@@ -3,7 +3,7 @@
 FUZZERS := exif expression manifest npy pt2 safetensors spec text
 FUZZ_SECONDS ?= 600
 FUZZ := build/fuzz
-FUZZED := $(FRONT) $(wildcard codegen/*.c tests/fuzz/*.c) aot/inspect.c $(LOADER) \
+FUZZED := $(FRONT) $(call files_in,codegen tests/fuzz,%.c) aot/commands/inspect.c $(LOADER) \
           runtime/codecs/exif.c
 
 .PHONY: fuzz $(FUZZERS:%=fuzz-%)
@@ -12,7 +12,7 @@ $(FUZZ)/%: private CC := clang
 $(FUZZ)/%: private WARNINGS :=
 $(eval $(call compile_rule,$(FUZZ)/objects,-O1 -g $(CHECKS) -fsanitize=fuzzer-no-link))
 
-$(FUZZ)/objects/support/arena.o $(FUZZ)/objects/support/map.o $(FUZZ)/objects/export/registry.o: \
+$(FUZZ)/objects/support/arena.o $(FUZZ)/objects/support/map.o $(FUZZ)/objects/export/ops/registry.o: \
     private LAST_FLAGS := -fno-sanitize-coverage=trace-cmp
 
 $(FUZZ)/fuzzer: $(call objects,$(FUZZ)/objects,$(FUZZED)) $(call runtime_objects,$(SHIPPED))

@@ -8,7 +8,7 @@ DATADIR ?= $(PREFIX)/share
 
 .PHONY: install uninstall
 
-HEADERS := runtime/tgabi.h runtime/tgrt.h export/tracer/tgexport.h
+HEADERS := runtime/tgabi.h runtime/tgrt.h export/import/c/tgexport.h
 MANUAL := $(DESTDIR)$(DATADIR)/man/man1/tgexport.1
 COMPLETION := $(DESTDIR)$(DATADIR)/bash-completion/completions/tgexport
 DOCS := $(DESTDIR)$(DATADIR)/doc/tgexport

@@ -2,13 +2,13 @@
 
 .PHONY: lint lint-python format compilers compiled
 
-C_FILES := $(filter-out build/% tests/compatibility/1/%,$(wildcard */*.[ch] */*/*.[ch]))
+C_FILES := $(filter-out tests/compatibility/1/%,$(call files_in,$(filter-out build,$(wildcard *)),%.c %.h))
 # At the default depth, the analyser alone would take half of CI's time.
 DEPTH := -Xclang -analyzer-config -Xclang max-nodes=50000
 TIDY = clang-tidy --quiet $< -- $(DEPTH) $(LANGUAGE) $(EMBEDDED) -Iruntime -Iexport/tracer -I$(EXAMPLES)
 
 $(ENGINES:%.c=build/tidy/%.done): private LANGUAGE += $(ENGINE_FLAGS)
-build/tidy/runtime/machines/aarch64.done: private LANGUAGE += --target=aarch64-linux-gnu
+build/tidy/runtime/instance/machines/aarch64.done: private LANGUAGE += --target=aarch64-linux-gnu
 
 # A kernel is checked once for each instruction set.
 build/tidy/%.done: %.c $(filter %.h,$(C_FILES)) .clang-tidy

@@ -1,21 +1,21 @@
 # The suites in C and in Python.
 
-TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
+TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 
 .PHONY: test $(TESTS:=.run) stress conformance architectures fixtures
 
 $(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
-$(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -include tests/engine_models.h -Wno-psabi))
-$(BUILD)/tests/test_kernels $(BUILD)/tests/test_layers: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
-$(BUILD)/tests/test_layers: $(call objects,$(BUILD)/objects/modelled,$(ENGINES))
+$(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -include tests/harness/engine_models.h -Wno-psabi))
+$(BUILD)/tests/runtime/test_kernels $(BUILD)/tests/runtime/test_layers: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
+$(BUILD)/tests/runtime/test_layers: $(call objects,$(BUILD)/objects/modelled,$(ENGINES))
 
-$(BUILD)/tests/test_codecs $(BUILD)/tests/test_faults: $(BUILD)/objects/tests/failing.o
-$(BUILD)/tests/test_damage: $(BUILD)/objects/tests/fuzz/targets.o
+$(BUILD)/tests/runtime/test_codecs $(BUILD)/tests/runtime/test_faults: $(BUILD)/objects/tests/harness/failing.o
+$(BUILD)/tests/runtime/test_damage: $(BUILD)/objects/tests/fuzz/targets.o
 
-$(BUILD)/objects/tests/custom_ops.o: private LANGUAGE += -Iruntime
-$(BUILD)/tests/test_custom: $(BUILD)/objects/tests/custom_ops.o
+$(BUILD)/objects/tests/harness/custom_ops.o: private LANGUAGE += -Iruntime
+$(BUILD)/tests/aot/test_custom: $(BUILD)/objects/tests/harness/custom_ops.o
 
-$(BUILD)/tests/%:  $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/harness.o $(TOOL_OBJECTS)
+$(BUILD)/tests/%:  $(BUILD)/objects/tests/%.o $(BUILD)/objects/tests/harness/harness.o $(TOOL_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) $^ -lcmocka $(TOOL_LIBS) -o $@
 
@@ -31,7 +31,7 @@ RACES := build/races
 STRESS_CALLS ?= 100000
 $(call compile_rules,$(RACES),-O1 -g1 -DTG_SANITIZED -fsanitize=thread)
 UNRACED := $(filter $(SHIPPED)/avx%,$(call runtime_objects,$(SHIPPED)))
-RACED := $(filter-out $(RACES)/avx%,$(call runtime_objects,$(RACES))) $(RACES)/runtime/abi.o
+RACED := $(filter-out $(RACES)/avx%,$(call runtime_objects,$(RACES))) $(call objects,$(RACES),$(ABI))
 
 $(RACES)/stress: $(RACES)/tests/stress/main.o $(RACED) $(UNRACED) tests/stress/model.tg $(BUILD)/tgexport
 	$(BUILD)/tgexport tests/stress/model.tg --emit-source $(RACES)/model >/dev/null

@@ -136,7 +136,8 @@ typedef struct {
 } tg_epilogue;
 
 /* [count][depth][columns] -> [count][panels][depth][TG_PANEL], the last panel padded with zeros.
- * For TG_BF16X3 and TG_BF16 the result is bricks, as runtime/engines/engine.h describes. */
+ * For TG_BF16X3 and TG_BF16 the result is bricks, as runtime/kernels/products/engines/engine.h
+ * describes. */
 typedef struct {
     int64_t count, depth, columns;
     const float *x;

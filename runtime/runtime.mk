@@ -15,10 +15,15 @@ ISA_FLAGS_avx512 := -mavx512f -mfma
 ENGINE_FLAGS := -mavx512f -mavx512bf16 -mamx-tile -mamx-bf16
 $(if $(ISAS),,$(error $(CC) must be a C compiler for x86-64 or aarch64))
 
-KERNELS := $(sort $(wildcard runtime/kernels/*.c))
-ENGINES := $(if $(filter x86_64,$(MACHINE)),$(sort $(wildcard runtime/engines/*.c)))
-RUNTIME := $(filter-out runtime/abi.c,$(sort $(wildcard runtime/*.c))) runtime/machines/$(MACHINE).c
-CODECS := $(sort $(wildcard runtime/codecs/*.c))
+# The files in and below the folders $(1) that fit the patterns $(2).
+files_in = $(sort $(foreach path,$(wildcard $(1:=/*)),$(filter $(2),$(path)) $(call files_in,$(path),$(2))))
+
+ABI := runtime/instance/abi.c
+KERNELS := $(sort $(wildcard $(addprefix runtime/kernels/,*.c vector/*.c products/*.c))) # for each of ISAS
+ENGINES := $(if $(filter x86_64,$(MACHINE)),$(call files_in,runtime/kernels/products/engines,%.c))
+RUNTIME := $(filter-out $(ABI),$(sort $(wildcard runtime/instance/*.c runtime/kernels/portable/*.c))) \
+           runtime/instance/machines/$(MACHINE).c
+CODECS := $(call files_in,runtime/codecs,%.c)
 
 # In each of these, $(1) is a folder of objects.
 objects = $(patsubst %.c,$(1)/%.o,$(2))
@@ -32,13 +37,13 @@ endef
 define compile_rules
 $(eval $(call compile_rule,$(1),$(2)))
 $(foreach isa,$(ISAS),$(eval $(call compile_rule,$(1)/$(isa),$(2) -DTG_ISA=$(isa) $(ISA_FLAGS_$(isa)))))
-$(eval $(1)/runtime/engines/%.o: private LAST_FLAGS := $(ENGINE_FLAGS))
+$(eval $(1)/runtime/kernels/products/engines/%.o: private LAST_FLAGS := $(ENGINE_FLAGS))
 endef
 
 $(call compile_rules,$(SHIPPED),-O2)
-$(ISAS:%=$(SHIPPED)/%/runtime/kernels/typed.o): private LAST_FLAGS := -O3
+$(ISAS:%=$(SHIPPED)/%/runtime/kernels/vector/typed.o): private LAST_FLAGS := -O3
 
-$(SHIPPED)/runtime.o: $(call runtime_objects,$(SHIPPED)) $(SHIPPED)/runtime/abi.o
+$(SHIPPED)/runtime.o: $(call runtime_objects,$(SHIPPED)) $(call objects,$(SHIPPED),$(ABI))
 	$(CC) -r -nostdlib -Wl,--build-id=none $^ -o $@
 	$(OBJCOPY) --localize-hidden $@
 

@@ -1,7 +1,7 @@
 /* Activation functions. */
 #include <math.h>
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 static tg_value primitive(tg_builder *b, tg_call *call)
 {

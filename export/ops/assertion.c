@@ -1,5 +1,5 @@
 /* Reading sizes and numbers, and asserting things of them. */
-#include "export/op.h"
+#include "export/ops/op.h"
 
 static tg_value size(tg_builder *b, tg_call *call)
 {

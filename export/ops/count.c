@@ -1,5 +1,5 @@
 /* Ops that find or count elements. Most have results whose size depends on data. */
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 /* For each axis, where along it the elements are that are not zero. */
 static tg_values coordinates(tg_builder *b, tg_value x, tg_value positions)

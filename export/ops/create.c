@@ -1,5 +1,5 @@
 /* Making, converting and overwriting tensors. */
-#include "export/op.h"
+#include "export/ops/op.h"
 
 enum { FROM_ARGUMENT = -1 }; /* the variant is otherwise the value to fill with */
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "export/ops/matmul.h"
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 static tg_value norm_over(tg_builder *b, tg_value x, double order, unsigned axes)
 {

@@ -1,7 +1,7 @@
 /* Functions of one or two numbers that are made of the elementary ones. */
 #include <math.h>
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 static tg_value other_of(tg_builder *b, const tg_call *call)
 {

@@ -1,5 +1,5 @@
 /* torchvision's image ops. The codecs have the channels last, and these ops have them first. */
-#include "export/op.h"
+#include "export/ops/op.h"
 
 enum { PNG = TG_USES_PNG, JPEG = TG_USES_JPEG, EITHER = PNG | JPEG, LAST_MODE = 4 };
 

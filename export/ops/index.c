@@ -1,6 +1,6 @@
 /* Reading and writing at positions that tensors give. Every position is tg_checked_index on every
  * call. */
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 static bool is_mask(tg_value index)
 {

@@ -1,5 +1,5 @@
 /* Ops that rearrange elements into a new tensor: joining, padding, repeating and shuffling. */
-#include "export/op.h"
+#include "export/ops/op.h"
 
 static tg_value cat(tg_builder *b, tg_call *call)
 {

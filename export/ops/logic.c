@@ -1,7 +1,7 @@
 /* Comparisons, bit operations, and choosing between values. */
 #include <math.h>
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 static tg_value binary(tg_builder *b, tg_call *call)
 {

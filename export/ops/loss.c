@@ -1,7 +1,7 @@
 /* The losses that are also used to score a prediction. */
 #include <math.h>
 
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 enum { EACH, MEAN, SUM }; /* the values of "reduction" */
 

@@ -1,7 +1,7 @@
 #ifndef TG_EXPORT_OPS_MATMUL_H
 #define TG_EXPORT_OPS_MATMUL_H
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 /* As torch.matmul. */
 tg_value tg_product(tg_builder *b, tg_value x, tg_value w);

@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 static tg_value softmax(tg_builder *b, tg_call *call)
 {

@@ -1,5 +1,5 @@
 /* Cutting an image into patches and putting it together again, and undoing a max pool. */
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 #include "export/ops/window.h"
 
 /* The patches of an image of the sizes `input`, which goes by the three axes. */

@@ -1,7 +1,7 @@
 /* Random numbers. They have PyTorch's distributions, but not its sequence. */
 #include <math.h>
 
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 /* Of float64, in 0..1 without the 1. */
 static tg_value uniform(tg_builder *b, tg_call *call, const tg_shape *shape)

@@ -2,7 +2,7 @@
  * that is given is the one that a stable sort leads to. */
 #include <math.h>
 
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 /* The first argument along its axis, which has become the last. */
 typedef struct {

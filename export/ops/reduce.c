@@ -1,7 +1,7 @@
 /* Reductions and scans. */
 #include <math.h>
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 static tg_value reduce(tg_builder *b, tg_call *call)
 {

@@ -2,7 +2,7 @@
  * turns. */
 #include <string.h>
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 enum { ANTIALIASED = 8 }; /* is added to a mode */
 

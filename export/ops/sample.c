@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "export/ops/matmul.h"
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 enum { BILINEAR, NEAREST, BICUBIC };
 enum { ZEROS, BORDER, REFLECTION };

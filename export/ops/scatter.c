@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 typedef struct {
     tg_reduction kind;

@@ -1,7 +1,7 @@
 /* Evenly spaced numbers, windows, and differences and sums along an axis. */
 #include <math.h>
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 /* In float64. Each half is counted from its own end, so that both ends are exact. */
 static tg_value evenly_spaced(tg_builder *b, const tg_call *call, bool is_whole)

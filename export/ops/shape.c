@@ -1,5 +1,5 @@
 /* NumPy's ways to add axes, stack tensors and make grids. */
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 /* A vector becomes a row; on the way to three axes, a new one goes last. */
 static tg_value with_rank(tg_builder *b, tg_value x, int rank)

@@ -1,5 +1,5 @@
 /* Sorting, and the ops that rest on it. NaN is the largest number, and equal to no other. */
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 static tg_value sort(tg_builder *b, tg_call *call)
 {

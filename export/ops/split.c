@@ -1,5 +1,5 @@
 /* Views of a part of a tensor: slices and splits. */
-#include "export/op.h"
+#include "export/ops/op.h"
 #include "symshape/evaluate.h"
 
 static tg_expr from_start(tg_builder *b, tg_expr position, tg_expr size)

@@ -1,5 +1,5 @@
 /* Views of all of a tensor. */
-#include "export/op.h"
+#include "export/ops/op.h"
 #include "symshape/evaluate.h"
 
 /* Puts what is left of `count` in the place of a size of -1. */

@@ -1,6 +1,6 @@
 #include "export/ops/window.h"
 
-#include "export/ops/select.h"
+#include "export/ops/positions.h"
 
 tg_value tg_channels_last(tg_builder *b, tg_value x, int axes)
 {

@@ -3,7 +3,7 @@
 #ifndef TG_EXPORT_OPS_WINDOW_H
 #define TG_EXPORT_OPS_WINDOW_H
 
-#include "export/op.h"
+#include "export/ops/op.h"
 
 /* [batch, channels, `axes` axes] -> [batch, 3 axes, channels]. The batch may be absent. */
 tg_value tg_channels_last(tg_builder *b, tg_value x, int axes);

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "export/derive.h"
+#include "export/derive/derive.h"
 
 typedef enum {
     TG_FIXED,        /* the model allows an axis only one size */

@@ -13,11 +13,11 @@ from typing import Any
 from .errors import FAILED, Error
 from .model_file import build
 
-OWN_EXIT = 80  # is added to the status: aot/python.c says why
+OWN_EXIT = 80  # is added to the status: aot/commands/python.c says why
 
 
 def _serve(request: dict[str, Any]) -> None:
-    from .course import Job
+    from .job import Job
     from .samples import samples_in
 
     path = Path(request["path"])

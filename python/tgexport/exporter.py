@@ -37,7 +37,7 @@ def export(
     `output` is a .tgx or a .so; without one, no file is left. `samples` are real calls to verify
     with, each a tuple or a dict of keywords. The other options are the command's.
     """
-    from .course import Job
+    from .job import Job
     from .samples import samples_in
 
     if output is not None and Path(output).suffix not in (".tgx", ".so"):

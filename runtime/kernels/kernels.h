@@ -2,8 +2,8 @@
 #ifndef TG_KERNELS_KERNELS_H
 #define TG_KERNELS_KERNELS_H
 
-#include "runtime/kernels/vector.h"
-#include "runtime/run.h"
+#include "runtime/instance/run.h"
+#include "runtime/kernels/vector/vector.h"
 
 #define TG_JOIN(isa, name) tg_##isa##_##name
 #define TG_JOIN_EXPANDED(isa, name) TG_JOIN(isa, name)

@@ -38,5 +38,5 @@ for name in ("w.npy", "calls.npy", "source.tg"):
     (folder / name).unlink()
 tgexport("model.tg", "--tune", "--threads", "1")
 tgexport("cache", "export", "tuning.json", "model.tgx")
-for header in ("runtime/tgabi.h", "runtime/tgrt.h", "export/tracer/tgexport.h"):
+for header in ("runtime/tgabi.h", "runtime/tgrt.h", "export/import/c/tgexport.h"):
     shutil.copy(ROOT / header, folder)

@@ -1,4 +1,4 @@
-"""Models with ops that tgexport does not know. tests/custom_ops.c has them in C."""
+"""Models with ops that tgexport does not know. tests/harness/custom_ops.c has them in C."""
 
 import torch
 from harness import auto, of_function

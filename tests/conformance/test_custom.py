@@ -1,4 +1,4 @@
-"""Ops that tgexport does not know, computed by tests/custom_ops.c."""
+"""Ops that tgexport does not know, computed by tests/harness/custom_ops.c."""
 
 import ctypes
 import subprocess
@@ -9,7 +9,7 @@ from caller import ROOT
 from custom_ops import CASES
 from harness import UNSUPPORTED, Failure, Library, check, compare_call, of_function
 
-SOURCE = ROOT / "tests/custom_ops.c"
+SOURCE = ROOT / "tests/harness/custom_ops.c"
 
 
 class Op(ctypes.Structure):

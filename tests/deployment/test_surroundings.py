@@ -135,7 +135,7 @@ def test_the_c_tracer_ignores_the_locale(tmp_path):
     run("localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8")
     (tmp_path / "main.c").write_text(GERMAN_TRACER)
     library = [f"-L{TOOL.parent}", f"-Wl,-rpath,{TOOL.parent}", "-ltgexport"]
-    run("cc", f"-I{ROOT}/export/tracer", "main.c", *library, cwd=tmp_path)
+    run("cc", f"-I{ROOT}/export/import/c", "main.c", *library, cwd=tmp_path)
     run("./a.out", cwd=tmp_path, env={"LOCPATH": str(tmp_path)})
     tgexport("m.tg", cwd=tmp_path)
     np.save(tmp_path / "x.npy", np.float32([1]))

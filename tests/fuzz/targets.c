@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "aot/command.h"
-#include "export/pt2/pt2.h"
-#include "export/text/text.h"
+#include "aot/commands/command.h"
+#include "export/import/pt2/pt2.h"
+#include "export/import/text/text.h"
 #include "runtime/codecs/internal.h"
 #include "runtime/loader/loader.h"
 #include "support/file.h"

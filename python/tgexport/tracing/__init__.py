@@ -78,7 +78,7 @@ class Trace:
         return program
 
     def notes(self) -> dict[str, Any]:
-        """What the archive has no place for. export/pt2/notes.c reads it."""
+        """What the archive has no place for. export/import/pt2/notes.c reads it."""
         printer = Printer(self.axes)
         guards = [
             {

@@ -13,7 +13,7 @@ from ..errors import BAD_ARGUMENT, error_for
 from ..example import Axis, Example
 
 SPEC = re.compile(r"(?:(?P<input>[^=:]+)\.)?dim(?P<axis>\d+)(?:=(?P<form>[^:]*))?(?::.*)?")
-# As in export/dynamic.c, a SPEC ends at a comma, or at a space before another axis.
+# As in export/trace/dynamic.c, a SPEC ends at a comma, or at a space before another axis.
 _FIRST_SPEC = re.compile(
     r"(.*?(?<![^.\s])dim\d.*?)(?:\s*,[\s,]*|(?<![=*+(\s-])\s+(?=(?:\w[^\s,]*\.)?dim\d)|$)",
     re.IGNORECASE | re.DOTALL,

@@ -1,0 +1,90 @@
+/* The command line, and the commands. */
+#ifndef TG_AOT_COMMANDS_COMMAND_H
+#define TG_AOT_COMMANDS_COMMAND_H
+
+#include <jansson.h>
+
+#include "aot/toolchain/toolchain.h"
+#include "export/verify/verify.h"
+#include "runtime/tgabi.h"
+
+typedef enum { TG_SHOW_SUMMARY, TG_SHOW_JSON, TG_SHOW_GRAPH, TG_SHOW_SOURCE } tg_showing;
+
+typedef struct {
+    tg_arena *arena;
+    tg_error *error;
+    TG_LIST(const char *) operands; /* the model or package, then any inputs */
+    const char *subcommand;         /* NULL for an export */
+    const char *part;               /* the NAME of MODEL:NAME, or NULL */
+    const char *output, *source_folder;
+    tg_dynamics dynamics;
+    bool is_strict, trusts_trace, shows_all_frames, profiles;
+    tg_paths op_sources;
+    tg_customs customs;
+    tg_toolchain toolchain;
+    tg_precision precision;
+    bool tunes;
+    const char *tuning; /* the path of a bundle */
+    tg_paths tune_at;
+    int64_t tune_seconds;
+    tg_showing showing;
+    tg_options options;
+    /* For a model in Python. */
+    const char *python, *samples;
+    bool skips_verifying;
+    tg_paths flags; /* to pass on with the archive, each as --name or --name=value */
+} tg_command;
+
+/* Runs a whole command line, and gives the exit status. */
+int tg_main(int argc, char **argv);
+
+bool tg_command_export(const tg_command *command);
+bool tg_command_check(const tg_command *command);
+bool tg_command_explain(const tg_command *command);
+bool tg_command_inspect(const tg_command *command);
+bool tg_command_run(const tg_command *command);
+bool tg_command_bench(const tg_command *command);
+bool tg_command_opcheck(const tg_command *command);
+bool tg_command_cache(const tg_command *command);
+/* An export, a check or an explanation of the Python file at `path`. */
+bool tg_command_trace(const tg_command *command, const char *path);
+
+/* The lines that describe a manifest, with at most `most_guards` of its guards. */
+const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards);
+
+/* Makes the first operand the file that it names, without any :NAME. */
+bool tg_find_model(tg_command *command);
+/* With the options of the command. NULL on failure. */
+tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights);
+/* False if it cannot be read or derived. */
+bool tg_judge_model(const tg_command *command, const char *path, bool needs_weights,
+                    tg_verdict *out);
+/* Prints the violations, and fails, or else the warnings. */
+bool tg_announce(const tg_command *command, const tg_verdict *verdict);
+
+static inline tg_array tg_as_array(const DLTensor *tensor)
+{
+    return (tg_array){NULL,         tensor->dtype.code, tensor->dtype.bits,
+                      tensor->ndim, tensor->shape,      tensor->data};
+}
+
+static inline DLTensor tg_as_tensor(tg_array array)
+{
+    return (DLTensor){
+        array.data, {kDLCPU, 0}, array.rank, {array.code, array.bits, 1}, array.shape};
+}
+
+/* A copy of `array` in `dtype`. One of the two is float32, and the other has 16 bits. */
+tg_array tg_array_converted(tg_arena *arena, tg_array array, tg_dtype dtype);
+
+/* Decodes an image file, upright, to suit `input`, which is from a manifest. */
+bool tg_image_as_input(const tg_command *command, tg_bytes file, const char *path,
+                       const json_t *input, tg_array *out);
+
+/* The members of a .tgx that only the tool reads. */
+#define TG_PACKAGE_HEADER "model.h"
+#define TG_PACKAGE_GRAPH "model.tg"
+#define TG_PACKAGE_SOURCE "model.c"
+#define TG_PACKAGE_TUNING "tuning.json"
+
+#endif

@@ -1,0 +1,66 @@
+#include "aot/commands/loaded.h"
+
+#include <inttypes.h>
+
+const char *tg_loaded_field(const tg_loaded *m, const char *list, size_t index, const char *key)
+{
+    const char *text = json_string_value(
+        json_object_get(json_array_get(json_object_get(m->manifest, list), index), key));
+    return text ? text : "";
+}
+
+static bool load(tg_loaded *m)
+{
+    tg_status status = tg_package_open(m->command->operands.items[0], &m->package);
+    if (status)
+        return tg_fail(m->error, status, "%s", tg_package_error(m->package));
+    m->model = tg_package_functions(m->package);
+    m->manifest = json_loads(m->model->manifest(), 0, NULL);
+    m->input_count = json_array_size(json_object_get(m->manifest, "inputs"));
+    m->output_count = json_array_size(json_object_get(m->manifest, "outputs"));
+    m->inputs = TG_NEW(m->arena, DLTensor, m->input_count);
+    m->outputs = TG_NEW(m->arena, DLTensor, m->output_count);
+    tg_options options = m->command->options;
+    options.has_seed &= m->model->instance_cancel != NULL; /* before that, 0 was a seed anyway */
+    status = m->model->instance_new(&options, &m->instance);
+    return !status || tg_fail(m->error, status, "%s", m->model->instance_error(m->instance));
+}
+
+bool tg_with_package(const tg_command *command, bool (*use)(tg_loaded *))
+{
+    tg_loaded m = {command, command->arena, command->error};
+    bool done = load(&m) && use(&m);
+    if (m.instance)
+        m.model->instance_free(m.instance);
+    json_decref(m.manifest);
+    tg_package_close(m.package);
+    return done;
+}
+
+bool tg_wrong_inputs(const tg_loaded *m, const char *problem)
+{
+    tg_text names = {.arena = m->arena};
+    for (size_t i = 0; i < m->input_count; i++)
+        tg_text_printf(&names, "%s%s", i ? ", " : "", tg_loaded_field(m, "inputs", i, "name"));
+    return tg_fail(m->error, TG_BAD_ARGUMENT, "%s; the model takes %s", problem,
+                   m->input_count ? names.data : "none");
+}
+
+bool tg_loaded_call(const tg_loaded *m)
+{
+    tg_status status =
+        m->model->instance_run(m->instance, m->inputs, m->input_count, m->outputs, m->output_count);
+    return !status || tg_fail(m->error, status, "%s", m->model->instance_error(m->instance));
+}
+
+const char *tg_tensor_text(const tg_loaded *m, const char *list, size_t index,
+                           const DLTensor *tensor)
+{
+    tg_text text = {.arena = m->arena};
+    tg_text_printf(&text, "%s: %s[", tg_loaded_field(m, list, index, "name"),
+                   tg_loaded_field(m, list, index, "dtype"));
+    for (int axis = 0; axis < tensor->ndim; axis++)
+        tg_text_printf(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
+    tg_text_printf(&text, "]");
+    return text.data;
+}

@@ -1,0 +1,56 @@
+/* Tuning. records.c says how its parts fit together. */
+#ifndef TG_AOT_TUNING_TUNING_H
+#define TG_AOT_TUNING_TUNING_H
+
+#include "aot/commands/command.h"
+#include "runtime/instance/instance.h"
+
+typedef struct {
+    const char *op;  /* as tg_work_text gives it */
+    const char *cpu; /* with the instruction set in use */
+    int64_t threads, kernel_version;
+    tg_method method;
+    int64_t nanoseconds, default_nanoseconds;
+    int64_t budget; /* if that left candidates untimed, --tune-seconds; otherwise 0 */
+} tg_record;
+
+typedef TG_LIST(tg_record) tg_records;
+
+typedef struct {
+    tg_paths sizes; /* each as --tune-at takes it */
+    tg_records records;
+} tg_bundle;
+
+/* records.c */
+/* Fills in the rest of a record from its op, cpu, threads and kernel version. False for a miss. */
+bool tg_cache_find(tg_arena *arena, tg_record *record);
+bool tg_cache_store(tg_arena *arena, const tg_record *record, tg_error *error);
+/* From a bundle's file, or a .tgx. */
+bool tg_bundle_read(tg_arena *arena, const char *path, tg_bundle *out, tg_error *error);
+const char *tg_bundle_text(tg_arena *arena, const tg_bundle *bundle);
+
+/* trials.c */
+typedef struct {
+    tg_arena *arena;
+    tg_instance *instance;
+    double model_bytes; /* of its weights, which decide how cold each op finds its own */
+    tg_block weights;
+} tg_bench;
+
+const char *tg_work_text(tg_arena *arena, const tg_chain *work);
+const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_precision precision);
+double tg_weight_bytes(const tg_chain *work);
+/* Tries the methods for `work` for about `seconds` at most, and fills in the record's method and
+ * times. Says whether there was time for all of them. */
+bool tg_try_methods(tg_bench *bench, const tg_chain *work, double seconds, tg_record *record,
+                    bool *out_is_complete, tg_error *error);
+
+/* tune.c. What --tune or --tuning makes of an optimised graph. */
+typedef struct {
+    tg_choices choices;
+    const char *bundle, *summary; /* NULL with neither flag */
+} tg_tuning;
+
+bool tg_tune(const tg_command *command, const tg_graph *graph, tg_tuning *out);
+
+#endif

@@ -1,0 +1,164 @@
+/* What a library says about itself: its manifest. */
+#include "codegen/codegen.h"
+#include "export/ops/op.h"
+#include "runtime/tgabi.h"
+#include "support/json.h"
+#include "support/version.h"
+#include "symshape/print.h"
+#include "symshape/prover.h"
+
+static json_t *describe_terminals(const tg_graph *graph, const tg_terminals *terminals)
+{
+    json_t *list = json_array();
+    TG_EACH(terminal, *terminals) {
+        json_t *shape = json_array();
+        for (int axis = 0; axis < tg_rank(terminal->value); axis++) {
+            tg_expr size = terminal->value->shape.sizes[axis];
+            json_array_append_new(
+                shape, tg_expr_is_int(size)
+                           ? json_integer(size->value)
+                           : tg_json_string(graph->arena, tg_expr_text(graph->arena, size)));
+        }
+        json_t *item = json_pack("{so ss so}", "name", tg_json_string(graph->arena, terminal->name),
+                                 "dtype", tg_dtypes[terminal->value->dtype].name, "shape", shape);
+        if (terminals == &graph->inputs)
+            json_object_set_new(item, "mutated", json_boolean(terminal->update));
+        json_array_append_new(list, item);
+    }
+    return list;
+}
+
+static json_t *limit(int64_t value)
+{
+    return value == TG_UNBOUNDED || value == -TG_UNBOUNDED ? json_null() : json_integer(value);
+}
+
+/* Whether it is only the tracer's assumption that keeps a dimension from being 1. */
+static bool has_assumed_min(const tg_graph *graph, const tg_symbol *symbol)
+{
+    return tg_is_assumed_size(graph, symbol->expr) &&
+           tg_bounds(graph->shapes, symbol->expr).min == 2;
+}
+
+/* Of the integers from data, only those that an output's shape or a guard speaks of. */
+static json_t *describe_dims(const tg_graph *graph)
+{
+    bool *is_shown = TG_NEW(graph->arena, bool, graph->shapes->symbols.count);
+    tg_guards guards = tg_graph_guards(graph);
+    TG_EACH(guard, guards)
+        tg_expr_mark_symbols((*guard)->condition, is_shown);
+    TG_EACH(output, graph->outputs)
+        for (int axis = 0; axis < tg_rank(output->value); axis++)
+            tg_expr_mark_symbols(output->value->shape.sizes[axis], is_shown);
+    json_t *list = json_array();
+    TG_EACH(at, graph->shapes->symbols) {
+        const tg_symbol *symbol = *at;
+        if (tg_expr_is_real(symbol->expr) ||
+            (symbol->expr->is_from_data && !is_shown[symbol->index]))
+            continue;
+        tg_range range = tg_bounds(graph->shapes, symbol->expr);
+        json_array_append_new(
+            list,
+            json_pack("{so so so so so sb}", "name", tg_json_string(graph->arena, symbol->name),
+                      "source", tg_json_string(graph->arena, symbol->source), "min",
+                      limit(range.min), "max", limit(range.max), "traced",
+                      symbol->expr->is_from_data ? json_null() : json_integer(symbol->hint),
+                      "is_min_assumed", has_assumed_min(graph, symbol)));
+    }
+    return list;
+}
+
+static json_t *describe_guards(const tg_graph *graph)
+{
+    static const char *const kinds[] = {"range", "recorded", "needed"};
+    tg_arena *arena = graph->arena;
+    json_t *list = json_array();
+    tg_guards guards = tg_graph_guards(graph);
+    TG_EACH(at, guards) {
+        const tg_guard *guard = *at;
+        const char *place = tg_origin_text(arena, guard->origin);
+        json_array_append_new(
+            list, json_pack("{so ss so* so*}", "condition",
+                            tg_json_string(arena, tg_expr_text(arena, guard->condition)), "kind",
+                            kinds[guard->kind], "reason",
+                            guard->reason ? tg_json_string(arena, guard->reason) : NULL, "origin",
+                            *place ? tg_json_string(arena, place) : NULL));
+    }
+    return list;
+}
+
+static json_t *describe_custom_ops(const tg_graph *graph)
+{
+    json_t *list = json_array();
+    TG_EACH(node, graph->nodes) {
+        const tg_callee *callee = (*node)->primitive == TG_INVOKE ? (*node)->as.callee : NULL;
+        if (callee && callee->provider >= TG_FROM_SOURCE)
+            json_array_append_new(
+                list,
+                json_pack(
+                    "{so ss so}", "name", tg_json_string(graph->arena, callee->name), "from",
+                    callee->provider == TG_FROM_HOST ? "host" : "source", "origin",
+                    tg_json_string(graph->arena, tg_origin_text(graph->arena, (*node)->origin))));
+    }
+    return list;
+}
+
+static json_t *describe_files(const tg_graph *graph)
+{
+    json_t *list = json_array();
+    TG_EACH(node, graph->nodes) {
+        const tg_callee *callee = (*node)->primitive == TG_INVOKE ? (*node)->as.callee : NULL;
+        if (callee && callee->uses & (TG_READS_FILE | TG_WRITES_FILE))
+            json_array_append_new(
+                list, json_pack("{so ss so}", "path",
+                                tg_json_string(graph->arena, callee->arguments->items[0].string),
+                                "access", callee->uses & TG_READS_FILE ? "read" : "write", "origin",
+                                tg_json_string(graph->arena,
+                                               tg_origin_text(graph->arena, (*node)->origin))));
+    }
+    return list;
+}
+
+static bool is_random(const tg_graph *graph)
+{
+    TG_EACH(node, graph->nodes)
+        if ((*node)->primitive == TG_RANDOM)
+            return true;
+    return false;
+}
+
+static json_t *describe_strings(tg_arena *arena, const char *const *strings, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, tg_json_string(arena, strings[i]));
+    return list;
+}
+
+json_t *tg_describe(const tg_graph *graph)
+{
+    return json_pack("{so so so so so so so sb so so so so}", "inputs",
+                     describe_terminals(graph, &graph->inputs), "outputs",
+                     describe_terminals(graph, &graph->outputs), "states",
+                     describe_terminals(graph, &graph->states), "dims", describe_dims(graph),
+                     "guards", describe_guards(graph), "custom_ops", describe_custom_ops(graph),
+                     "files", describe_files(graph), "is_random", is_random(graph), "verification",
+                     json_loads(graph->verification, JSON_DECODE_ANY, NULL), "signature",
+                     json_loads(graph->signature, JSON_DECODE_ANY, NULL), "traced_static",
+                     describe_strings(graph->arena, graph->thawed.items, graph->thawed.count),
+                     "warnings",
+                     describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
+}
+
+json_t *tg_manifest_new(const tg_graph *graph, const char *backend, const char *target,
+                        tg_precision precision, size_t weight_bytes)
+{
+    json_t *manifest = tg_describe(graph);
+    json_object_update_new(
+        manifest,
+        json_pack("{si ss? sn sn ss sI s{ss so ss}}", "abi_version", TG_ABI_VERSION, "target",
+                  target, "glibc", "libraries", "precision", tg_precision_name(precision),
+                  "weight_bytes", (json_int_t)weight_bytes, "provenance", "tgexport", TG_VERSION,
+                  "producer", tg_json_string(graph->arena, graph->producer), "backend", backend));
+    return manifest;
+}

@@ -1,0 +1,114 @@
+/* A paste writes into the buffer of what it changes, if nothing reads that afterwards. So a step of
+ * a key-value cache costs only the elements that it writes.
+ *
+ * A state or an input must be as it was after a refused call. What a paste overwrites there is
+ * first copied to a log, and a step that runs only after a failure puts it back. */
+#include "codegen/lower/lowering.h"
+#include "export/graph/movement.h"
+
+static void note_reader(size_t *readers, tg_value x, size_t when)
+{
+    if (x && readers[x->id] < when)
+        readers[x->id] = when;
+}
+
+/* A view is read when its users are, and what is fused when the step that it is in runs. */
+void tg_find_last_readers(tg_lowering *l)
+{
+    const tg_graph *graph = l->graph;
+    size_t *readers = l->last_readers = TG_NEW(l->arena, size_t, graph->nodes.count);
+    TG_EACH(output, graph->outputs)
+        note_reader(readers, output->value, SIZE_MAX);
+    TG_EACH(input, graph->inputs)
+        note_reader(readers, input->update ? input->update : input->value, SIZE_MAX);
+    TG_EACH(state, graph->states)
+        note_reader(readers, state->update, SIZE_MAX);
+    for (size_t id = graph->nodes.count; id--;) {
+        tg_value node = graph->nodes.items[id], leader = l->loop_leaders[id];
+        size_t when = tg_is_view(node) || l->is_inner_stage[id] ? readers[id]
+                      : leader                                  ? leader->id
+                                                                : id;
+        for (size_t i = 0; i < node->operand_count; i++)
+            note_reader(readers, node->operands[i], when);
+    }
+}
+
+static bool is_callers(const tg_buffer *buffer)
+{
+    return buffer->home == TG_IN_STATE || buffer->home == TG_IN_INPUT;
+}
+
+bool tg_share_buffer(const tg_place *a, const tg_place *b)
+{
+    return b && (a->buffer == b->buffer ||
+                 (is_callers(a->buffer) && a->buffer->home == b->buffer->home &&
+                  a->buffer->index == b->buffer->index));
+}
+
+/* In the body of a loop, what it carries is about to be replaced. */
+static bool is_carried_here(const tg_lowering *l, tg_value x)
+{
+    const size_t depth = l->graph->regions.count;
+    const tg_region *region = depth ? &l->graph->regions.items[depth - 1] : NULL;
+    return region && region->middle && region->opening == x->operands[0];
+}
+
+static bool may_overwrite(tg_lowering *l, tg_value paste, tg_place *const places[3])
+{
+    tg_value root = paste->operands[0];
+    while (tg_is_invertible(l->b, root))
+        root = root->operands[0];
+    if (l->last_readers[root->id] != paste->id || tg_share_buffer(places[0], places[1]) ||
+        tg_share_buffer(places[0], places[2]) || tg_is_view(root) || places[0]->buffer->is_kept)
+        return false;
+    if (root->primitive == TG_RESULT)
+        return is_carried_here(l, root);
+    if (is_callers(places[0]->buffer))
+        return !l->regions.count;
+    return places[0]->buffer->home == TG_IN_SLOT && root->primitive > TG_SCALAR &&
+           root->stretch == paste->stretch;
+}
+
+static void write_log(tg_lowering *l, tg_loop_operand target, const tg_place *part)
+{
+    tg_place *log = tg_place_new(l, part->buffer->dtype, &part->layout.shape, tg_row_major());
+    tg_write_copy(l, "log what a paste overwrites", (tg_loop_operand){log}, target);
+    if (target.index)
+        target.index->buffer->is_kept = true;
+    TG_PUSH(l->arena, l->undos, {l->steps.count, target, log});
+}
+
+/* Padding follows the layout of what it surrounds, unless a convolution wants it otherwise. */
+static tg_place *copy_of_base(tg_lowering *l, tg_value node, tg_place *const places[3])
+{
+    bool is_alike = !places[2] && tg_rank(node->operands[1]) == tg_rank(node) &&
+                    places[1]->buffer->home == TG_IN_SLOT;
+    tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(places, 1 + is_alike));
+    tg_write_copy(l, "what a paste keeps", (tg_loop_operand){y}, (tg_loop_operand){places[0]});
+    return y;
+}
+
+tg_place *tg_lower_paste(tg_lowering *l, tg_value node)
+{
+    tg_place *places[3];
+    for (int i = 0; i < 3; i++)
+        places[i] = tg_place_of(l, node->operands[i]);
+    tg_place *y = may_overwrite(l, node, places) ? places[0] : copy_of_base(l, node, places);
+    tg_loop_operand target = {tg_place_viewed(l, y, &node->as.view), places[2]};
+    if (is_callers(y->buffer))
+        write_log(l, target, places[1]);
+    tg_write_copy(l, "paste", target, (tg_loop_operand){places[1]});
+    return y;
+}
+
+void tg_lower_undos(tg_lowering *l)
+{
+    for (size_t i = l->undos.count; i--;) {
+        const struct tg_undo *undo = &l->undos.items[i];
+        tg_write_copy(l, "undo a paste", undo->target, (tg_loop_operand){undo->log});
+        const char *checks = tg_text_string(&l->current->checks);
+        l->current->checks = (tg_text){.arena = l->arena};
+        tg_text_printf(&l->current->checks, "    if (run->next <= %zu)\n        return;\n%s",
+                       undo->step, checks);
+    }
+}

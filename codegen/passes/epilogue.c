@@ -1,0 +1,96 @@
+/* Moves pointwise ops into the matmul or convolution before them, which then computes
+ * activation(x * w + bias + residual) in one pass. Batch norm, a scale and a shift for each
+ * channel, vanishes this way. The views in between are kept, after the new layer. */
+#include <math.h>
+
+#include "codegen/passes/passes.h"
+
+/* The layer that `x` rearranges, if nothing else sees its result and it can still take more. */
+static tg_value open_layer(tg_builder *b, tg_value x)
+{
+    while (x->uses == 1 && tg_is_invertible(b, x))
+        x = x->operands[0];
+    return x->uses == 1 && tg_is_layer(x) && x->as.layer.activation.op == TG_NONE ? x : NULL;
+}
+
+/* If `x` varies only along its last axis: the values along that, and what they are taken from. */
+static tg_value per_channel(tg_builder *b, tg_value x, tg_value *out_source)
+{
+    tg_layout layout;
+    tg_value source = *out_source = tg_layout_trace(b->s, x, &layout);
+    int last = tg_rank(x) - 1;
+    for (int axis = 0; source && axis < last; axis++)
+        if (!tg_expr_is(layout.strides[axis], 0))
+            return NULL;
+    if (!source)
+        return NULL;
+    return tg_view_as_laid_out(
+        b, source,
+        &(tg_layout){*TG_SHAPE(x->shape.sizes[last]), {layout.strides[last]}, layout.offset});
+}
+
+static bool scale(tg_builder *b, tg_value *operands, tg_primitive primitive, tg_value factor)
+{
+    tg_value source, factors = per_channel(b, factor, &source), w = operands[TG_W];
+    if (!factors || !source->is_constant || !w->is_constant || operands[TG_RESIDUAL])
+        return false;
+    if (source->primitive == TG_SCALAR && !isfinite(tg_expr_number(source->as.scalar)))
+        return false;
+    operands[TG_W] = tg_mul(b, w, tg_along(b, factors, primitive == TG_CONV ? 0 : 2, tg_rank(w)));
+    if (operands[TG_BIAS])
+        operands[TG_BIAS] = tg_mul(b, operands[TG_BIAS], factors);
+    return true;
+}
+
+static bool add(tg_builder *b, tg_value *operands, tg_value term)
+{
+    tg_value source, shifts = per_channel(b, term, &source);
+    if (shifts)
+        operands[TG_BIAS] = operands[TG_BIAS] ? tg_add(b, operands[TG_BIAS], shifts) : shifts;
+    else if (!operands[TG_RESIDUAL])
+        operands[TG_RESIDUAL] = term;
+    else
+        return false;
+    return true;
+}
+
+static tg_value fuse_operand(tg_builder *b, tg_value node, size_t which)
+{
+    tg_value x = node->operands[which], layer = open_layer(b, x);
+    if (!layer || layer->stretch != node->stretch)
+        return NULL;
+    tg_attributes attributes = layer->as;
+    tg_value *operands =
+        tg_duplicate(b->arena, layer->operands, layer->operand_count, sizeof(tg_value));
+    if (node->operand_count == 1) {
+        attributes.layer.activation = node->as.pointwise;
+    } else {
+        tg_value other =
+            tg_write_through(b, x, layer, node->operands[!which]); /* undoes the views */
+        if (!(tg_is_op(node, TG_ADD) ? add(b, operands, other)
+                                     : scale(b, operands, layer->primitive, other)))
+            return NULL;
+    }
+    tg_value fused = tg_node_new(b, layer->primitive, layer->dtype, &layer->shape, operands,
+                                 layer->operand_count);
+    fused->as = attributes;
+    fused->origin = layer->origin;
+    return tg_replay(b, x, layer, fused);
+}
+
+static tg_value fuse(tg_builder *b, tg_value node, void *context)
+{
+    (void)context;
+    if (node->primitive != TG_POINTWISE || node->dtype != TG_FLOAT32)
+        return NULL;
+    tg_pointwise op = node->as.pointwise.op;
+    if (op != TG_ADD && op != TG_MUL && op != TG_CLAMP && !tg_has_unary_routine(op))
+        return NULL;
+    tg_value fused = fuse_operand(b, node, 0);
+    return fused || node->operand_count == 1 ? fused : fuse_operand(b, node, 1);
+}
+
+bool tg_fuse_epilogues(tg_builder *b)
+{
+    return tg_rewrite(b, fuse, NULL);
+}

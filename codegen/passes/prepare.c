@@ -1,0 +1,112 @@
+/* Puts the operands of matmuls and convolutions in the form that the kernels read. For weights that
+ * are constant, this work is then folded away. */
+#include "codegen/passes/passes.h"
+#include "runtime/instance/run.h"
+
+/* With fewer channels than this, a tap is too short to be worth its own pass over the tile. */
+enum { FEW_CHANNELS = 16 };
+
+/* A view is not folded, but a copy of it is. */
+static tg_value laid_out(tg_builder *b, tg_value x)
+{
+    return x && tg_is_view(x) ? tg_conversion(b, x, x->dtype) : x;
+}
+
+_Static_assert((int)TG_PACKED_COLUMNS == TG_PANEL, "the graph and the runtime agree");
+
+/* Its elements are words, whatever they hold. */
+static tg_value packed(tg_builder *b, tg_value w, tg_precision precision)
+{
+    tg_value pack = tg_packed(b, w);
+    tg_expr *size = pack->shape.sizes, brick = tg_fixed(b, TG_BRICK);
+    pack->as.layer.precision = precision;
+    size[3] = tg_fixed(b, TG_PANEL * tg_bytes_per_weight(precision) / 4);
+    if (tg_is_in_bricks(precision)) {
+        size[1] = tg_expr_ceildiv(b->s, w->shape.sizes[2], brick);
+        size[2] = tg_expr_ceildiv(b->s, w->shape.sizes[1], brick);
+        size[3] = tg_fixed(b, tg_parts_of(precision) * TG_BRICK_WORDS);
+    }
+    return pack;
+}
+
+/* As [groups, depth, filters]. */
+static tg_value filter_matrices(tg_builder *b, tg_value conv)
+{
+    tg_value w = conv->operands[TG_W];
+    tg_expr groups = tg_fixed(b, conv->as.layer.groups);
+    tg_expr filters = tg_expr_floordiv(b->s, w->shape.sizes[0], groups);
+    w = tg_reshape(b, w, TG_SHAPE(groups, filters, tg_shape_product(b->s, &w->shape, 1, 5)));
+    return tg_move_axis(b, w, 1, 2);
+}
+
+/* How few bits hold `w` exactly, going by how it was made.  */
+static tg_precision stored_precision(tg_value w)
+{
+    while (tg_is_view(w))
+        w = w->operands[0];
+    if (tg_is_op(w, TG_CAST) && tg_dtype_is_half(w->operands[0]->dtype))
+        return w->operands[0]->dtype == TG_FLOAT16 ? TG_FLOAT16_WEIGHTS : TG_BFLOAT16_WEIGHTS;
+    tg_precision first = w->primitive == TG_CAT ? stored_precision(w->operands[0]) : TG_FP32;
+    for (size_t i = 1; i < w->operand_count && first != TG_FP32; i++)
+        first = stored_precision(w->operands[i]) == first ? first : TG_FP32;
+    return first;
+}
+
+/* A lower precision saves time only if the weights are packed beforehand, and fill a brick. */
+static tg_value prepared_weights(tg_builder *b, tg_value layer, tg_precision wanted,
+                                 int64_t *out_precision)
+{
+    tg_value w = layer->operands[TG_W];
+    if (tg_is_depthwise(layer))
+        return laid_out(b, tg_move_axis(b, w, 0, 4));
+    tg_value matrices = layer->primitive == TG_CONV ? filter_matrices(b, layer) : w;
+    const tg_expr *size = matrices->shape.sizes;
+    bool gains = w->is_constant && !layer->is_constant && size[1]->value >= TG_BRICK &&
+                 size[2]->value >= TG_BRICK;
+    *out_precision = gains && wanted != TG_FP32 ? wanted
+                     : w->is_constant           ? stored_precision(w)
+                                                : TG_FP32;
+    return packed(b, matrices, (tg_precision)*out_precision);
+}
+
+/* When a line of the input needs no padding, the kernel reads all its taps as one. */
+static tg_value with_padded_lines(tg_builder *b, tg_value conv, tg_sliding *sliding)
+{
+    tg_shapes *s = b->s;
+    tg_value x = conv->operands[TG_X];
+    tg_expr channels = x->shape.sizes[4], zero = tg_fixed(b, 0);
+    if (!tg_expr_is_int(channels) || channels->value >= FEW_CHANNELS || conv->as.layer.groups > 1 ||
+        !tg_expr_is(sliding->dilation[2], 1) || tg_expr_is(sliding->padding[2], 0))
+        return x;
+    tg_expr last_start =
+        tg_expr_mul(s, tg_expr_linear(s, 1, conv->shape.sizes[3], -1), sliding->stride[2]);
+    tg_expr missing = tg_expr_sub(s, tg_expr_add(s, last_start, sliding->kernel[2]),
+                                  tg_expr_add(s, x->shape.sizes[3], sliding->padding[2]));
+    tg_expr before[5] = {[3] = sliding->padding[2]},
+            after[5] = {[3] = tg_expr_max(s, missing, zero)};
+    sliding->padding[2] = zero;
+    return tg_pad(b, x, before, after, zero);
+}
+
+static tg_value prepare(tg_builder *b, tg_value node, void *precision)
+{
+    if (!tg_is_layer(node))
+        return NULL;
+    bool is_conv = node->primitive == TG_CONV;
+    tg_attributes attributes = node->as;
+    tg_value operands[4];
+    operands[TG_X] =
+        is_conv ? with_padded_lines(b, node, &attributes.layer.sliding) : node->operands[TG_X];
+    operands[TG_W] =
+        prepared_weights(b, node, *(tg_precision *)precision, &attributes.layer.precision);
+    operands[TG_BIAS] = laid_out(b, node->operands[TG_BIAS]);
+    operands[TG_RESIDUAL] = node->operands[TG_RESIDUAL];
+    tg_value prepared = tg_node_new(b, node->primitive, node->dtype, &node->shape, operands, 4);
+    prepared->as = attributes;
+    return prepared;
+}
+
+void tg_prepare_layers(tg_builder *b, tg_precision precision)
+{
+    tg_rewrite(b, prepare, &precision);
+}

@@ -1,0 +1,271 @@
+#include "export/graph/compute.h"
+
+#include <math.h>
+
+/* Booleans, integers and reals. */
+static int category(tg_dtype dtype)
+{
+    return tg_dtype_is_float(dtype) ? 2 : dtype != TG_BOOL;
+}
+
+/* Tensors with axes decide, then those without, then Python numbers. A later class counts only if
+ * it brings a higher category. */
+tg_dtype tg_result_type(const tg_builder *b, const tg_value *values, size_t count)
+{
+    tg_dtype classes[3] = {TG_BOOL, TG_BOOL, TG_BOOL};
+    for (size_t i = 0; i < count; i++) {
+        tg_value x = values[i];
+        int class = x->is_weak ? 2 : tg_rank(x) == 0;
+        tg_dtype dtype = x->is_weak && x->dtype == TG_FLOAT64 ? b->default_real : x->dtype;
+        classes[class] = tg_dtype_promote(classes[class], dtype);
+    }
+    tg_dtype result = classes[0];
+    for (int class = 1; class < 3; class ++)
+        if (category(classes[class]) > category(result))
+            result = classes[class];
+    return result;
+}
+
+static tg_value pointwise(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_value *operands,
+                          size_t count)
+{
+    tg_shape shape = operands[0]->shape;
+    for (size_t i = 1; i < count; i++)
+        tg_broadcast_shape(b, &shape, &operands[i]->shape);
+    for (size_t i = 0; i < count; i++)
+        operands[i] = tg_expand(b, tg_widened(b, operands[i]), &shape);
+    tg_value node = tg_node_new(b, TG_POINTWISE, tg_dtype_is_half(dtype) ? TG_FLOAT32 : dtype,
+                                &shape, operands, count);
+    node->as.pointwise.op = op;
+    return tg_cast(b, node, dtype);
+}
+
+tg_value tg_cast(tg_builder *b, tg_value x, tg_dtype dtype)
+{
+    if (x->is_weak)
+        return tg_scalar(b, dtype,
+                         x->wrapped && !tg_dtype_is_float(dtype) ? x->wrapped : x->as.scalar);
+    if (x->dtype == dtype)
+        return x;
+    x = tg_dtype_is_half(dtype) ? tg_cast(b, x, TG_FLOAT32) : tg_widened(b, x);
+    return x->dtype == dtype ? x : tg_conversion(b, x, dtype);
+}
+
+tg_value tg_to_float(tg_builder *b, tg_value x)
+{
+    return tg_dtype_is_float(x->dtype) ? x : tg_cast(b, x, b->default_real);
+}
+
+tg_value tg_as_wide(tg_builder *b, tg_value x)
+{
+    return tg_dtype_is_float(x->dtype) ? tg_widened(b, x) : tg_cast(b, x, TG_INT64);
+}
+
+tg_value tg_unary_op(tg_builder *b, tg_pointwise op, tg_value x)
+{
+    x = tg_cast(b, x, tg_result_type(b, &x, 1));
+    x = op >= TG_EXP ? tg_to_float(b, x) : x;
+    return pointwise(b, op, x->dtype, &x, 1);
+}
+
+static tg_value binary_as(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_value x, tg_value y)
+{
+    bool commutes = op == TG_ADD || op == TG_MUL || op == TG_MIN || op == TG_MAX;
+    bool swaps = commutes && x->primitive == TG_SCALAR; /* the vector routines want it second */
+    tg_value operands[2];
+    operands[swaps] = tg_cast(b, x, dtype);
+    operands[!swaps] = tg_cast(b, y, dtype);
+    tg_expect(b, !tg_dtype_is_float(dtype) || op < TG_AND || op > TG_GCD, "integers or booleans");
+    return pointwise(b, op, op >= TG_EQ && op <= TG_LE ? TG_BOOL : dtype, operands, 2);
+}
+
+static tg_dtype common_type(const tg_builder *b, tg_value x, tg_value y, bool must_be_float)
+{
+    tg_dtype dtype = tg_result_type(b, (tg_value[]){x, y}, 2);
+    return must_be_float && !tg_dtype_is_float(dtype) ? b->default_real : dtype;
+}
+
+tg_value tg_binary_op(tg_builder *b, tg_pointwise op, tg_value x, tg_value y)
+{
+    return binary_as(b, op, common_type(b, x, y, op >= TG_EXP), x, y);
+}
+
+tg_value tg_add(tg_builder *b, tg_value x, tg_value y)
+{
+    return tg_binary_op(b, TG_ADD, x, y);
+}
+
+tg_value tg_sub(tg_builder *b, tg_value x, tg_value y)
+{
+    return tg_binary_op(b, TG_SUB, x, y);
+}
+
+tg_value tg_mul(tg_builder *b, tg_value x, tg_value y)
+{
+    return tg_binary_op(b, TG_MUL, x, y);
+}
+
+tg_value tg_div(tg_builder *b, tg_value x, tg_value y)
+{
+    return binary_as(b, TG_DIV, common_type(b, x, y, true), x, y);
+}
+
+tg_value tg_less(tg_builder *b, tg_value x, tg_value y)
+{
+    return tg_binary_op(b, TG_LT, x, y);
+}
+
+tg_value tg_where(tg_builder *b, tg_value condition, tg_value yes, tg_value no)
+{
+    tg_dtype dtype = common_type(b, yes, no, false);
+    tg_value operands[3];
+    operands[0] = tg_cast(b, condition, TG_BOOL);
+    operands[1] = tg_cast(b, yes, dtype);
+    operands[2] = tg_cast(b, no, dtype);
+    return pointwise(b, TG_WHERE, dtype, operands, 3);
+}
+
+tg_value tg_clamp(tg_builder *b, tg_value x, double min, double max)
+{
+    if (x->dtype == TG_FLOAT32 && !isnan(min) && !isnan(max)) {
+        tg_value node = pointwise(b, TG_CLAMP, x->dtype, &x, 1);
+        node->as.pointwise.min = min;
+        node->as.pointwise.max = max;
+        return node;
+    }
+    if (min != -INFINITY)
+        x = tg_binary_op(b, TG_MAX, x, tg_cast(b, tg_real(b, min), x->dtype));
+    return max == INFINITY ? x : tg_binary_op(b, TG_MIN, x, tg_cast(b, tg_real(b, max), x->dtype));
+}
+
+tg_value tg_rsqrt(tg_builder *b, tg_value x)
+{
+    tg_value root = tg_unary_op(b, TG_SQRT, x);
+    return tg_div(b, tg_real(b, 1), root);
+}
+
+/* From whichever end is nearer, so that both ends are exact. */
+tg_value tg_lerp(tg_builder *b, tg_value start, tg_value end, tg_value weight)
+{
+    weight = tg_cast(b, weight, start->dtype);
+    tg_value span = tg_sub(b, end, start), from_start = tg_add(b, start, tg_mul(b, weight, span));
+    tg_value from_end = tg_sub(b, end, tg_mul(b, span, tg_sub(b, tg_real(b, 1), weight)));
+    return tg_where(b, tg_less(b, tg_abs(b, weight), tg_real(b, 0.5)), from_start, from_end);
+}
+
+tg_value tg_packed(tg_builder *b, tg_value w)
+{
+    const tg_expr *size = w->shape.sizes, panel = tg_fixed(b, TG_PACKED_COLUMNS);
+    return tg_node_new(b, TG_PACK, w->dtype,
+                       TG_SHAPE(size[0], tg_expr_ceildiv(b->s, size[2], panel), size[1], panel), &w,
+                       1);
+}
+
+tg_value tg_full(tg_builder *b, tg_dtype dtype, const tg_shape *shape, tg_expr value)
+{
+    return tg_expand(b, tg_scalar(b, dtype, value), shape);
+}
+
+tg_expr tg_count_over(tg_builder *b, tg_value x, unsigned axes)
+{
+    tg_expr count = tg_fixed(b, 1);
+    for (int axis = 0; axis < tg_rank(x); axis++)
+        if (axes >> axis & 1)
+            count = tg_expr_mul(b->s, count, x->shape.sizes[axis]);
+    return count;
+}
+
+static tg_value reduction(tg_builder *b, tg_reduction kind, tg_value x, unsigned axes, bool scans)
+{
+    bool selects = kind != TG_SUM && kind != TG_PRODUCT && kind != TG_LOG_SUM,
+         locates = kind == TG_ARGMAX || kind == TG_ARGMIN;
+    if (selects && !scans)
+        tg_require(b, tg_expr_ge(b->s, tg_count_over(b, x, axes), tg_fixed(b, 1)),
+                   "to pick the largest or smallest element");
+    tg_value wide = tg_as_wide(b, kind == TG_LOG_SUM ? tg_to_float(b, x) : x);
+    tg_shape shape = x->shape;
+    axes &= (1U << shape.rank) - 1;
+    for (int axis = 0; axis < shape.rank && !scans; axis++)
+        if (axes >> axis & 1)
+            shape.sizes[axis] = tg_fixed(b, 1);
+    tg_value node = tg_node_new(b, TG_REDUCE, locates ? TG_INT64 : wide->dtype, &shape, &wide, 1);
+    node->as.reduce.kind = kind;
+    node->as.reduce.axes = axes;
+    node->as.reduce.scans = scans;
+    return (selects || tg_dtype_is_half(x->dtype)) && !locates ? tg_cast(b, node, x->dtype) : node;
+}
+
+tg_value tg_reduce_axes(tg_builder *b, tg_reduction kind, tg_value x, unsigned axes)
+{
+    return reduction(b, kind, x, axes, false);
+}
+
+tg_value tg_scan(tg_builder *b, tg_reduction kind, tg_value x, int axis)
+{
+    return reduction(b, kind, x, 1U << axis, true);
+}
+
+tg_value tg_mean(tg_builder *b, tg_value x, unsigned axes)
+{
+    tg_value sum = tg_reduce_axes(b, TG_SUM, x, axes);
+    return tg_div(b, sum, tg_weak(b, tg_count_over(b, x, axes)));
+}
+
+/* What the kernel does for float32, spelled out for other types. */
+static tg_value normalise_plainly(tg_builder *b, tg_normalisation kind, tg_value x, double epsilon)
+{
+    unsigned last = 1U << tg_axis(b, -1, tg_rank(x));
+    if (kind == TG_LAYER_NORM || kind == TG_RMS_NORM) {
+        x = kind == TG_LAYER_NORM ? tg_sub(b, x, tg_mean(b, x, last)) : x;
+        tg_value variance = tg_mean(b, tg_mul(b, x, x), last);
+        return tg_mul(b, x, tg_rsqrt(b, tg_add(b, variance, tg_real(b, epsilon))));
+    }
+    if (tg_expr_is(tg_size(b, x, -1), 0))
+        return x;
+    x = tg_sub(b, x, tg_reduce_axes(b, TG_LARGEST, x, last));
+    tg_value powers = tg_unary_op(b, TG_EXP, x), total = tg_reduce_axes(b, TG_SUM, powers, last);
+    return kind == TG_SOFTMAX ? tg_div(b, powers, total)
+                              : tg_sub(b, x, tg_unary_op(b, TG_LOG, total));
+}
+
+tg_value tg_normalise(tg_builder *b, tg_normalisation kind, tg_value x, tg_value weight,
+                      tg_value bias, double epsilon)
+{
+    tg_expect(b, tg_dtype_is_float(x->dtype), "a tensor of a floating type");
+    const tg_shape *row = TG_SHAPE(tg_size(b, x, -1));
+    weight = weight ? tg_expand(b, tg_cast(b, weight, x->dtype), row) : NULL;
+    bias = bias ? tg_expand(b, tg_cast(b, bias, x->dtype), row) : NULL;
+    if (x->dtype != TG_FLOAT32 || tg_rank(x) == 0) {
+        x = normalise_plainly(b, kind, x, epsilon);
+        x = weight ? tg_mul(b, x, weight) : x;
+        return bias ? tg_add(b, x, bias) : x;
+    }
+    tg_value node = tg_node_new(b, TG_NORM, x->dtype, &x->shape, (tg_value[]){x, weight, bias}, 3);
+    node->as.norm.kind = kind;
+    node->as.norm.epsilon = epsilon;
+    return node;
+}
+
+void tg_check(tg_builder *b, tg_value x, tg_expr min, tg_expr max, const char *subject,
+              const char *rule)
+{
+    x = tg_cast(b, x, TG_INT64);
+    tg_value node = tg_effect_new(b, TG_CHECK, &x, 1);
+    node->as.check.min = min;
+    node->as.check.max = max;
+    node->as.check.subject = subject;
+    node->as.check.rule = rule;
+}
+
+void tg_insist(tg_builder *b, tg_value truth, const char *rule)
+{
+    tg_check(b, tg_cast(b, truth, TG_BOOL), tg_fixed(b, 1), tg_fixed(b, 1), NULL, rule);
+}
+
+void tg_expect_float32(tg_builder *b, tg_value x)
+{
+    if (x && x->dtype != TG_FLOAT32)
+        tg_reject(b, TG_UNSUPPORTED,
+                  "only float32, float16 and bfloat16 are supported here, and this is %s",
+                  tg_dtypes[x->dtype].name);
+}

@@ -1,0 +1,132 @@
+#include "export/graph/graph.h"
+
+#include "symshape/prover.h"
+
+tg_graph *tg_graph_new(tg_arena *arena, tg_shapes *shapes)
+{
+    tg_graph *graph = TG_NEW(arena, tg_graph, 1);
+    *graph = (tg_graph){.arena = arena, .shapes = shapes, .signature = "null", .producer = ""};
+    return graph;
+}
+
+static void use(tg_value *value)
+{
+    if (!*value)
+        return;
+    while ((*value)->replacement)
+        *value = (*value)->replacement;
+    (*value)->uses++;
+}
+
+void tg_graph_prune(tg_graph *graph)
+{
+    TG_EACH(node, graph->nodes)
+        (*node)->uses = 0;
+    tg_terminals *lists[] = {&graph->inputs, &graph->states, &graph->outputs};
+    for (size_t i = 0; i < TG_COUNT(lists); i++) {
+        TG_EACH(terminal, *lists[i]) {
+            use(&terminal->value);
+            use(&terminal->update);
+        }
+    }
+    for (size_t i = graph->nodes.count; i--;) {
+        tg_value node = graph->nodes.items[i];
+        for (size_t j = 0; j < node->operand_count && (node->uses || tg_has_effect(node)); j++)
+            use(&node->operands[j]);
+    }
+    size_t kept = 0, stretch = 0;
+    TG_EACH(node, graph->nodes) {
+        if ((*node)->uses || tg_has_effect(*node)) {
+            (*node)->id = kept;
+            (*node)->stretch = stretch += tg_marks_region(*node);
+            graph->nodes.items[kept++] = *node;
+        }
+    }
+    graph->nodes.count = kept;
+}
+
+void tg_graph_pass(tg_graph *graph, tg_value node)
+{
+    tg_shapes *s = graph->shapes;
+    if (node->primitive == TG_REQUIRE) {
+        tg_learn(s, node->as.guard->condition);
+    } else if (node->primitive == TG_IF || node->primitive == TG_LOOP) {
+        TG_PUSH(graph->arena, graph->regions, {node, NULL, tg_now(s), s->symbols.count});
+    } else if (tg_marks_region(node)) {
+        tg_region *region = &graph->regions.items[graph->regions.count - 1];
+        region->middle = node;
+        if (node->primitive != TG_WHILE)
+            tg_forget_since(s, region->start);
+        graph->regions.count -= node->primitive == TG_END;
+    }
+}
+
+tg_values tg_graph_ends(const tg_graph *graph)
+{
+    tg_values ends = {0};
+    const tg_terminals *lists[] = {&graph->inputs, &graph->states, &graph->outputs};
+    for (size_t i = 0; i < TG_COUNT(lists); i++) {
+        TG_EACH(terminal, *lists[i]) {
+            TG_PUSH(graph->arena, ends, terminal->value);
+            if (terminal->update)
+                TG_PUSH(graph->arena, ends, terminal->update);
+        }
+    }
+    return ends;
+}
+
+tg_guards tg_graph_guards(const tg_graph *graph)
+{
+    tg_guards guards = {0};
+    TG_EACH(guard, graph->shapes->guards)
+        if (!(*guard)->is_deferred)
+            TG_PUSH(graph->arena, guards, *guard);
+    TG_EACH(node, graph->nodes)
+        if ((*node)->primitive == TG_REQUIRE)
+            TG_PUSH(graph->arena, guards, (*node)->as.guard);
+    return guards;
+}
+
+bool tg_is_assumed_size(const tg_graph *graph, tg_expr size)
+{
+    TG_EACH(assumed, graph->assumed_sizes)
+        if (*assumed == size)
+            return true;
+    return false;
+}
+
+tg_expr tg_uniform_value(tg_value x)
+{
+    while (tg_is_view(x))
+        x = x->operands[0];
+    return x->primitive == TG_SCALAR ? x->as.scalar : NULL;
+}
+
+tg_expr tg_shape_product(tg_shapes *s, const tg_shape *shape, int64_t first, int64_t end)
+{
+    tg_expr product = tg_expr_int(s, 1);
+    for (int64_t axis = first; axis < end; axis++)
+        product = tg_expr_mul(s, product, shape->sizes[axis]);
+    return product;
+}
+
+tg_expr tg_shape_count(tg_shapes *s, const tg_shape *shape)
+{
+    return tg_shape_product(s, shape, 0, shape->rank);
+}
+
+bool tg_shape_is_static(const tg_shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!tg_expr_is_int(shape->sizes[axis]))
+            return false;
+    return true;
+}
+
+bool tg_shapes_match(tg_shapes *s, const tg_shape *a, const tg_shape *b)
+{
+    for (int axis = 0; axis < a->rank && a->rank == b->rank; axis++)
+        if (!tg_proves_equal(s, a->sizes[axis], b->sizes[axis]))
+            return false;
+    return a->rank == b->rank;
+}

@@ -1,0 +1,57 @@
+/* Finding, repeating and counting positions. */
+#include <string.h>
+
+#include "runtime/instance/run.h"
+
+tg_status tg_find_true(tg_custom_call *call)
+{
+    const DLTensor *mask = &call->arguments[0].tensor;
+    const uint8_t *truths = mask->data;
+    int64_t size = mask->shape[0], count = 0;
+    for (int64_t i = 0; i < size; i++)
+        count += truths[i] != 0;
+    int64_t *positions = tg_listed_result(call, count);
+    for (int64_t i = 0, found = 0; positions && found < count;
+         i++) { /* has no branch to mispredict */
+        positions[found] = i;
+        found += truths[i] != 0;
+    }
+    return TG_OK;
+}
+
+tg_status tg_repeat_positions(tg_custom_call *call)
+{
+    const DLTensor *repeats = &call->arguments[0].tensor;
+    const int64_t *counts = repeats->data;
+    int64_t total = 0;
+    for (int64_t i = 0; i < repeats->shape[0] && total <= (int64_t)TG_SIZE_LIMIT; i++)
+        total += counts[i];
+    int64_t *positions = tg_listed_result(call, total);
+    for (int64_t i = 0; positions && i < repeats->shape[0]; i++)
+        for (int64_t j = 0; j < counts[i]; j++)
+            *positions++ = i;
+    return TG_OK;
+}
+
+tg_status tg_bincount(tg_custom_call *call)
+{
+    const int64_t *values = call->arguments[0].tensor.data,
+                  count = call->arguments[0].tensor.shape[0];
+    const DLTensor *weights = &call->arguments[1].tensor;
+    int64_t size = call->arguments[2].integer;
+    for (int64_t i = 0; i < count; i++)
+        size = tg_larger(size, values[i] + 1);
+    void *bins = tg_listed_result(call, size);
+    if (!bins)
+        return TG_OK;
+    memset(bins, 0, size * (call->expected->dtype.bits / 8));
+    for (int64_t i = 0; i < count; i++) {
+        if (call->arguments[1].kind == TG_IS_NONE)
+            ((int64_t *)bins)[values[i]]++;
+        else if (weights->dtype.bits == 32)
+            ((float *)bins)[values[i]] += ((const float *)weights->data)[i];
+        else
+            ((double *)bins)[values[i]] += ((const double *)weights->data)[i];
+    }
+    return TG_OK;
+}

@@ -1,0 +1,290 @@
+/* Each instruction set's kernels against plain loops in double precision, at sizes around their
+ * tiles, on buffers that end at an unmapped page. */
+#include <math.h>
+#include <string.h>
+
+#include "tests/harness/trials.h"
+
+static void try_pool(tg_run *run, const tg_kernels *k)
+{
+    tg_pool p = {ONE_OF(TG_POOL_MAX, TG_POOL_SUM), 0, random_in(0, 2), edgy_size(),
+                 random_window()};
+    int64_t total = p.batch * volume(p.window.output) * p.channels;
+    p.x = edgy_floats(p.batch * volume(p.window.input) * p.channels);
+    p.y = random_floats(total);
+    k->pool(run, &p);
+    for (int64_t at = 0; at < total; at++) {
+        double want = p.kind == TG_POOL_MAX ? -INFINITY : 0;
+        for (int64_t tap = 0; tap < volume(p.window.kernel); tap++) {
+            int64_t pixel = pixel_under(&p.window, at / p.channels, tap);
+            const float *x = p.x + at % p.channels;
+            if (pixel >= 0)
+                want = p.kind == TG_POOL_MAX ? larger(want, x[pixel * p.channels])
+                                             : want + x[pixel * p.channels];
+        }
+        assert_close(k, p.y[at], want, 2e-6);
+    }
+}
+
+static tg_heads random_heads(int64_t batch, int64_t heads, int64_t positions, int64_t depth)
+{
+    return (tg_heads){random_floats(batch * heads * positions * depth),
+                      {positions * heads * depth, depth, heads * depth}};
+}
+
+static const float *row_of(const tg_heads *heads, int64_t batch, int64_t head, int64_t position)
+{
+    return heads->data + batch * heads->strides[0] + head * heads->strides[1] +
+           position * heads->strides[2];
+}
+
+static void assert_query(const tg_kernels *k, const tg_attention *a, int64_t batch, int64_t query,
+                         int64_t head)
+{
+    double total = 0, *sums = TG_NEW(arena, double, a->value_depth);
+    int64_t key_head = head / (a->heads / a->key_heads);
+    for (int64_t key = 0; key < a->keys && (!a->causal || key <= query); key++) {
+        double score = 0;
+        for (int64_t i = 0; i < a->depth; i++)
+            score += (double)row_of(&a->q, batch, head, query)[i] *
+                     row_of(&a->k, batch, key_head, key)[i];
+        double weight =
+            exp(score * a->scale + (a->mask.data ? row_of(&a->mask, batch, head, query)[key] : 0));
+        total += weight;
+        for (int64_t i = 0; i < a->value_depth; i++)
+            sums[i] += weight * row_of(&a->v, batch, key_head, key)[i];
+    }
+    for (int64_t i = 0; i < a->value_depth; i++)
+        assert_close(k, a->y[((batch * a->queries + query) * a->heads + head) * a->value_depth + i],
+                     total > 0 ? sums[i] / total : 0, 2e-6);
+}
+
+static void try_attention(tg_run *run, const tg_kernels *k)
+{
+    tg_attention a = {random_in(0, 2),
+                      4,
+                      ONE_OF(1, 2, 4),
+                      edgy_size(),
+                      edgy_size(),
+                      ONE_OF(1, 8, 19),
+                      ONE_OF(1, 16, 19),
+                      random_in(0, 1),
+                      0.3F};
+    a.q = random_heads(a.batch, a.heads, a.queries, a.depth);
+    a.k = random_heads(a.batch, a.key_heads, a.keys, a.depth);
+    a.v = random_heads(a.batch, a.key_heads, a.keys, a.value_depth);
+    if (random_in(0, 1)) {
+        float *mask = random_floats(a.batch * a.keys);
+        for (int64_t i = 0; i < a.batch * a.keys; i++)
+            mask[i] = mask[i] < 0 ? -INFINITY : mask[i];
+        a.mask = (tg_heads){mask, {a.keys}};
+    }
+    a.y = random_floats(a.batch * a.queries * a.heads * a.value_depth);
+    k->attention(run, &a);
+    for (int64_t i = 0; i < a.batch * a.queries * a.heads; i++)
+        assert_query(k, &a, i / a.heads / a.queries, i / a.heads % a.queries, i % a.heads);
+}
+
+static void assert_normalised(const tg_kernels *k, const tg_norm *n, const float *x, const float *y)
+{
+    double mean = 0, variance = 0, total = 0, count = (double)n->columns;
+    for (int64_t i = 0; i < n->columns && n->kind == TG_NORM_LAYER; i++)
+        mean += x[i] / count;
+    for (int64_t i = 0; i < n->columns; i++) {
+        variance += (x[i] - mean) * (x[i] - mean) / count;
+        total += x[i] == INFINITY ? NAN : exp(x[i] + 0.0);
+    }
+    for (int64_t i = 0; i < n->columns; i++) {
+        double want = n->kind == TG_NORM_SOFTMAX ? exp(x[i] + 0.0) / total : x[i] - log(total);
+        if (n->weight)
+            want = (x[i] - mean) / sqrt(variance + n->epsilon) * n->weight[i] + n->bias[i];
+        assert_close(k, y[i], want, 1e-5);
+    }
+}
+
+static void try_norm(tg_run *run, const tg_kernels *k)
+{
+    tg_norm n = {random_in(TG_NORM_LAYER, TG_NORM_LOG_SOFTMAX), edgy_size(),
+                 random_in(0, 5) ? edgy_size() : 1031, 1e-3F};
+    n.x = edgy_floats(n.rows * n.columns);
+    n.y = random_floats(n.rows * n.columns);
+    n.weight = n.kind <= TG_NORM_RMS ? random_floats(n.columns) : NULL;
+    n.bias = n.kind <= TG_NORM_RMS ? random_floats(n.columns) : NULL;
+    k->norm(run, &n);
+    for (int64_t row = 0; row < n.rows; row++)
+        assert_normalised(k, &n, n.x + row * n.columns, n.y + row * n.columns);
+}
+
+static void try_reduce(tg_run *run, const tg_kernels *k)
+{
+    int64_t outer = random_in(0, 3), count = 1 + edgy_size() * ONE_OF(1, 9),
+            inner = random_in(0, 1) ? 1 : edgy_size();
+    float *x = edgy_floats(outer * count * inner), *y = random_floats(outer * inner);
+    tg_reduce_kind kind = ONE_OF(TG_REDUCE_SUM, TG_REDUCE_MAX, TG_REDUCE_MIN);
+    k->reduce(run, &(tg_reduce){kind, TG_OF_FLOAT32, 0, outer, count, inner, x, y});
+    for (int64_t at = 0; at < outer * inner; at++) {
+        const float *line = x + at / inner * count * inner + at % inner;
+        double want = line[0];
+        for (int64_t i = inner; i < count * inner; i += inner)
+            want = kind == TG_REDUCE_SUM   ? want + line[i]
+                   : kind == TG_REDUCE_MAX ? larger(want, line[i])
+                                           : -larger(-want, -line[i]);
+        assert_close(k, y[at], want, kind == TG_REDUCE_SUM ? 2e-5 : 0);
+    }
+}
+
+static double sigmoid(double x)
+{
+    return 1 / (1 + exp(-x));
+}
+
+static double gelu(double x)
+{
+    return x * erfc(-x / sqrt(2)) / 2;
+}
+
+static void try_functions(tg_run *run, const tg_kernels *k)
+{
+    enum { COUNT = 20011 };
+    const struct {
+        tg_unary *ours;
+        double (*plain)(double);
+        double floor; /* below this magnitude the error is absolute */
+    } functions[] = {{k->exp, exp, 1e-37},         {k->erf, erf, 0},   {k->tanh, tanh, 0},
+                     {k->sigmoid, sigmoid, 1e-30}, {k->gelu, gelu, 1}, {k->sqrt, sqrt, 0},
+                     {k->nearbyint, nearbyint, 0}};
+    const float edges[] = {0,    -0.0F, NAN,    INFINITY, -INFINITY, 88.7F, 88.8F,
+                           -104, 1e30F, -1e30F, 1e-30F,   0.5F,      -2.5F, 3.5F};
+    float *x = random_floats(COUNT), *y = random_floats(COUNT);
+    (void)run;
+    for (size_t i = 0; i < COUNT; i++)
+        x[i] = i < TG_COUNT(edges) ? edges[i] : x[i] * (float[]){0.01F, 1, 5, 100}[i % 4];
+    for (size_t f = 0; f < TG_COUNT(functions); f++) {
+        functions[f].ours(COUNT, y, x);
+        for (size_t i = 0; i < COUNT; i++) {
+            double want = functions[f].plain(x[i]);
+            assert_close(k, y[i], want,
+                         isfinite(want) ? 4e-7 * fmax(fabs(want), functions[f].floor) : 0);
+        }
+    }
+}
+
+static void subtract(const tg_kernels *k, int64_t n, void *const *strip)
+{
+    k->sub(n, strip[0], strip[1], strip[2]);
+}
+
+/* Dense in a random order of the axes, and perhaps repeating along some. */
+static tg_operand random_operand(const tg_loop *loop, bool may_repeat)
+{
+    tg_operand operand = {.element_bytes = sizeof(float)};
+    int64_t count = 1, first = random_in(0, 3), step = ONE_OF(1, 3);
+    for (int64_t i = 0; i < 4; i++) {
+        int64_t axis = (first + i * step) % 4;
+        operand.strides[axis] = may_repeat && random_in(0, 3) == 0 ? 0 : count;
+        count *= operand.strides[axis] ? loop->shape[axis] : 1;
+    }
+    operand.data = random_floats(count);
+    return operand;
+}
+
+static void try_loop(tg_run *run, const tg_kernels *k)
+{
+    tg_operand operands[3];
+    tg_loop loop = {4,
+                    {ONE_OF(1, 2), edgy_size(), ONE_OF(1, 3), random_in(0, 3) ? edgy_size() : 521},
+                    random_in(0, 1) ? subtract : NULL,
+                    1};
+    loop.operand_count = loop.body ? 3 : 2;
+    loop.operands = operands;
+    for (int i = 0; i < 3; i++)
+        operands[i] = random_operand(&loop, i > 0);
+    k->loop(run, &loop);
+    for (int64_t at = 0; at < loop.shape[0] * volume(loop.shape + 1); at++) {
+        float values[3];
+        for (int i = 0; i < 3; i++) {
+            const float *element = operands[i].data;
+            for (int64_t axis = 0, rest = at; axis < 4; rest /= loop.shape[axis++])
+                element += rest % loop.shape[axis] * operands[i].strides[axis];
+            values[i] = *element;
+        }
+        assert_close(k, values[0], loop.body ? values[1] - values[2] : values[1], 0);
+    }
+}
+
+/* In float64, a resize is plain loops. Its weights are held against PyTorch elsewhere. */
+static void try_resize(tg_run *run, const tg_kernels *k)
+{
+    tg_resize r = {ONE_OF(TG_RESIZE_LINEAR, TG_RESIZE_CUBIC, TG_RESIZE_AREA),
+                   ONE_OF(TG_RESIZE_FLOAT32, TG_RESIZE_UINT8_TO_FLOAT32, TG_RESIZE_UINT8),
+                   .antialiases = random_in(0, 1), .count = random_in(0, 3),
+                   .channels = ONE_OF(1, 3, 17)};
+    bool is_rounded = r.type == TG_RESIZE_UINT8;
+    r.mode = is_rounded ? TG_RESIZE_LINEAR : r.mode; /* which cannot overshoot between the axes */
+    for (int axis = 0; axis < 2; axis++) {
+        r.input[axis] = tg_larger(edgy_size(), 1);
+        r.output[axis] = random_in(0, 4) ? tg_larger(edgy_size(), 1) : r.input[axis];
+    }
+    int64_t from = r.count * r.channels * r.input[0] * r.input[1],
+            to = r.count * r.channels * r.output[0] * r.output[1];
+    float *reals = random_floats(from), *result = random_floats(to);
+    uint8_t *levels = (uint8_t *)(reals + from) - from, *rounded = (uint8_t *)(result + to) - to;
+    double *x = TG_NEW(arena, double, from), *y = TG_NEW(arena, double, to);
+    for (int64_t i = 0; i < from; i++)
+        x[i] = r.type == TG_RESIZE_FLOAT32 ? (reals[i] *= 255) : (float)levels[i];
+    r.x = r.type == TG_RESIZE_FLOAT32 ? (void *)reals : levels;
+    r.y = is_rounded ? (void *)rounded : result;
+    k->resize(run, &r);
+    r.type = TG_RESIZE_FLOAT64, r.x = x, r.y = y;
+    k->resize(run, &r);
+    for (int64_t i = 0; i < to;
+         i++) /* a position up to 131 is rounded to 1e-5, and levels differ by up to 510 */
+        assert_close(k, is_rounded ? (float)rounded[i] : result[i], y[i], is_rounded ? 1.05 : 0.02);
+}
+
+static bool comes_first(const tg_sort *s, const float *a, const float *b)
+{
+    for (int64_t key = 0; key < s->keys; key++) {
+        float first = isnan(a[key]) ? 99 : a[key], second = isnan(b[key]) ? 99 : b[key];
+        if (first != second)
+            return (first < second) != s->descends;
+    }
+    return a < b;
+}
+
+static void try_sort(tg_run *run, const tg_kernels *k)
+{
+    tg_sort s = {TG_OF_FLOAT32, random_in(0, 1), random_in(0, 3),
+                 ONE_OF(0, 1, 12, 13, 128, 129, 300), random_in(1, 3)};
+    s.kept = random_in(0, 1) ? s.rows : random_in(0, tg_smaller(s.rows, 70));
+    float *x = random_floats(s.count * s.rows * s.keys);
+    for (int64_t i = 0; i < s.count * s.rows * s.keys; i++)
+        x[i] = random_in(0, 30) ? roundf(9 * x[i]) : NAN;
+    s.x = x;
+    s.y = (int64_t *)random_floats(2 * s.count * s.kept);
+    k->sort(run, &s);
+    for (int64_t i = 0; i < s.count * s.kept; i++) {
+        const float *rows = x + i / s.kept * s.rows * s.keys;
+        int64_t before = 0;
+        for (int64_t other = 0; other < s.rows; other++)
+            before += comes_first(&s, rows + other * s.keys, rows + s.y[i] * s.keys);
+        assert_int_equal(before, i % s.kept);
+    }
+}
+
+KERNEL_TEST(pool, TRIALS)
+KERNEL_TEST(attention, TRIALS)
+KERNEL_TEST(norm, TRIALS)
+KERNEL_TEST(reduce, TRIALS)
+KERNEL_TEST(loop, TRIALS)
+KERNEL_TEST(resize, TRIALS)
+KERNEL_TEST(sort, TRIALS / 4)
+KERNEL_TEST(functions, 1)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {ENTRY(pool),   ENTRY(attention), ENTRY(norm),
+                                       ENTRY(reduce), ENTRY(loop),      ENTRY(resize),
+                                       ENTRY(sort),   ENTRY(functions)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -11,8 +11,6 @@
 EMBED(runtime_object, TG_SHIPPED "/runtime.o");
 EMBED(codec_archive, TG_SHIPPED "/codecs.a");
 EMBED(abi_header, "runtime/tgabi.h");
-EMBED(program_header, "runtime/program.h");
-EMBED(scalar_header, "runtime/scalar.h");
 
 /* Each file as its name and its text, with an empty name last. */
 #define EMBED_TEXTS(list, folder, names)                                        \
@@ -23,6 +21,10 @@ EMBED(scalar_header, "runtime/scalar.h");
 
 EMBED_TEXTS(python_files, "python/", TG_PYTHON_FILES);
 EMBED_TEXTS(runtime_files, "", TG_RUNTIME_FILES);
+/* What generated C is written over, each after those that it includes. */
+EMBED_TEXTS(prelude_files, "",
+            "tables/kinds.h, tables/dtypes.h, tables/invoked.h, tables/pointwise.h, "
+            "runtime/program.h, runtime/scalar.h");
 
 static tg_members members_of(tg_arena *arena, const char *list)
 {
@@ -39,9 +41,14 @@ tg_members tg_embedded_python(tg_arena *arena)
     return members_of(arena, python_files);
 }
 
+/* All go in one folder, since they may be written among a user's own files. */
 tg_members tg_embedded_runtime_sources(tg_arena *arena)
 {
-    return members_of(arena, runtime_files);
+    tg_members files = members_of(arena, runtime_files);
+    TG_EACH(file, files)
+        if (!tg_starts_with(file->name, "runtime/"))
+            file->name = tg_format(arena, "runtime/%s", file->name);
+    return files;
 }
 
 tg_bytes tg_embedded_runtime(void)
@@ -85,7 +92,9 @@ const char *tg_with_prelude(tg_arena *arena, const char *source)
 {
     tg_text out = {.arena = arena};
     tg_text_printf(&out, "%s", tg_standalone_abi_header(arena));
-    append_header(&out, program_header);
-    tg_text_printf(&out, "%s#line 1 \"model.c\"\n%s", scalar_header, source);
+    const tg_members headers = members_of(arena, prelude_files);
+    TG_EACH(header, headers)
+        append_header(&out, header->bytes.data);
+    tg_text_printf(&out, "#line 1 \"model.c\"\n%s", source);
     return out.data;
 }

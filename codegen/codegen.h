@@ -46,6 +46,9 @@ bool tg_prepare_plainly(tg_graph *graph, tg_error *error);
 void tg_list_choices(const tg_graph *graph, const int64_t *values, tg_choices *choices);
 /* The work of each choice has the method for it. */
 bool tg_emit(tg_graph *graph, tg_choices choices, tg_code *out, tg_error *error);
+/* The same for folding: there are no guards, and constants stay where they are, at offsets from
+ * `weights_base`. */
+bool tg_emit_in_place(tg_graph *graph, const void *weights_base, tg_code *out, tg_error *error);
 
 /* The inputs, outputs, dimensions and guards, which is most of the manifest. */
 json_t *tg_describe(const tg_graph *graph);

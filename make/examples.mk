@@ -17,7 +17,7 @@ demo: $(EXAMPLES)/drawings
 
 $(EXAMPLES)/tracer: examples/tracer/main.c $(BUILD)/libtgexport.a
 	@mkdir -p $(@D)
-	$(LINK) $(WARNINGS) -g -Iexport/tracer $^ $(TRACER_LIBS) -o $@
+	$(LINK) $(WARNINGS) -g -Iexport/import/c $^ $(TRACER_LIBS) -o $@
 
 $(EXAMPLES)/%.pt2: examples/pretrained/trace.py
 	@mkdir -p $(@D)

@@ -5,7 +5,7 @@
 C_FILES := $(filter-out tests/compatibility/1/%,$(call files_in,$(filter-out build,$(wildcard *)),%.c %.h))
 # At the default depth, the analyser alone would take half of CI's time.
 DEPTH := -Xclang -analyzer-config -Xclang max-nodes=50000
-TIDY = clang-tidy --quiet $< -- $(DEPTH) $(LANGUAGE) $(EMBEDDED) -Iruntime -Iexport/tracer -I$(EXAMPLES)
+TIDY = clang-tidy --quiet $< -- $(DEPTH) $(LANGUAGE) $(EMBEDDED) -Iexport/import/c -I$(EXAMPLES)
 
 $(ENGINES:%.c=build/tidy/%.done): private LANGUAGE += $(ENGINE_FLAGS)
 build/tidy/runtime/instance/machines/aarch64.done: private LANGUAGE += --target=aarch64-linux-gnu

@@ -1,5 +1,7 @@
 # The suites in C and in Python.
 
+export TG_VERIFY_GRAPHS := 1
+
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 
 .PHONY: test $(TESTS:=.run) stress conformance architectures fixtures

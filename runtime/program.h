@@ -11,11 +11,13 @@
 #include "runtime/tgabi.h"
 #pragma GCC visibility pop
 
+#include "tables/dtypes.h"
+#include "tables/invoked.h"
+#include "tables/pointwise.h"
+
 enum {
-    TG_LOOP_RANK = 12,     /* the most axes that a tensor has */
     TG_LOOP_OPERANDS = 12, /* the most arrays that one fused loop touches */
     TG_STRIP = 512,        /* elements per call of a loop's body: a dozen strips fit in L1 */
-    TG_PANEL = 16,         /* columns per panel of a packed matrix, on every instruction set */
     TG_CHAIN_STAGES = 3,
 };
 
@@ -34,14 +36,14 @@ typedef struct tg_kernels tg_kernels;
 typedef struct {
     const void *data;
     int64_t element_bytes;
-    int64_t strides[TG_LOOP_RANK];
+    int64_t strides[TG_MAX_RANK];
     const struct tg_loop_index *index;
 } tg_operand;
 
 typedef struct tg_loop_index {
     const int64_t *data;
     int64_t index_count, index_stride;
-    int64_t strides[TG_LOOP_RANK];
+    int64_t strides[TG_MAX_RANK];
 } tg_loop_index;
 
 /* Computes `n` elements of strip[0] from those of the other strips. */
@@ -50,7 +52,7 @@ typedef void tg_loop_body(const tg_kernels *k, int64_t n, void *const *strip);
 /* Operand 0 is written, and overlaps no other. Without a body, operand 1 is copied to it. */
 typedef struct {
     int64_t rank;
-    int64_t shape[TG_LOOP_RANK];
+    int64_t shape[TG_MAX_RANK];
     tg_loop_body *body;
     int64_t cost; /* of an element, in additions */
     int64_t operand_count;
@@ -61,25 +63,9 @@ typedef struct {
 typedef void tg_unary(int64_t n, float *y, const float *x);
 typedef void tg_binary(int64_t n, float *y, const float *a, const float *b);
 typedef void tg_with_scalar(int64_t n, float *y, const float *a, float b);
+typedef void tg_bounded(int64_t n, float *y, const float *a, float min, float max);
 
-/* Those that take or give other types. Each is named by its op and the dtype of its operands; a
- * cast, by that of its result too. */
 // clang-format off
-#define TG_COMPARISONS(TWO, dtype, type) \
-    TWO(eq_##dtype, uint8_t, type, a == b) TWO(ne_##dtype, uint8_t, type, a != b) \
-    TWO(lt_##dtype, uint8_t, type, a < b) TWO(le_##dtype, uint8_t, type, a <= b)
-#define TG_TYPED_ROUTINES(FILL, ONE, TWO, WHERE) \
-    FILL(fill_bool, uint8_t) FILL(fill_int64, int64_t) \
-    ONE(cast_bool_float32, float, uint8_t, a) ONE(cast_uint8_float32, float, uint8_t, a) \
-    ONE(cast_int64_float32, float, int64_t, a) ONE(cast_bool_int64, int64_t, uint8_t, a) \
-    ONE(cast_float32_bool, uint8_t, float, a != 0) ONE(cast_int64_bool, uint8_t, int64_t, a != 0) \
-    TG_COMPARISONS(TWO, float32, float) TG_COMPARISONS(TWO, int64, int64_t) \
-    TWO(eq_bool, uint8_t, uint8_t, a == b) TWO(and_bool, uint8_t, uint8_t, a & b) \
-    TWO(or_bool, uint8_t, uint8_t, a | b) TWO(xor_bool, uint8_t, uint8_t, a ^ b) \
-    TWO(add_int64, int64_t, int64_t, (uint64_t)a + b) TWO(sub_int64, int64_t, int64_t, (uint64_t)a - b) \
-    TWO(mul_int64, int64_t, int64_t, (uint64_t)a * b) \
-    TWO(min_int64, int64_t, int64_t, a < b ? a : b) TWO(max_int64, int64_t, int64_t, a > b ? a : b) \
-    WHERE(where_float32, float) WHERE(where_int64, int64_t)
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 #define TG_FILL_TYPE(name, type) typedef void tg_##name##_routine(int64_t, type *, type);
 #define TG_ONE_TYPE(name, to, from, formula) typedef void tg_##name##_routine(int64_t, to *, const from *);
@@ -87,9 +73,17 @@ typedef void tg_with_scalar(int64_t n, float *y, const float *a, float b);
     typedef void tg_##name##_routine(int64_t, to *, const from *, const from *);
 #define TG_WHERE_TYPE(name, type) \
     typedef void tg_##name##_routine(int64_t, type *, const uint8_t *, const type *, const type *);
-#define TG_AS_MEMBER(name, ...) tg_##name##_routine *name;
+#define TG_TYPED_MEMBER(name, ...) tg_##name##_routine *name;
+#define TG_NO_ROUTINE_MEMBERS(name)
+#define TG_UNARY_MEMBERS(name) tg_unary *name;
+#define TG_BINARY_MEMBERS(name) tg_binary *name;
+#define TG_ARITHMETIC_MEMBERS(name) tg_binary *name; tg_with_scalar *name##_scalar;
+#define TG_BOUNDED_MEMBERS(name) tg_bounded *name;
+#define TG_OP_MEMBERS(op, name, count, traits, integers, reals, form, value) TG_##form##_MEMBERS(name)
+#define TG_LIBM_MEMBERS(op, name, count, form, value) TG_##form##_MEMBERS(name)
+#define TG_CALLED_MEMBER(name, call) void (*name)(tg_run *, const call *);
+#define TG_INVOKED_MEMBER(kernel, name, purity) tg_custom_function *name;
 // NOLINTEND(bugprone-macro-parentheses)
-#define TG_EACH_TYPED_ROUTINE(X) TG_TYPED_ROUTINES(X, X, X, X)
 TG_TYPED_ROUTINES(TG_FILL_TYPE, TG_ONE_TYPE, TG_TWO_TYPE, TG_WHERE_TYPE)
 // clang-format on
 
@@ -97,23 +91,6 @@ typedef void tg_widening(int64_t n, float *y, const uint16_t *x);
 typedef void tg_narrowing(int64_t n, uint16_t *y, const float *x);
 
 /* ---- Matrix products and windows ---- */
-
-/* How weights are stored, and with that how they are multiplied. Sums are always float32. */
-typedef enum {
-    TG_FP32,
-    TG_BF16X3, /* both factors as the sum of two bfloat16, and three of the four products */
-    TG_BF16,
-    /* Weights that the model has in 16 bits stay so, and are widened in the cache. */
-    TG_FLOAT16_WEIGHTS,
-    TG_BFLOAT16_WEIGHTS,
-} tg_precision;
-
-typedef enum {
-    TG_ANY_ALGORITHM,
-    TG_DIRECT,   /* for a chain: one stage after another */
-    TG_WINOGRAD, /* of a convolution */
-    TG_BANDS,    /* of a chain */
-} tg_algorithm;
 
 /* Goes up when a change to the kernels outdates what --tune has timed. */
 enum { TG_KERNEL_VERSION = 1 };
@@ -176,18 +153,14 @@ typedef struct {
     tg_method method;
 } tg_conv;
 
-typedef enum { TG_POOL_MAX, TG_POOL_MEAN, TG_POOL_MEAN_WITH_PADDING, TG_POOL_SUM } tg_pool_kind;
-
 /* Channels last. An adaptive pool spreads its windows over the input, and has no kernel. */
 typedef struct {
-    tg_pool_kind kind;
+    tg_pooling kind;
     int64_t adaptive, batch, channels;
     tg_window window;
     const float *x;
     float *y;
 } tg_pool;
-
-typedef enum { TG_STAGE_CONV, TG_STAGE_DEPTHWISE, TG_STAGE_MAX_POOL } tg_stage_kind;
 
 typedef struct {
     tg_stage_kind kind;
@@ -220,33 +193,19 @@ typedef struct {
 
 /* ---- Along one axis ---- */
 
-typedef enum { TG_NORM_LAYER, TG_NORM_RMS, TG_NORM_SOFTMAX, TG_NORM_LOG_SOFTMAX } tg_norm_kind;
-
 typedef struct {
-    tg_norm_kind kind;
+    tg_normalisation kind;
     int64_t rows, columns;
     float epsilon;
     const float *x, *weight, *bias; /* weight and bias may be left out */
     float *y;
 } tg_norm;
 
-typedef enum {
-    TG_REDUCE_SUM,
-    TG_REDUCE_PRODUCT,
-    TG_REDUCE_MAX,
-    TG_REDUCE_MIN,
-    TG_REDUCE_ARGMAX,
-    TG_REDUCE_ARGMIN,
-    TG_REDUCE_LOG_SUM, /* of exponentials */
-} tg_reduce_kind;
-
-typedef enum { TG_OF_FLOAT32, TG_OF_FLOAT64, TG_OF_INT64 } tg_reduce_type;
-
 /* x[outer][count][inner] -> y[outer][inner]. A scan keeps each partial result instead, and of
  * equals locates the last. */
 typedef struct {
-    tg_reduce_kind kind;
-    tg_reduce_type type;
+    tg_reduction kind;
+    tg_dtype type; /* float32, float64 or int64 */
     int64_t scans, outer, count, inner;
     const void *x;
     void *y;
@@ -255,7 +214,7 @@ typedef struct {
 /* x[count][rows][keys] -> y[count][kept]: the positions of the rows that come first. Equal rows
  * keep their order, and NaN is the largest number. */
 typedef struct {
-    tg_reduce_type type;
+    tg_dtype type; /* float32, float64 or int64 */
     int64_t descends, count, rows, keys, kept;
     const void *x;
     int64_t *y;
@@ -263,25 +222,10 @@ typedef struct {
 
 /* ---- Images ---- */
 
-typedef enum {
-    TG_RESIZE_NEAREST,
-    TG_RESIZE_NEAREST_EXACT,
-    TG_RESIZE_LINEAR,
-    TG_RESIZE_CUBIC,
-    TG_RESIZE_LANCZOS,
-    TG_RESIZE_AREA,
-} tg_resize_mode;
-typedef enum {
-    TG_RESIZE_FLOAT32,
-    TG_RESIZE_FLOAT64,
-    TG_RESIZE_UINT8,
-    TG_RESIZE_UINT8_TO_FLOAT32
-} tg_resize_type;
-
 /* x[count][height][width][channels], and y likewise. */
 typedef struct {
-    tg_resize_mode mode;
-    tg_resize_type type;
+    tg_interpolation mode;
+    tg_dtype x_type, y_type; /* both float32, float64 or uint8; or uint8 and float32 */
     int64_t aligns_corners, antialiases;
     int64_t is_2d; /* and not a turn of an op with one axis, or three */
     int64_t count, channels;
@@ -309,40 +253,44 @@ typedef struct {
     const tg_destination *destinations;
 } tg_invocation;
 
+/* ---- The table of kernels ---- */
+
+/* Those that take one of the structures above. A PORTABLE one is the function tg_portable_NAME, and
+ * a VECTOR one is ISA(NAME). */
+// clang-format off
+#define TG_CALLED_KERNELS(PORTABLE, VECTOR) \
+    PORTABLE(loop, tg_loop) \
+    PORTABLE(sort, tg_sort) \
+    VECTOR(pack, tg_pack) \
+    VECTOR(matmul, tg_matmul) \
+    VECTOR(conv, tg_conv) \
+    VECTOR(depthwise, tg_conv) \
+    VECTOR(pool, tg_pool) \
+    VECTOR(chain, tg_chain) \
+    VECTOR(attention, tg_attention) \
+    VECTOR(norm, tg_norm) \
+    VECTOR(reduce, tg_reduce) \
+    VECTOR(resize, tg_resize)
+// clang-format on
+
 struct tg_kernels {
     const char *name;
-    void (*loop)(tg_run *, const tg_loop *);
-    void (*pack)(tg_run *, const tg_pack *);
-    void (*matmul)(tg_run *, const tg_matmul *);
-    void (*conv)(tg_run *, const tg_conv *);
-    void (*depthwise)(tg_run *, const tg_conv *);
-    void (*pool)(tg_run *, const tg_pool *);
-    void (*chain)(tg_run *, const tg_chain *);
-    void (*attention)(tg_run *, const tg_attention *);
-    void (*norm)(tg_run *, const tg_norm *);
-    void (*reduce)(tg_run *, const tg_reduce *);
-    void (*sort)(tg_run *, const tg_sort *);
-    void (*resize)(tg_run *, const tg_resize *);
     void (*invoke)(tg_run *, const tg_invocation *);
     /* Keeps all threads multiplying, with nothing to load. Returns the operations done. */
     double (*saturate)(tg_run *, tg_precision);
-    /* To invoke, with the run as their context. run.h and kernels.h describe them. */
-    tg_custom_function *true_positions, *repeat_positions, *bincount, *histogram,
-        *suppress_overlaps, *search_sorted, *combine_at, *plain_product, *recur, *roi_align;
     /* The next `count` of the instance's random numbers, from 0 up to 1. */
     void (*random)(tg_run *, double *y, int64_t count);
     /* The first of `count` values that is outside min..max, or NULL. */
     const int64_t *(*find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max);
 
     void (*fill)(int64_t n, float *y, float value);
-    void (*clamp)(int64_t n, float *y, const float *x, float min, float max);
-    tg_binary *add, *sub, *mul, *div, *min, *max;
-    tg_with_scalar *add_scalar, *sub_scalar, *mul_scalar, *div_scalar;
-    tg_unary *neg, *abs, *nearbyint, *sqrt, *exp, *erf, *tanh, *sigmoid, *silu, *gelu, *gelu_tanh,
-        *hardswish;
     tg_widening *from_float16, *from_bfloat16;
     tg_narrowing *to_float16, *to_bfloat16;
-    TG_EACH_TYPED_ROUTINE(TG_AS_MEMBER)
+
+    TG_CALLED_KERNELS(TG_CALLED_MEMBER, TG_CALLED_MEMBER)
+    TG_INVOKED_KERNELS(TG_INVOKED_MEMBER, TG_INVOKED_MEMBER)
+    TG_POINTWISE_OPS(TG_OP_MEMBERS, TG_LIBM_MEMBERS)
+    TG_EACH_TYPED_ROUTINE(TG_TYPED_MEMBER)
 };
 
 /* ---- Programs ---- */
@@ -381,7 +329,7 @@ typedef void tg_function_of_run(tg_run *run);
 typedef struct {
     tg_function_of_run *run;
     const char *name, *origin; /* for a profile */
-} tg_step;
+} tg_compiled_step;
 
 typedef struct {
     int64_t input_count, output_count, state_count, dim_count, slot_count, step_count;
@@ -394,7 +342,7 @@ typedef struct {
     tg_function_of_run *check;
     /* Gives the bytes of each output and slot that can be sized before the first step. */
     void (*plan)(const tg_run *run, double *output_bytes, double *slot_bytes);
-    const tg_step *steps;
+    const tg_compiled_step *steps;
     /* After the last: gives the outputs' shapes, one after another. */
     void (*describe)(const tg_run *run, int64_t *sizes);
 } tg_program;

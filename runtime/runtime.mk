@@ -4,7 +4,7 @@
 SHIPPED ?= build/shipped
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -fsigned-char -ffp-contract=off -fno-math-errno
+LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Iruntime -fsigned-char -ffp-contract=off -fno-math-errno
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -MMD -MP
 
 ISAS_x86_64 := generic avx2 avx512

@@ -2,20 +2,22 @@
 #ifndef TG_SCALAR_H
 #define TG_SCALAR_H
 
+#include "tables/pointwise.h"
+
 #define TG_INFINITY (1e308 * 10)
 #define TG_NAN (TG_INFINITY - TG_INFINITY)
 
-/* What is used of libm, which has no header here: the functions of one operand, and of two. */
+/* What is used of libm, which has no header here: its rows of tables/pointwise.h, and a few more.
+ */
 // clang-format off
-#define TG_LIBM(ONE, TWO) \
-    ONE(fabs) ONE(floor) ONE(ceil) ONE(trunc) ONE(nearbyint) ONE(sqrt) ONE(erf) ONE(erfc) \
-    ONE(exp) ONE(exp2) ONE(expm1) ONE(log) ONE(log2) ONE(log10) ONE(log1p) \
-    ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) \
-    ONE(sinh) ONE(cosh) ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh) ONE(logb) \
-    TWO(pow) TWO(atan2) TWO(hypot) TWO(fmod) TWO(copysign) TWO(fmin) TWO(fmax) TWO(nextafter)
-#define TG_DECLARE_ONE(name) double name(double); float name##f(float);
-#define TG_DECLARE_TWO(name) double name(double, double); float name##f(float, float);
-TG_LIBM(TG_DECLARE_ONE, TG_DECLARE_TWO)
+#define TG_NOT_IN_LIBM(...)
+#define TG_LIBM(X) \
+    TG_POINTWISE_OPS(TG_NOT_IN_LIBM, X) \
+    X(, fabs, 1, ) X(, pow, 2, ) X(, fmod, 2, ) X(, fmin, 2, ) X(, fmax, 2, )
+#define TG_DECLARE_1(name) double name(double); float name##f(float);
+#define TG_DECLARE_2(name) double name(double, double); float name##f(float, float);
+#define TG_DECLARE(op, name, operands, ...) TG_DECLARE_##operands(name)
+TG_LIBM(TG_DECLARE)
 // clang-format on
 
 static inline int64_t tg_min(int64_t a, int64_t b)

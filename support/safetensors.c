@@ -5,16 +5,16 @@
 #include "support/array.h"
 #include "support/json.h"
 #include "support/temporary.h"
+#include "tables/dtypes.h"
 
 #define MARK "written by tgexport"
 enum { LENGTH_BYTES = 8, ALIGNMENT = 8, MARK_REACH = 128 };
 
+#define ROW(dtype, torch_name, name, type, code, ...) {name, code, 8 * sizeof(type)},
 static const struct {
     const char *name;
     uint8_t code, bits;
-} dtypes[] = {{"BOOL", 6, 8}, {"U8", 1, 8},   {"I8", 0, 8},   {"I16", 0, 16},
-              {"U16", 1, 16}, {"I32", 0, 32}, {"I64", 0, 64}, {"F32", 2, 32},
-              {"F64", 2, 64}, {"F16", 2, 16}, {"BF16", 4, 16}};
+} dtypes[] = {TG_DTYPES(ROW)};
 
 static bool read_entry(tg_arena *arena, const json_t *entry, tg_bytes data, tg_array *out)
 {

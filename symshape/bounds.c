@@ -120,12 +120,15 @@ static bool real_bounds(tg_shapes *s, tg_expr e, double ends[2])
 
 static tg_range rounded_bounds(tg_shapes *s, tg_expr e)
 {
-    static double (*const rounders[])(double) = {floor, ceil, trunc, nearbyint};
+    static double (*const rounders[])(double) = {[TG_EXPR_FLOOR] = floor,
+                                                 [TG_EXPR_CEIL] = ceil,
+                                                 [TG_EXPR_TRUNC] = trunc,
+                                                 [TG_EXPR_ROUND] = nearbyint};
     double ends[2];
     if (!real_bounds(s, e->args[0], ends))
         return everything;
     for (int i = 0; i < 2; i++)
-        ends[i] = rounders[e->kind - TG_EXPR_FLOOR](fmax(-0x1p64, fmin(ends[i], 0x1p64)));
+        ends[i] = rounders[e->kind](fmax(-0x1p64, fmin(ends[i], 0x1p64)));
     return narrow((wide)ends[0], (wide)ends[1]);
 }
 
@@ -180,7 +183,7 @@ static tg_range structural_bounds(tg_shapes *s, tg_expr e)
         return sum_bounds(s, e);
     if (e->kind == TG_EXPR_GROUP)
         return tg_bounds(s, e->args[0]);
-    if (e->kind >= TG_EXPR_FLOOR)
+    if (tg_sort_of(e->kind) == TG_ROUNDING_SORT)
         return rounded_bounds(s, e);
     if (e->kind != TG_EXPR_PRODUCT)
         return intersect(binary_bounds(e->kind, tg_bounds(s, e->args[0]), tg_bounds(s, e->args[1])),

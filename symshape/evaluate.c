@@ -119,7 +119,7 @@ static bool evaluate(tg_expr e, const int64_t *values, tg_number *out)
         return integer_power(a.integer, b.integer, &out->integer);
     if (tg_expr_is_real(e)) {
         out->real = real_result(e->kind, a, b);
-    } else if (e->kind >= TG_EXPR_FLOOR && e->kind <= TG_EXPR_ROUND) {
+    } else if (tg_sort_of(e->kind) == TG_ROUNDING_SORT) {
         double rounded = real_result(e->kind, a, b);
         if (!(fabs(rounded) < 0x1p63))
             return false;

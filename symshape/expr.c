@@ -340,7 +340,7 @@ static tg_expr round_exactly(tg_shapes *s, tg_expr_kind kind, tg_expr a)
 
 tg_expr tg_expr_of_reals(tg_shapes *s, tg_expr_kind kind, tg_expr a, tg_expr b)
 {
-    bool rounds = kind >= TG_EXPR_FLOOR && kind <= TG_EXPR_ROUND;
+    bool rounds = tg_sort_of(kind) == TG_ROUNDING_SORT;
     if (rounds && !tg_expr_is_real(a))
         return a;
     a = tg_expr_to_real(s, a);

@@ -16,43 +16,60 @@
 #include <stdint.h>
 
 #include "support/map.h"
+#include "tables/kinds.h"
 
 typedef enum {
-    TG_EXPR_INT,
-    TG_EXPR_SYMBOL,
-    TG_EXPR_SUM,     /* value + each coefficient times its argument */
-    TG_EXPR_PRODUCT, /* of two or more atoms */
-    TG_EXPR_FLOORDIV,
-    TG_EXPR_MOD,
-    TG_EXPR_MIN,
-    TG_EXPR_MAX,
-    TG_EXPR_POWER, /* with an exponent that is not negative */
-    TG_EXPR_BIT_AND,
-    TG_EXPR_GROUP, /* a sum of many terms, as one term of a longer one */
-    TG_EXPR_FLOOR, /* of a real, as are the next three */
-    TG_EXPR_CEIL,
-    TG_EXPR_TRUNC,
-    TG_EXPR_ROUND, /* halves go to the even side */
-    /* Conditions. */
-    TG_EXPR_NONNEGATIVE,
-    TG_EXPR_ZERO,
-    TG_EXPR_NONZERO,
-    TG_EXPR_AND,
-    TG_EXPR_OR,
-    TG_EXPR_REAL_LESS,
-    TG_EXPR_REAL_EQUAL,
-    /* Reals. Rounding makes their algebra unsafe, so they stay as written. */
-    TG_EXPR_REAL,
-    TG_EXPR_REAL_SYMBOL, /* always from data */
-    TG_EXPR_TO_REAL,
-    TG_EXPR_REAL_ADD,
-    TG_EXPR_REAL_MUL,
-    TG_EXPR_REAL_DIV,
-    TG_EXPR_REAL_POW,
-    TG_EXPR_REAL_SQRT,
-    TG_EXPR_REAL_MIN,
-    TG_EXPR_REAL_MAX,
-} tg_expr_kind;
+    TG_INTEGER_SORT,
+    TG_ROUNDING_SORT,   /* an integer that is made from a real */
+    TG_COMPARISON_SORT, /* a condition that holds its one integer against 0 */
+    TG_CONDITION_SORT,  /* any other */
+    TG_REAL_SORT,       /* rounding makes their algebra unsafe, so they stay as written */
+} tg_expr_sort;
+
+// clang-format off
+#define TG_EXPR_KINDS(X) \
+    X(TG_EXPR_INT, TG_INTEGER_SORT) \
+    X(TG_EXPR_SYMBOL, TG_INTEGER_SORT) \
+    X(TG_EXPR_SUM, TG_INTEGER_SORT) /* value + each coefficient times its argument */ \
+    X(TG_EXPR_PRODUCT, TG_INTEGER_SORT) /* of two or more atoms */ \
+    X(TG_EXPR_FLOORDIV, TG_INTEGER_SORT) \
+    X(TG_EXPR_MOD, TG_INTEGER_SORT) \
+    X(TG_EXPR_MIN, TG_INTEGER_SORT) \
+    X(TG_EXPR_MAX, TG_INTEGER_SORT) \
+    X(TG_EXPR_POWER, TG_INTEGER_SORT) /* with an exponent that is not negative */ \
+    X(TG_EXPR_BIT_AND, TG_INTEGER_SORT) \
+    X(TG_EXPR_GROUP, TG_INTEGER_SORT) /* a sum of many terms, as one term of a longer one */ \
+    X(TG_EXPR_FLOOR, TG_ROUNDING_SORT) \
+    X(TG_EXPR_CEIL, TG_ROUNDING_SORT) \
+    X(TG_EXPR_TRUNC, TG_ROUNDING_SORT) \
+    X(TG_EXPR_ROUND, TG_ROUNDING_SORT) /* halves go to the even side */ \
+    X(TG_EXPR_NONNEGATIVE, TG_COMPARISON_SORT) \
+    X(TG_EXPR_ZERO, TG_COMPARISON_SORT) \
+    X(TG_EXPR_NONZERO, TG_COMPARISON_SORT) \
+    X(TG_EXPR_AND, TG_CONDITION_SORT) \
+    X(TG_EXPR_OR, TG_CONDITION_SORT) \
+    X(TG_EXPR_REAL_LESS, TG_CONDITION_SORT) \
+    X(TG_EXPR_REAL_EQUAL, TG_CONDITION_SORT) \
+    X(TG_EXPR_REAL, TG_REAL_SORT) \
+    X(TG_EXPR_REAL_SYMBOL, TG_REAL_SORT) /* always from data */ \
+    X(TG_EXPR_TO_REAL, TG_REAL_SORT) \
+    X(TG_EXPR_REAL_ADD, TG_REAL_SORT) \
+    X(TG_EXPR_REAL_MUL, TG_REAL_SORT) \
+    X(TG_EXPR_REAL_DIV, TG_REAL_SORT) \
+    X(TG_EXPR_REAL_POW, TG_REAL_SORT) \
+    X(TG_EXPR_REAL_SQRT, TG_REAL_SORT) \
+    X(TG_EXPR_REAL_MIN, TG_REAL_SORT) \
+    X(TG_EXPR_REAL_MAX, TG_REAL_SORT)
+// clang-format on
+
+typedef enum { TG_EXPR_KINDS(TG_ENUMERATOR) } tg_expr_kind;
+
+static inline tg_expr_sort tg_sort_of(tg_expr_kind kind)
+{
+#define TG_SORT_OF(kind, sort) [kind] = (sort),
+    static const tg_expr_sort sorts[] = {TG_EXPR_KINDS(TG_SORT_OF)};
+    return sorts[kind];
+}
 
 /* Both ends are included. -TG_UNBOUNDED and TG_UNBOUNDED stand for no bound. */
 #define TG_UNBOUNDED INT64_MAX
@@ -181,12 +198,12 @@ static inline bool tg_expr_is(tg_expr e, int64_t value)
 
 static inline bool tg_expr_is_real(tg_expr e)
 {
-    return e->kind >= TG_EXPR_REAL;
+    return tg_sort_of(e->kind) == TG_REAL_SORT;
 }
 
 static inline bool tg_expr_is_condition(tg_expr e)
 {
-    return e->kind >= TG_EXPR_NONNEGATIVE && e->kind <= TG_EXPR_REAL_EQUAL;
+    return tg_sort_of(e->kind) == TG_COMPARISON_SORT || tg_sort_of(e->kind) == TG_CONDITION_SORT;
 }
 
 /* Whether it holds no symbol. */

@@ -68,7 +68,7 @@ void tg_learn(tg_shapes *s, tg_expr condition)
         tg_learn(s, condition->args[1]);
         return;
     }
-    if (condition->kind >= TG_EXPR_NONNEGATIVE && condition->kind <= TG_EXPR_NONZERO)
+    if (tg_sort_of(condition->kind) == TG_COMPARISON_SORT)
         learn_comparison(s, condition);
     narrow(s, condition, 1, 1);
     TG_PUSH(s->arena, s->facts, condition);

@@ -6,7 +6,7 @@
 #include "support/text.h"
 #include "symshape/polynomial.h"
 
-typedef enum { OR, AND, COMPARISON, SUM, PRODUCT, ATOM } precedence;
+typedef enum { OR = 0, AND = 1, COMPARISON = 2, SUM = 3, PRODUCT = 4, ATOM = 5 } precedence;
 
 typedef struct {
     tg_text text;
@@ -58,7 +58,7 @@ static precedence level_of(const printer *p, tg_expr e)
         return tg_expr_is_number(e) && signbit(tg_expr_number(e)) ? SUM : ATOM;
     if (e->kind == TG_EXPR_SUM || e->kind == TG_EXPR_PRODUCT)
         return e->kind == TG_EXPR_SUM ? SUM : PRODUCT;
-    if (e->kind >= TG_EXPR_NONNEGATIVE && e->kind <= TG_EXPR_NONZERO)
+    if (tg_sort_of(e->kind) == TG_COMPARISON_SORT)
         return COMPARISON;
     return *spelling(p, e) == ' ' ? spellings[e->kind].level : ATOM;
 }
@@ -157,7 +157,7 @@ static void print_bare(printer *p, tg_expr e)
             tg_text_printf(&p->text, "%s", !i ? "" : p->is_c ? " * " : "*");
             print(p, e->args[i], ATOM);
         }
-    } else if (e->kind >= TG_EXPR_NONNEGATIVE && e->kind <= TG_EXPR_NONZERO) {
+    } else if (tg_sort_of(e->kind) == TG_COMPARISON_SORT) {
         print_comparison(p, e);
     } else {
         print_operation(p, e);

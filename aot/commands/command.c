@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/ops/op.h"
+#include "export/derive/registry.h"
 #include "support/log.h"
 #include "support/temporary.h"
 #include "support/version.h"

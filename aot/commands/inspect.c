@@ -155,8 +155,10 @@ static tg_member_use only_texts(const char *name, size_t size)
 
 static const char *read_from_archive(const tg_command *command, const char *path, tg_bytes file)
 {
-    static const char *const names[] = {TG_PACKAGE_MANIFEST, TG_PACKAGE_MANIFEST, TG_PACKAGE_GRAPH,
-                                        TG_PACKAGE_SOURCE};
+    static const char *const names[] = {[TG_SHOW_SUMMARY] = TG_PACKAGE_MANIFEST,
+                                        [TG_SHOW_JSON] = TG_PACKAGE_MANIFEST,
+                                        [TG_SHOW_GRAPH] = TG_PACKAGE_GRAPH,
+                                        [TG_SHOW_SOURCE] = TG_PACKAGE_SOURCE};
     tg_members members;
     if (!tg_zip_read(command->arena, file, path, only_texts, &members, command->error))
         return NULL;
@@ -173,7 +175,7 @@ static const char *read_from_library(const tg_command *command, const char *path
     const char *problem, *manifest = tg_library_manifest(file.data, file.size, &problem);
     if (!manifest)
         tg_error_set(command->error, TG_MALFORMED, "%s %s", path, problem);
-    else if (command->showing > TG_SHOW_JSON)
+    else if (command->showing == TG_SHOW_GRAPH || command->showing == TG_SHOW_SOURCE)
         tg_error_set(command->error, TG_BAD_ARGUMENT,
                      "a bare .so has no graph or source: export the model to a .tgx");
     return command->error->status ? NULL : manifest;

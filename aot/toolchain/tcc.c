@@ -147,9 +147,8 @@ static bool run_once(tg_arena *arena, const tg_program *program, const void *wei
  */
 static void add_functions(TCCState *tcc)
 {
-#define BOTH_NAMES(name) #name, #name "f",
-    static const char *const names[] = {"memset", "memcpy", "memmove",
-                                        TG_LIBM(BOTH_NAMES, BOTH_NAMES)};
+#define BOTH_NAMES(op, name, ...) #name, #name "f",
+    static const char *const names[] = {"memset", "memcpy", "memmove", TG_LIBM(BOTH_NAMES)};
     for (size_t i = 0; i < TG_COUNT(names); i++)
         tcc_add_symbol(tcc, names[i], dlsym(RTLD_DEFAULT, names[i]));
 }

@@ -31,7 +31,7 @@ enum { BUNDLE_FORMAT = 1, HASH_DIGITS = 16 };
 
 /* ---- Records ---- */
 
-static const char *const algorithms[] = {"any", "direct", "winograd", "bands"};
+static const tg_kind algorithms[] = {TG_ALGORITHMS(TG_KIND)};
 
 static const char *key_of(tg_arena *arena, const tg_record *r)
 {
@@ -41,7 +41,7 @@ static const char *key_of(tg_arena *arena, const tg_record *r)
 
 static const char *method_text(tg_arena *arena, tg_method m)
 {
-    return tg_format(arena, "%s%s%s", algorithms[m.algorithm],
+    return tg_format(arena, "%s%s%s", algorithms[m.algorithm].name,
                      m.rows ? tg_format(arena, ", %d rows", m.rows) : "",
                      m.depth ? tg_format(arena, ", depth %d", m.depth) : "");
 }
@@ -57,8 +57,8 @@ static json_t *record_json(tg_arena *arena, const tg_record *r)
 {
     return json_pack("{ss ss sI sI ss si si sI sI sI ss}", "op", r->op, "cpu", r->cpu, "threads",
                      (json_int_t)r->threads, "kernel_version", (json_int_t)r->kernel_version,
-                     "algorithm", algorithms[r->method.algorithm], "rows", r->method.rows, "depth",
-                     r->method.depth, "nanoseconds", (json_int_t)r->nanoseconds,
+                     "algorithm", algorithms[r->method.algorithm].name, "rows", r->method.rows,
+                     "depth", r->method.depth, "nanoseconds", (json_int_t)r->nanoseconds,
                      "default_nanoseconds", (json_int_t)r->default_nanoseconds, "budget",
                      (json_int_t)r->budget, "check", check_of(arena, r));
 }
@@ -74,7 +74,7 @@ static bool record_from(tg_arena *arena, json_t *json, tg_record *out)
                     "default_nanoseconds", &numbers[3], "budget", &numbers[4], "check", &check))
         return false;
     for (size_t i = 0; i < TG_COUNT(algorithms); i++)
-        if (strcmp(algorithm, algorithms[i]) == 0)
+        if (strcmp(algorithm, algorithms[i].name) == 0)
             method.algorithm = (tg_algorithm)i;
     *out = (tg_record){tg_format(arena, "%s", op),
                        tg_format(arena, "%s", cpu),

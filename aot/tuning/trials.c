@@ -32,7 +32,6 @@ static void append_sizes(tg_text *text, const char *label, const int64_t sizes[3
 
 const char *tg_work_text(tg_arena *arena, const tg_chain *work)
 {
-    static const char *const kinds[] = {"product", "depthwise", "max pool"};
     const tg_conv *first = &work->stages[0].layer;
     tg_text text = {.arena = arena};
     tg_text_printf(&text, "%s, batch %" PRId64 ",", tg_precision_name(first->precision),
@@ -40,8 +39,8 @@ const char *tg_work_text(tg_arena *arena, const tg_chain *work)
     append_sizes(&text, "input", first->window.input, -1);
     for (const tg_stage *stage = work->stages; stage < work->stages + work->count; stage++) {
         const tg_conv *c = &stage->layer;
-        tg_text_printf(&text, ", %s %" PRId64 " to %" PRId64, kinds[stage->kind], c->channels,
-                       c->filters);
+        tg_text_printf(&text, ", %s %" PRId64 " to %" PRId64,
+                       TG_ROWS(TG_STAGE_KINDS)[stage->kind].name, c->channels, c->filters);
         if (stage->kind == TG_STAGE_CONV && c->groups > 1)
             tg_text_printf(&text, " groups %" PRId64, c->groups);
         append_sizes(&text, "kernel", c->window.kernel, 1);

@@ -2,24 +2,24 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "codegen/lower/lowering.h"
+#include "codegen/emit/writer.h"
 #include "symshape/print.h"
 
 /* A call of run->refuse in the making. */
 typedef struct {
-    tg_lowering *l;
+    tg_writer *w;
     tg_text format, arguments;
 } refusal;
 
-static refusal refusal_new(tg_lowering *l)
+static refusal refusal_new(tg_writer *w)
 {
-    return (refusal){l, {.arena = l->arena}, {.arena = l->arena}};
+    return (refusal){w, {.arena = w->arena}, {.arena = w->arena}};
 }
 
 /* Adds text, in which a '%' is only that. */
 static TG_PRINTF(2) void say(refusal *r, const char *format, ...)
 {
-    tg_text text = {.arena = r->l->arena};
+    tg_text text = {.arena = r->w->arena};
     va_list arguments;
     va_start(arguments, format);
     tg_text_vprintf(&text, format, arguments);
@@ -40,7 +40,7 @@ static void show_size(refusal *r, tg_expr size)
     if (tg_expr_is_int(size))
         say(r, "%" PRId64, size->value);
     else
-        show(r, tg_scalar_c(r->l, TG_INT64, size));
+        show(r, tg_scalar_c(r->w, TG_INT64, size));
 }
 
 const char *tg_place_in_model(tg_arena *arena, const char *before, const tg_origin *origin)
@@ -54,16 +54,16 @@ const char *tg_place_in_model(tg_arena *arena, const char *before, const tg_orig
 
 static void say_where(refusal *r, const char *before, const tg_origin *origin)
 {
-    say(r, "%s", tg_place_in_model(r->l->arena, before, origin));
+    say(r, "%s", tg_place_in_model(r->w->arena, before, origin));
 }
 
 static void refuse_if(refusal *r, const char *condition)
 {
-    tg_line(r->l, "if (%s) {", condition);
-    tg_line(r->l, "    run->refuse(run, %s%s);", tg_quote_c(r->l->arena, r->format.data),
+    tg_line(r->w, "if (%s) {", condition);
+    tg_line(r->w, "    run->refuse(run, %s%s);", tg_quote_c(r->w->arena, r->format.data),
             tg_text_string(&r->arguments));
-    tg_line(r->l, "    return;");
-    tg_line(r->l, "}");
+    tg_line(r->w, "    return;");
+    tg_line(r->w, "}");
 }
 
 /* The input that `x` rearranges or converts, or NULL. */
@@ -74,16 +74,14 @@ static const char *input_behind(const tg_graph *graph, tg_value x)
     return x->primitive == TG_INPUT ? graph->inputs.items[x->as.index].name : NULL;
 }
 
-void tg_lower_check(tg_lowering *l, tg_value node)
+void tg_write_check(tg_writer *w, tg_value node, const tg_place *values)
 {
     tg_value x = node->operands[0];
-    const tg_place *values = tg_dense_place(l, x);
-    const char *input = input_behind(l->graph, x);
-    tg_begin_step(l, "check");
-    tg_line(l, "const int64_t *bad = run->kernels->find_outside(%s, %s, %s, %s);",
-            tg_address_c(l, values), tg_size_c(l, tg_shape_count(l->s, &x->shape)),
-            tg_size_c(l, node->as.check.min), tg_size_c(l, node->as.check.max));
-    refusal r = refusal_new(l);
+    const char *input = input_behind(w->graph, x);
+    tg_line(w, "const int64_t *bad = run->kernels->find_outside(%s, %s, %s, %s);",
+            tg_address_c(w, values), tg_size_c(w, tg_shape_count(w->s, &x->shape)),
+            tg_size_c(w, node->as.check.min), tg_size_c(w, node->as.check.max));
+    refusal r = refusal_new(w);
     if (node->as.check.subject) {
         say(&r, input ? "%s holds " : "%s is ", input ? input : node->as.check.subject);
         show(&r, "*bad");
@@ -102,70 +100,70 @@ void tg_lower_check(tg_lowering *l, tg_value node)
  */
 static void say_first_use(refusal *r, size_t input)
 {
-    const tg_terminal *terminal = &r->l->graph->inputs.items[input];
-    say_where(r, tg_format(r->l->arena, "; %s is first used at", terminal->name),
+    const tg_terminal *terminal = &r->w->graph->inputs.items[input];
+    say_where(r, tg_format(r->w->arena, "; %s is first used at", terminal->name),
               terminal->first_use);
 }
 
-static const char *binding_c(tg_lowering *l, const tg_binding *binding)
+static const char *binding_c(tg_writer *w, const tg_binding *binding)
 {
     if (binding->axis == TG_NO_AXIS)
-        return tg_format(l->arena, "*(const int64_t *)run->input[%zu]", binding->input);
-    return tg_format(l->arena, "run->shape[%zu][%d]", binding->input, binding->axis);
+        return tg_format(w->arena, "*(const int64_t *)run->input[%zu]", binding->input);
+    return tg_format(w->arena, "run->shape[%zu][%d]", binding->input, binding->axis);
 }
 
 /* Says "x.shape[0] is 5 (dim0)" for each dimension of `e`, and the like of its symbols from data.
  * Returns the last dimension's binding. */
 static const tg_binding *say_dims(refusal *r, tg_expr e)
 {
-    tg_lowering *l = r->l;
-    bool *used = TG_NEW(l->arena, bool, l->s->symbols.count);
+    tg_writer *w = r->w;
+    bool *used = TG_NEW(w->arena, bool, w->s->symbols.count);
     tg_expr_mark_symbols(e, used);
     const tg_binding *last = NULL;
-    TG_EACH(binding, l->graph->bindings) {
+    TG_EACH(binding, w->graph->bindings) {
         if (!binding->defines || !used[binding->defines->index])
             continue;
         say(r, "%s%s is ", last ? " and " : "", binding->defines->source);
-        show(r, binding_c(l, binding));
+        show(r, binding_c(w, binding));
         if (strcmp(binding->defines->source, binding->defines->name) != 0)
-            say(r, " (%s)", tg_expr_text(l->arena, binding->expr));
+            say(r, " (%s)", tg_expr_text(w->arena, binding->expr));
         last = binding;
     }
     const char *joint = last ? " and " : "";
-    TG_EACH(at, l->s->symbols) {
+    TG_EACH(at, w->s->symbols) {
         const tg_symbol *symbol = *at;
         if (!used[symbol->index] || !symbol->expr->is_from_data)
             continue;
         say(r, "%s%s, %s, is ", joint, symbol->name, symbol->source);
         tg_text_printf(&r->format, "%s", tg_expr_is_real(symbol->expr) ? "%g" : "%ld");
-        tg_text_printf(&r->arguments, ", %s", tg_size_c(l, symbol->expr));
+        tg_text_printf(&r->arguments, ", %s", tg_size_c(w, symbol->expr));
         joint = " and ";
     }
     return last;
 }
 
-static void define_dim(tg_lowering *l, const tg_binding *binding)
+static void define_dim(tg_writer *w, const tg_binding *binding)
 {
     int64_t factor, offset;
     size_t index = tg_expr_as_linear(binding->expr, &factor, &offset)->index;
-    const char *value = binding_c(l, binding);
+    const char *value = binding_c(w, binding);
     if (factor != 1 || offset)
-        value = tg_format(l->arena, "tg_floordiv(%s - (%" PRId64 "), %" PRId64 ")", value, offset,
+        value = tg_format(w->arena, "tg_floordiv(%s - (%" PRId64 "), %" PRId64 ")", value, offset,
                           factor);
-    tg_line(l, "const int64_t %s = run->dim[%zu] = %s;", l->dim_names[index], index, value);
+    tg_line(w, "const int64_t %s = run->dim[%zu] = %s;", w->dim_names[index], index, value);
 }
 
-static void check_binding(tg_lowering *l, const tg_binding *binding)
+static void check_binding(tg_writer *w, const tg_binding *binding)
 {
-    refusal r = refusal_new(l);
-    const char *given = binding_c(l, binding), *rule = tg_expr_text(l->arena, binding->expr);
-    const char *condition = tg_format(l->arena, "%s != %s", given, tg_size_c(l, binding->expr));
-    say(&r, "%s is ", tg_binding_text(l->graph, binding));
+    refusal r = refusal_new(w);
+    const char *given = binding_c(w, binding), *rule = tg_expr_text(w->arena, binding->expr);
+    const char *condition = tg_format(w->arena, "%s != %s", given, tg_size_c(w, binding->expr));
+    say(&r, "%s is ", tg_binding_text(w->graph, binding));
     show(&r, given);
     if (binding->defines) {
         say(&r, ", but it must be %s for a whole %s of at least 0", rule, binding->defines->name);
         condition =
-            tg_format(l->arena, "%s || %s < 0", condition, l->dim_names[binding->defines->index]);
+            tg_format(w->arena, "%s || %s < 0", condition, w->dim_names[binding->defines->index]);
     } else if (tg_expr_is_int(binding->expr)) {
         say(&r, ", but the model takes %s", rule);
     } else {
@@ -176,14 +174,14 @@ static void check_binding(tg_lowering *l, const tg_binding *binding)
     refuse_if(&r, condition);
 }
 
-static void check_guard(tg_lowering *l, const tg_guard *guard)
+void tg_write_guard(tg_writer *w, const tg_guard *guard)
 {
-    refusal r = refusal_new(l);
+    refusal r = refusal_new(w);
     const tg_binding *binding = say_dims(&r, guard->condition);
-    const char *rule = tg_expr_text(l->arena, guard->condition);
+    const char *rule = tg_expr_text(w->arena, guard->condition);
     if (guard->kind == TG_GUARD_RANGE)
-        say(&r, ", but %s must be %s", tg_expr_text(l->arena, guard->subject),
-            tg_range_text(l->arena, guard->range));
+        say(&r, ", but %s must be %s", tg_expr_text(w->arena, guard->subject),
+            tg_range_text(w->arena, guard->range));
     else if (guard->kind == TG_GUARD_NEEDED)
         say(&r, ", but the model needs %s %s", rule, guard->reason);
     else
@@ -191,41 +189,35 @@ static void check_guard(tg_lowering *l, const tg_guard *guard)
             ", but the model was traced for %s (either its code branches on this, or PyTorch's "
             "tracer assumed it: the archive does not say which)",
             rule);
-    if (guard->kind == TG_GUARD_RANGE && tg_is_assumed_size(l->graph, guard->subject))
+    if (guard->kind == TG_GUARD_RANGE && tg_is_assumed_size(w->graph, guard->subject))
         say(&r, " (for a size of 1, trace from Python or with Dim(min=1))");
     if (guard->origin)
         say_where(&r, ", at", guard->origin);
     else if (binding)
         say_first_use(&r, binding->input);
-    refuse_if(&r, tg_format(l->arena, "!(%s)", tg_size_c(l, guard->condition)));
+    refuse_if(&r, tg_format(w->arena, "!(%s)", tg_size_c(w, guard->condition)));
 }
 
-void tg_lower_requirement(tg_lowering *l, tg_value node)
+tg_function_body *tg_write_guards(tg_writer *w)
 {
-    tg_begin_step(l, "guard");
-    check_guard(l, node->as.guard);
-}
-
-tg_function_body *tg_write_guards(tg_lowering *l)
-{
-    tg_function_body *check = tg_begin_function(l);
-    TG_EACH(binding, l->graph->bindings)
+    tg_function_body *check = tg_begin_function(w);
+    TG_EACH(binding, w->graph->bindings)
         if (binding->defines)
-            define_dim(l, binding);
-    TG_EACH(binding, l->graph->bindings)
+            define_dim(w, binding);
+    TG_EACH(binding, w->graph->bindings)
         if (!binding->defines || !binding->expr->symbol)
-            check_binding(l, binding);
-    TG_EACH(guard, l->s->guards) {
+            check_binding(w, binding);
+    TG_EACH(guard, w->s->guards) {
         if ((*guard)->kind == TG_GUARD_RANGE)
-            check_guard(l, *guard);
+            tg_write_guard(w, *guard);
         else if (!(*guard)->is_deferred)
-            tg_size_c(l, (*guard)->condition); /* notes its terms */
+            tg_size_c(w, (*guard)->condition); /* notes its terms */
     }
-    TG_EACH(term, l->risky_terms)
-        tg_line(l, "if (!%s)\n        return;", tg_fits_c(l, *term));
-    TG_EACH(guard, l->s->guards)
+    TG_EACH(term, w->risky_terms)
+        tg_line(w, "if (!%s)\n        return;", tg_fits_c(w, *term));
+    TG_EACH(guard, w->s->guards)
         if ((*guard)->kind != TG_GUARD_RANGE && !(*guard)->is_deferred)
-            check_guard(l, *guard);
-    memset(check->uses_dim, 0, l->s->symbols.count); /* it defines them itself */
+            tg_write_guard(w, *guard);
+    memset(check->uses_dim, 0, w->s->symbols.count); /* it defines them itself */
     return check;
 }

@@ -1,58 +1,137 @@
-/* Writes the calls of the runtime's loop, which does every copy, gather and pointwise op. */
-#include "codegen/lower/lowering.h"
+/* Writes the calls of the runtime's loop, and the functions that are their bodies. */
+#include "codegen/emit/writer.h"
+
+static const char *strip_c(tg_writer *w, tg_strip strip)
+{
+    if (strip.kind == TG_LITERAL_STRIP)
+        return tg_scalar_c(w, strip.dtype, strip.literal);
+    if (strip.kind == TG_TEMPORARY_STRIP)
+        return tg_format(w->arena, "t%zu", strip.index);
+    return strip.index ? tg_format(w->arena, "x%zu", strip.index - 1) : "y";
+}
+
+static void write_routine(tg_writer *w, tg_text *out, const tg_instruction *instruction)
+{
+    const tg_function *function = &instruction->function;
+    tg_text_printf(out, "    k->%s(n, %s", instruction->routine, strip_c(w, instruction->result));
+    for (size_t i = 0; i < instruction->operand_count; i++)
+        tg_text_printf(out, ", %s", strip_c(w, instruction->operands[i]));
+    if (tg_pointwise_ops[function->op].routine == TG_BOUNDED)
+        tg_text_printf(out, ", %s, %s", tg_float_c(w, function->min), tg_float_c(w, function->max));
+    tg_text_printf(out, ");\n");
+}
+
+/* As in tables/pointwise.h. */
+static const char *formula_of(tg_arena *arena, const tg_instruction *instruction)
+{
+    const tg_pointwise_info *op = &tg_pointwise_ops[instruction->function.op];
+    const tg_dtype dtype = instruction->result.dtype;
+    const char *formula = tg_dtype_is_float(dtype) ? op->of_reals : op->of_integers;
+    if (dtype == TG_BOOL && !(op->traits & (TG_COMPARES | TG_KEEPS_TRUTHS)))
+        return tg_format(arena, "(%s) != 0", formula);
+    if (instruction->function.op == TG_CAST && tg_dtypes[dtype].dlpack_code == TG_UNSIGNED_CODE)
+        return "(int64_t)$0"; /* as PyTorch does, so that -1.0 wraps around */
+    return formula;
+}
+
+static void write_formula(tg_writer *w, tg_text *out, const tg_instruction *instruction)
+{
+    tg_text_printf(out, "    for (int64_t i = 0; i < n; i++)\n        %s[i] = ",
+                   strip_c(w, instruction->result));
+    for (const char *at = formula_of(w->arena, instruction); *at; at++) {
+        if (*at != '$') {
+            tg_text_append(out, at, 1);
+        } else if (*++at == 'f') {
+            tg_text_append(out, at, instruction->result.dtype == TG_FLOAT32);
+        } else {
+            const tg_strip strip = instruction->operands[*at - '0'];
+            tg_text_printf(out, strip.kind == TG_LITERAL_STRIP ? "%s" : "%s[i]", strip_c(w, strip));
+        }
+    }
+    tg_text_printf(out, ";\n");
+}
+
+static const tg_dtype_info *dtype_of(const tg_loop_operand *operand)
+{
+    return &tg_dtypes[operand->place ? operand->place->buffer->dtype : operand->dtype];
+}
+
+/* Loops that compute the same share one function. */
+static const char *body_name(tg_writer *w, const tg_fused_loop *loop)
+{
+    tg_text body = {.arena = w->arena};
+    for (size_t i = 0; i < loop->operands.count; i++)
+        tg_text_printf(&body, "    %s%s *%s = strip[%zu];\n", i ? "const " : "",
+                       dtype_of(&loop->operands.items[i])->c_type,
+                       strip_c(w, (tg_strip){TG_OPERAND_STRIP, .index = i}), i);
+    for (size_t i = 0; i < loop->temporaries.count; i++)
+        tg_text_printf(&body, "    %s t%zu[TG_STRIP];\n",
+                       tg_dtypes[loop->temporaries.items[i]].c_type, i);
+    TG_EACH(instruction, loop->instructions)
+        (instruction->routine ? write_routine : write_formula)(w, &body, instruction);
+    if (!tg_map_get(&w->body_names, body.data)) {
+        char *name = tg_format(w->arena, "body_%zu", w->body_names.count);
+        tg_map_put(&w->body_names, body.data, name);
+        tg_text_printf(
+            &w->bodies,
+            "static void %s(const tg_kernels *k, int64_t n, void *const *strip)\n{\n%s}\n\n", name,
+            body.data);
+    }
+    return tg_map_get(&w->body_names, body.data);
+}
 
 /* `values` goes by the axes of `shape`. Those of size 1 are left out. */
-static const char *along_axes(tg_lowering *l, const tg_shape *shape, const tg_expr *values)
+static const char *along_axes(tg_writer *w, const tg_shape *shape, const tg_expr *values)
 {
     tg_shape kept = {0};
     for (int axis = 0; axis < shape->rank; axis++)
         if (!tg_expr_is(shape->sizes[axis], 1))
             kept.sizes[kept.rank++] = values[axis];
-    return tg_sizes_c(l, kept.sizes, kept.rank);
+    return tg_sizes_c(w, kept.sizes, kept.rank);
 }
 
-static void write_index(tg_lowering *l, const tg_shape *shape, tg_loop_operand operand)
+/* What the operand's row points to. */
+static void declare_operand(tg_writer *w, const tg_fused_loop *loop, size_t i)
 {
-    const tg_layout *indexed = &operand.place->layout;
-    tg_line(l, "const tg_loop_index index = {%s, %s, %s, %s};", tg_address_c(l, operand.index),
-            tg_size_c(l, indexed->shape.sizes[0]), tg_size_c(l, indexed->strides[0]),
-            along_axes(l, shape, operand.index->layout.strides));
+    const tg_loop_operand *operand = &loop->operands.items[i];
+    if (!operand->place)
+        tg_line(w, "const %s scalar%zu = %s;", dtype_of(operand)->c_type, i,
+                tg_scalar_c(w, operand->dtype, operand->scalar));
+    else if (operand->index)
+        tg_line(w, "const tg_loop_index index = {%s, %s, %s, %s};", tg_address_c(w, operand->index),
+                tg_size_c(w, operand->place->layout.shape.sizes[0]),
+                tg_size_c(w, operand->place->layout.strides[0]),
+                along_axes(w, &loop->shape, operand->index->layout.strides));
 }
 
-static void write_operand(tg_lowering *l, const tg_shape *shape, tg_loop_operand operand)
+static void write_operand(tg_writer *w, const tg_fused_loop *loop, size_t i)
 {
-    if (operand.local) {
-        tg_line(l, "    {&%s, sizeof %s},", operand.local, operand.local);
-        return;
-    }
-    const tg_place *place = operand.place;
-    tg_line(l, "    {%s, %d, %s%s},", tg_address_c(l, place), tg_dtypes[place->buffer->dtype].bytes,
-            along_axes(l, shape, place->layout.strides + (operand.index != NULL)),
-            operand.index ? ", &index" : "");
+    const tg_loop_operand *operand = &loop->operands.items[i];
+    if (!operand->place)
+        tg_line(w, "    {&scalar%zu, %d},", i, dtype_of(operand)->bytes);
+    else
+        tg_line(
+            w, "    {%s, %d, %s%s},", tg_address_c(w, operand->place), dtype_of(operand)->bytes,
+            along_axes(w, &loop->shape, operand->place->layout.strides + (operand->index != NULL)),
+            operand->index ? ", &index" : "");
 }
 
-void tg_write_loop(tg_lowering *l, const tg_shape *shape, const tg_loop_operand *operands,
-                   size_t count, const char *body, int cost)
+void tg_write_loop(tg_writer *w, const tg_fused_loop *loop)
 {
+    const tg_shape *shape = &loop->shape;
     int rank = 0;
     for (int axis = 0; axis < shape->rank; axis++)
         rank += !tg_expr_is(shape->sizes[axis], 1);
-    for (size_t i = 0; i < count; i++)
-        if (operands[i].index)
-            write_index(l, shape, operands[i]);
-    tg_line(l, "const tg_operand operands[] = {");
-    for (size_t i = 0; i < count; i++)
-        write_operand(l, shape, operands[i]);
-    tg_line(l, "};");
-    tg_line(l, "const tg_loop loop = {.rank = %d, .shape = %s, .body = %s, .cost = %d,", rank,
-            along_axes(l, shape, shape->sizes), body, cost);
-    tg_line(l, "                      .operand_count = %zu, .operands = operands};", count);
-    tg_line(l, "run->kernels->loop(run, &loop);");
-}
-
-void tg_write_copy(tg_lowering *l, const char *what, tg_loop_operand to, tg_loop_operand from)
-{
-    tg_begin_step(l, what);
-    tg_write_loop(l, &(to.index ? from : to).place->layout.shape, (tg_loop_operand[]){to, from}, 2,
-                  "0", 0);
+    for (size_t i = 0; i < loop->operands.count; i++)
+        declare_operand(w, loop, i);
+    tg_line(w, "const tg_operand operands[] = {");
+    for (size_t i = 0; i < loop->operands.count; i++)
+        write_operand(w, loop, i);
+    tg_line(w, "};");
+    tg_line(w, "const tg_loop loop = {.rank = %d, .shape = %s, .body = %s, .cost = %d,", rank,
+            along_axes(w, shape, shape->sizes), loop->instructions.count ? body_name(w, loop) : "0",
+            loop->cost);
+    tg_line(w, "                      .operand_count = %zu, .operands = operands};",
+            loop->operands.count);
+    tg_line(w, "run->kernels->loop(run, &loop);");
 }

@@ -70,7 +70,8 @@ static json_t *describe_dims(const tg_graph *graph)
 
 static json_t *describe_guards(const tg_graph *graph)
 {
-    static const char *const kinds[] = {"range", "recorded", "needed"};
+    static const char *const kinds[] = {
+        [TG_GUARD_RANGE] = "range", [TG_GUARD_RECORDED] = "recorded", [TG_GUARD_NEEDED] = "needed"};
     tg_arena *arena = graph->arena;
     json_t *list = json_array();
     tg_guards guards = tg_graph_guards(graph);
@@ -92,7 +93,7 @@ static json_t *describe_custom_ops(const tg_graph *graph)
     json_t *list = json_array();
     TG_EACH(node, graph->nodes) {
         const tg_callee *callee = (*node)->primitive == TG_INVOKE ? (*node)->as.callee : NULL;
-        if (callee && callee->provider >= TG_FROM_SOURCE)
+        if (callee && (callee->provider == TG_FROM_SOURCE || callee->provider == TG_FROM_HOST))
             json_array_append_new(
                 list,
                 json_pack(

@@ -1,48 +1,80 @@
 /* Puts the generated file together. */
 #include <inttypes.h>
 
-#include "codegen/lower/lowering.h"
+#include "codegen/emit/writer.h"
 
-static void declare_buffer(tg_text *out, const tg_use *use)
-{
-    static const char *const homes[] = {"slot", "input", "state", "output"};
-    const tg_buffer *buffer = use->buffer;
-    const char *type = tg_dtypes[buffer->dtype].c_type, *name = buffer->name;
-    if (buffer->home == TG_IN_WEIGHTS) {
-        tg_text_printf(out, "    const %s *%s = (const %s *)(run->weights + %" PRId64 ");\n", type,
-                       name, type, buffer->index);
-        return;
-    }
-    const char *home =
-        tg_format(out->arena, "run->%s[%" PRId64 "]", homes[buffer->home], buffer->index);
-    if (use->is_by_home)
-        tg_text_printf(out, "    void **%s = &%s;\n", name, home);
-    else if (use->bytes)
-        tg_text_printf(out,
-                       "    %s *%s = run->reserve(run, &%s, %s);\n    if (!%s)\n        return;\n",
-                       type, name, home, use->bytes, name);
-    else
-        tg_text_printf(out, "    %s *%s = %s;\n", type, name, home);
-}
-
-static void write_function(const tg_lowering *l, tg_text *out, const char *signature,
+static void write_function(const tg_writer *w, tg_text *out, const char *signature,
                            const tg_function_body *body)
 {
-    if (body->what)
-        tg_text_printf(out, "/* %s%s%s */\n", tg_quote_comment(l->arena, body->origin),
-                       *body->origin ? ": " : "", tg_quote_comment(l->arena, body->what));
     tg_text_printf(out, "static void %s\n{\n", signature);
-    for (size_t i = 0; i < l->s->symbols.count; i++)
+    for (size_t i = 0; i < w->s->symbols.count; i++)
         if (body->uses_dim[i])
             tg_text_printf(out,
-                           tg_expr_is_real(l->s->symbols.items[i]->expr)
+                           tg_expr_is_real(w->s->symbols.items[i]->expr)
                                ? "    const double %s = run->real[%zu];\n"
                                : "    const int64_t %s = run->dim[%zu];\n",
-                           l->dim_names[i], i);
-    tg_text_printf(out, "%s", tg_text_string(&body->checks));
-    TG_EACH(use, body->uses)
-        declare_buffer(out, use);
-    tg_text_printf(out, "%s}\n\n", tg_text_string(&body->code));
+                           w->dim_names[i], i);
+    tg_text_printf(out, "%s%s}\n\n", tg_text_string(&body->checks), tg_text_string(&body->code));
+}
+
+static const char *origin_of(const tg_writer *w, const tg_step *step)
+{
+    return tg_origin_text(w->arena, step->node ? step->node->origin : NULL);
+}
+
+/* Whether a size can overflow depends on the guards that have held so far, so the nodes are passed
+ * again. A check within a region may not have run after it. */
+static void write_steps(tg_writer *w, tg_text *out, tg_graph *graph, const tg_schedule *schedule)
+{
+    const tg_moment start = tg_now(w->s);
+    size_t passed = 0;
+    TG_EACH(at, schedule->steps) {
+        const tg_step *step = *at;
+        while (passed < (step->node ? step->node->id : graph->nodes.count)) {
+            tg_value node = graph->nodes.items[passed++];
+            if (node->primitive == TG_ELSE || node->primitive == TG_END)
+                w->checked_terms = (tg_map){.arena = w->arena};
+            tg_graph_pass(graph, node);
+        }
+        const char *origin = tg_quote_comment(w->arena, origin_of(w, step));
+        tg_text_printf(out, "/* %s%s%s */\n", origin, *origin ? ": " : "",
+                       tg_quote_comment(w->arena, step->title));
+        write_function(w, out, tg_format(w->arena, "step_%zu(tg_run *run)", step->number),
+                       tg_write_step(w, step));
+    }
+    while (passed < graph->nodes.count)
+        tg_graph_pass(graph, graph->nodes.items[passed++]);
+    tg_forget_since(w->s, start);
+}
+
+static tg_function_body *write_plan(tg_writer *w, const tg_schedule *schedule)
+{
+    tg_function_body *plan = tg_begin_function(w);
+    TG_EACH(output, schedule->outputs)
+        if (!(*output)->grows)
+            tg_line(w, "output_bytes[%" PRId64 "] = %s;", (*output)->index,
+                    tg_size_c(w, tg_buffer_bytes(w->s, *output)));
+    for (size_t i = 0; i < schedule->slots.count; i++) {
+        const char *largest = NULL;
+        TG_EACH(bytes, schedule->slots.items[i].bytes)
+            largest = largest ? tg_format(w->arena, "tg_max(%s, %s)", largest, tg_size_c(w, *bytes))
+                              : tg_size_c(w, *bytes);
+        if (largest)
+            tg_line(w, "slot_bytes[%zu] = %s;", i, largest);
+    }
+    return plan;
+}
+
+/* Sizes from data need no check by now: they are those of a buffer that has been filled. */
+static tg_function_body *write_output_shapes(tg_writer *w)
+{
+    tg_function_body *describe = tg_begin_function(w);
+    size_t next = 0;
+    TG_EACH(output, w->graph->outputs)
+        for (int axis = 0; axis < tg_rank(output->value); axis++)
+            tg_line(w, "sizes[%zu] = %s;", next++, tg_size_c(w, output->value->shape.sizes[axis]));
+    describe->checks = (tg_text){.arena = w->arena};
+    return describe;
 }
 
 /* Each table ends with a row of zeros, since C has no empty ones. */
@@ -59,39 +91,33 @@ static void write_ports(tg_text *out, const char *name, const tg_terminals *term
     tg_text_printf(out, "    {0},\n};\n\n");
 }
 
-static void write_states(tg_lowering *l, tg_text *out)
+static void write_states(const tg_writer *w, tg_text *out, const tg_schedule *schedule)
 {
     tg_text_printf(out, "static const tg_state states[] = {\n");
-    TG_EACH(state, l->graph->states) {
-        size_t bytes = tg_shape_count(l->s, &state->value->shape)->value *
-                       tg_dtypes[state->value->dtype].bytes;
-        tg_text_printf(out, "    {.offset = %" PRId64 ", .bytes = %zu}, /* %s */\n",
-                       tg_weight_offset(l, state->initial, bytes), bytes,
-                       tg_quote_comment(l->arena, state->name));
+    for (size_t i = 0; i < schedule->states.count; i++) {
+        const tg_buffer *first = schedule->states.items[i];
+        tg_text_printf(out, "    {.offset = %" PRId64 ", .bytes = %" PRId64 "}, /* %s */\n",
+                       first->index, tg_buffer_bytes(w->s, first)->value,
+                       tg_quote_comment(w->arena, w->graph->states.items[i].name));
     }
     tg_text_printf(out, "    {0},\n};\n\n");
 }
 
-static void write_steps(const tg_lowering *l, tg_text *out)
+static void write_tables(const tg_writer *w, tg_text *out, const tg_schedule *schedule)
 {
-    tg_text_printf(out, "static const tg_step steps[] = {\n");
-    for (size_t i = 0; i < l->steps.count; i++)
-        tg_text_printf(out, "    {step_%zu, %s, %s},\n", i,
-                       tg_quote_c(l->arena, l->steps.items[i]->what),
-                       tg_quote_c(l->arena, l->steps.items[i]->origin));
-    tg_text_printf(out, "    {0},\n};\n\n");
-}
-
-static void write_program(tg_lowering *l, tg_text *out)
-{
-    const tg_graph *graph = l->graph;
+    const tg_graph *graph = w->graph;
     write_ports(out, "inputs", &graph->inputs);
     write_ports(out, "outputs", &graph->outputs);
-    write_states(l, out);
-    write_steps(l, out);
+    write_states(w, out, schedule);
+    tg_text_printf(out, "static const tg_compiled_step steps[] = {\n");
+    TG_EACH(step, schedule->steps)
+        tg_text_printf(out, "    {step_%zu, %s, %s},\n", (*step)->number,
+                       tg_quote_c(w->arena, (*step)->title),
+                       tg_quote_c(w->arena, origin_of(w, *step)));
+    tg_text_printf(out, "    {0},\n};\n\n");
     tg_text_printf(out, "static const char *const host_ops[] = {");
-    TG_EACH(name, l->host_ops)
-        tg_text_printf(out, "%s, ", tg_quote_c(l->arena, *name));
+    TG_EACH(name, w->host_ops)
+        tg_text_printf(out, "%s, ", tg_quote_c(w->arena, *name));
     tg_text_printf(
         out,
         "0};\n\n"
@@ -102,55 +128,53 @@ static void write_program(tg_lowering *l, tg_text *out)
         "    .inputs = inputs, .outputs = outputs, .states = states, .host_ops = host_ops,\n"
         "    .check = check, .plan = plan, .steps = steps, .describe = describe,\n"
         "};\n",
-        graph->inputs.count, graph->outputs.count, graph->states.count, l->s->symbols.count,
-        l->slots.count, l->steps.count - l->undos.count, l->undos.count, l->first_final_step);
+        graph->inputs.count, graph->outputs.count, graph->states.count, w->s->symbols.count,
+        schedule->slots.count, schedule->steps.count - schedule->undo_count, schedule->undo_count,
+        schedule->first_final_step);
 }
 
-static void emit(tg_builder *b, void *lowering)
-{
-    tg_lowering *l = lowering;
-    l->b = b;
-    tg_name_dims(l);
-    tg_lower(l);
-    const tg_function_body *plan = tg_plan_memory(l), *describe = tg_write_output_shapes(l);
-    const tg_function_body *check = l->weights_base ? tg_begin_function(l) : tg_write_guards(l);
+typedef struct {
+    tg_choices choices;
+    const void *weights_base;
+    tg_code *code;
+} request;
 
-    tg_text out = {.arena = l->arena};
+static void emit(tg_builder *b, void *context)
+{
+    const request *given = context;
+    *given->code = (tg_code){0};
+    tg_schedule schedule = tg_lower(b, given->choices, given->weights_base, given->code);
+    tg_plan_memory(b, &schedule);
+
+    tg_writer writer = tg_writer_new(b->graph), *w = &writer;
+    tg_text steps = {.arena = b->arena}, out = {.arena = b->arena};
+    write_steps(w, &steps, b->graph, &schedule);
+    const tg_function_body *plan = write_plan(w, &schedule), *describe = write_output_shapes(w);
+    const tg_function_body *check = given->weights_base ? tg_begin_function(w) : tg_write_guards(w);
+
     tg_text_printf(
         &out,
-        "/* Generated by tgexport. It follows runtime/program.h and runtime/scalar.h. */\n\n");
-    tg_text_printf(&out, "%s", tg_text_string(&l->sizes));
-    write_function(l, &out, "check(tg_run *run)", check);
-    write_function(l, &out, "plan(const tg_run *run, double *output_bytes, double *slot_bytes)",
+        "/* Generated by tgexport. It follows runtime/program.h and runtime/scalar.h. */\n\n%s",
+        tg_text_string(&w->sizes));
+    write_function(w, &out, "check(tg_run *run)", check);
+    write_function(w, &out, "plan(const tg_run *run, double *output_bytes, double *slot_bytes)",
                    plan);
-    tg_text_printf(&out, "%s", tg_text_string(&l->bodies));
     tg_text_printf(
-        &out, "/* A step only fills in a call, and optimising it would take most of an export. */\n"
-              "#pragma GCC optimize(\"O0\")\n\n");
-    for (size_t i = 0; i < l->steps.count; i++)
-        write_function(l, &out, tg_format(l->arena, "step_%zu(tg_run *run)", i), l->steps.items[i]);
-    write_function(l, &out, "describe(const tg_run *run, int64_t *sizes)", describe);
-    write_program(l, &out);
-    l->code->source = out.data;
-}
-
-static bool emit_with(tg_lowering l, tg_error *error)
-{
-    l.s = l.graph->shapes;
-    l.arena = l.checked_terms.arena = l.declared.arena = l.weight_offsets.arena =
-        l.body_names.arena = l.risky_terms_by_monomial.arena = l.bodies.arena = l.sizes.arena =
-            l.magnitudes.arena = l.part_functions.arena = l.graph->arena;
-    *l.code = (tg_code){0};
-    return tg_build(l.graph, emit, &l, error);
+        &out,
+        "%s/* A step only fills in a call, and optimising it would take most of an export. */\n"
+        "#pragma GCC optimize(\"O0\")\n\n%s",
+        tg_text_string(&w->bodies), tg_text_string(&steps));
+    write_function(w, &out, "describe(const tg_run *run, int64_t *sizes)", describe);
+    write_tables(w, &out, &schedule);
+    given->code->source = out.data;
 }
 
 bool tg_emit_in_place(tg_graph *graph, const void *weights_base, tg_code *out, tg_error *error)
 {
-    return emit_with((tg_lowering){.graph = graph, .code = out, .weights_base = weights_base},
-                     error);
+    return tg_build(graph, emit, &(request){.weights_base = weights_base, .code = out}, error);
 }
 
 bool tg_emit(tg_graph *graph, tg_choices choices, tg_code *out, tg_error *error)
 {
-    return emit_with((tg_lowering){.graph = graph, .code = out, .choices = choices}, error);
+    return tg_build(graph, emit, &(request){.choices = choices, .code = out}, error);
 }

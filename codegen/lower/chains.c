@@ -2,7 +2,7 @@
  * pool after it, and a depthwise one and the pointwise one after it. */
 #include "codegen/lower/chains.h"
 
-#include "codegen/passes/passes.h"
+#include "codegen/layers.h"
 
 tg_stage_kind tg_stage_kind_of(tg_value node)
 {

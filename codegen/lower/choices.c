@@ -1,6 +1,6 @@
 /* The calls that take a method, at given sizes: what a tuner has to time. */
+#include "codegen/layers.h"
 #include "codegen/lower/chains.h"
-#include "codegen/passes/passes.h"
 #include "symshape/evaluate.h"
 
 typedef struct {

@@ -1,50 +1,35 @@
 /* The calls of matmuls, convolutions and pools, alone or as a chain. */
-#include <inttypes.h>
 #include <math.h>
 
+#include "codegen/layers.h"
 #include "codegen/lower/chains.h"
 #include "codegen/lower/lowering.h"
-#include "codegen/passes/passes.h"
 #include "symshape/print.h"
 
 static const char *kernel_of(tg_value node)
 {
-    return tg_is_depthwise(node) ? "depthwise" : tg_primitive_name(node->primitive);
+    return tg_is_depthwise(node) ? "depthwise" : tg_primitives[node->primitive].name;
 }
 
-static void precision_field(tg_lowering *l, tg_value node)
+static tg_field precision_field(tg_value node)
 {
-    static const char *const names[] = {"FP32", "BF16X3", "BF16", "FLOAT16_WEIGHTS",
-                                        "BFLOAT16_WEIGHTS"};
-    if (node->as.layer.precision != TG_FP32)
-        tg_line(l, "    .precision = TG_%s,", names[node->as.layer.precision]);
+    if (node->as.layer.precision == TG_FP32)
+        return (tg_field){0};
+    return tg_enum_field("precision", TG_ROWS(TG_PRECISIONS)[node->as.layer.precision].enumerator);
 }
 
-static void window_field(tg_lowering *l, tg_value node)
+static tg_field window_field(tg_lowering *l, tg_value node)
 {
     const tg_sliding *w = &node->as.layer.sliding;
-    tg_line(l, "    .window = {.input = %s, .output = %s%s",
-            tg_sizes_c(l, node->operands[0]->shape.sizes + 1, 3),
-            tg_sizes_c(l, node->shape.sizes + 1, 3), node->as.layer.adaptive ? "}," : ",");
-    if (!node->as.layer.adaptive)
-        tg_line(l, "               .kernel = %s, .stride = %s, .dilation = %s, .padding = %s},",
-                tg_sizes_c(l, w->kernel, 3), tg_sizes_c(l, w->stride, 3),
-                tg_sizes_c(l, w->dilation, 3), tg_sizes_c(l, w->padding, 3));
-}
-
-static void epilogue_field(tg_lowering *l, const tg_place *bias, const tg_place *residual,
-                           tg_function activation)
-{
-    const char *rest = "";
-    if (activation.op == TG_CLAMP)
-        rest = tg_format(l->arena, ", .clamps = 1, .min = %s, .max = %s",
-                         tg_float_c(l, activation.min), tg_float_c(l, activation.max));
-    else if (activation.op != TG_NONE)
-        rest = tg_format(l->arena, ", .activation = run->kernels->%s",
-                         tg_pointwise_name(activation.op));
-    if (bias || residual || *rest)
-        tg_line(l, "    .epilogue = {.bias = %s, .residual = %s%s},", tg_address_c(l, bias),
-                tg_address_c(l, residual), rest);
+    const tg_field input = tg_sizes_field("input", node->operands[0]->shape.sizes + 1, 3),
+                   output = tg_sizes_field("output", node->shape.sizes + 1, 3);
+    if (node->as.layer.adaptive)
+        return tg_group_field("window", TG_FIELDS(l, input, output));
+    return tg_group_field("window",
+                          TG_FIELDS(l, input, output, tg_sizes_field("kernel", w->kernel, 3),
+                                    tg_sizes_field("stride", w->stride, 3),
+                                    tg_sizes_field("dilation", w->dilation, 3),
+                                    tg_sizes_field("padding", w->padding, 3)));
 }
 
 /* By TG_X and the rest, and then the result. What stays within a chain has no place. */
@@ -64,33 +49,69 @@ static layer_places places_for(tg_lowering *l, tg_value node)
             places.of[i] = tg_dense_place(l, x);
     }
     if (!l->is_inner_stage[node->id])
-        places.of[RESULT] = tg_place_new(l, node->dtype, &node->shape, tg_row_major());
+        places.of[RESULT] = tg_place_for(l, node);
     return places;
 }
 
-/* A pool within a chain has the members of a convolution. */
-static void layer_fields(tg_lowering *l, tg_value node, const layer_places *places, bool is_alone)
+static tg_field epilogue_field(tg_lowering *l, tg_value node, tg_place *const *places)
 {
-    static const char *const poolings[] = {"MAX", "MEAN", "MEAN_WITH_PADDING", "SUM"};
-    const tg_expr *x = node->operands[TG_X]->shape.sizes, *y = node->shape.sizes;
-    if (node->primitive == TG_MATMUL)
-        tg_line(l, "    .count = %s, .rows = %s, .depth = %s, .columns = %s, .strides = %s,",
-                tg_size_c(l, x[0]), tg_size_c(l, x[1]), tg_size_c(l, x[2]), tg_size_c(l, y[2]),
-                tg_sizes_c(l, places->of[TG_X]->layout.strides, 2));
-    else if (node->primitive == TG_POOL && is_alone)
-        tg_line(l, "    .kind = TG_POOL_%s, .adaptive = %d, .batch = %s, .channels = %s,",
-                poolings[node->as.layer.pooling], node->as.layer.adaptive, tg_size_c(l, x[0]),
-                tg_size_c(l, x[4]));
-    else
-        tg_line(l, "    .batch = %s, .channels = %s, .filters = %s, .groups = %" PRId64 ",",
-                tg_size_c(l, x[0]), tg_size_c(l, x[4]), tg_size_c(l, y[4]), tg_groups_of(node));
-    if (node->primitive != TG_MATMUL)
-        window_field(l, node);
-    tg_place_field(l, "x", places->of[TG_X]);
-    tg_place_field(l, "w", places->of[TG_W]);
-    tg_place_field(l, "y", places->of[RESULT]);
-    epilogue_field(l, places->of[TG_BIAS], places->of[TG_RESIDUAL], node->as.layer.activation);
-    precision_field(l, node);
+    const tg_function *f = &node->as.layer.activation;
+    const tg_field bias = tg_address_field("bias", places[TG_BIAS]),
+                   residual = tg_address_field("residual", places[TG_RESIDUAL]);
+    if (f->op == TG_CLAMP)
+        return tg_group_field("epilogue",
+                              TG_FIELDS(l, bias, residual, tg_integer_field("clamps", 1),
+                                        tg_float_field("min", tg_expr_real(l->s, f->min)),
+                                        tg_float_field("max", tg_expr_real(l->s, f->max))));
+    const tg_field activation = {"activation", f->op == TG_NONE ? TG_NO_FIELD : TG_ROUTINE_FIELD,
+                                 .as.word = tg_pointwise_ops[f->op].name};
+    return tg_group_field("epilogue", TG_FIELDS(l, bias, residual, activation));
+}
+
+static tg_fields matmul_fields(tg_lowering *l, tg_value node, tg_place *const *places)
+{
+    const tg_expr *x = node->operands[TG_X]->shape.sizes;
+    return TG_FIELDS(l, tg_size_field("count", x[0]), tg_size_field("rows", x[1]),
+                     tg_size_field("depth", x[2]), tg_size_field("columns", node->shape.sizes[2]),
+                     tg_address_field("x", places[TG_X]),
+                     tg_sizes_field("strides", places[TG_X]->layout.strides, 2),
+                     tg_address_field("w", places[TG_W]), tg_address_field("y", places[RESULT]),
+                     epilogue_field(l, node, places), precision_field(node));
+}
+
+static tg_fields conv_fields(tg_lowering *l, tg_value node, tg_place *const *places)
+{
+    const tg_expr *x = node->operands[TG_X]->shape.sizes;
+    return TG_FIELDS(l, tg_size_field("batch", x[0]), tg_size_field("channels", x[4]),
+                     tg_size_field("filters", node->shape.sizes[4]),
+                     tg_integer_field("groups", tg_groups_of(node)), window_field(l, node),
+                     tg_address_field("x", places[TG_X]), tg_address_field("w", places[TG_W]),
+                     tg_address_field("y", places[RESULT]), epilogue_field(l, node, places),
+                     precision_field(node));
+}
+
+static tg_fields pool_fields(tg_lowering *l, tg_value node, tg_place *const *places)
+{
+    const tg_expr *x = node->operands[TG_X]->shape.sizes;
+    return TG_FIELDS(
+        l, tg_enum_field("kind", TG_ROWS(TG_POOLINGS)[node->as.layer.pooling].enumerator),
+        tg_integer_field("adaptive", node->as.layer.adaptive), tg_size_field("batch", x[0]),
+        tg_size_field("channels", x[4]), window_field(l, node), tg_address_field("x", places[TG_X]),
+        tg_address_field("y", places[RESULT]));
+}
+
+/* A pool within a chain has the members of a convolution. */
+static tg_fields chain_fields(tg_lowering *l, const tg_stages *stages, const layer_places *places)
+{
+    tg_field *items = TG_NEW(l->arena, tg_field, stages->count);
+    for (int i = 0; i < stages->count; i++) {
+        tg_value node = stages->nodes[i];
+        const char *kind = TG_ROWS(TG_STAGE_KINDS)[tg_stage_kind_of(node)].enumerator;
+        const tg_field layer = tg_group_field("layer", conv_fields(l, node, places[i].of));
+        items[i] = tg_group_field(NULL, TG_FIELDS(l, tg_enum_field("kind", kind), layer));
+    }
+    return TG_FIELDS(l, tg_integer_field("count", stages->count),
+                     tg_group_field("stages", (tg_fields){items, stages->count}));
 }
 
 /* The rows for which a choice holds: those near its own, and nearer than to another's. */
@@ -108,21 +129,16 @@ static void reach_of(const tg_lowering *l, const tg_choice *choice, int64_t *out
     }
 }
 
-static void write_methods(tg_lowering *l, tg_value node)
+static void add_methods(tg_lowering *l, tg_value node, tg_kernel_call *call)
 {
-    static const char *const algorithms[] = {"ANY_ALGORITHM", "DIRECT", "WINOGRAD", "BANDS"};
     TG_EACH(choice, l->choices) {
-        tg_method m = choice->work.method;
-        if (choice->node != node || !(m.algorithm || m.rows || m.depth))
+        tg_tuned_method tuned = {.method = choice->work.method};
+        if (choice->node != node ||
+            !(tuned.method.algorithm || tuned.method.rows || tuned.method.depth))
             continue;
-        tg_expr rows = tg_rows_of(l->s, node);
-        int64_t min, max;
-        reach_of(l, choice, &min, &max);
-        if (!tg_expr_is_int(rows))
-            tg_line(l, "if (%s >= %" PRId64 " && %s <= %" PRId64 ")", tg_size_c(l, rows), min,
-                    tg_size_c(l, rows), max);
-        tg_line(l, "%scall.method = (tg_method){TG_%s, .rows = %d, .depth = %d}; /* tuned */",
-                tg_expr_is_int(rows) ? "" : "    ", algorithms[m.algorithm], m.rows, m.depth);
+        reach_of(l, choice, &tuned.min_rows, &tuned.max_rows);
+        call->rows = tg_rows_of(l->s, node);
+        TG_PUSH(l->arena, call->methods, tuned);
     }
 }
 
@@ -148,46 +164,31 @@ static const char *title_of(tg_lowering *l, const tg_stages *stages)
 
 tg_place *tg_lower_layer(tg_lowering *l, tg_value node)
 {
-    static const char *const kinds[] = {"CONV", "DEPTHWISE", "MAX_POOL"};
     if (l->is_inner_stage[node->id])
         return NULL;
     const tg_stages stages = tg_stages_up_to(l->is_inner_stage, node);
-    const bool is_alone = stages.count == 1;
     layer_places places[TG_CHAIN_STAGES] = {0};
     for (int i = 0; i < stages.count; i++)
         places[i] = places_for(l, stages.nodes[i]);
-    tg_begin_step(l, title_of(l, &stages));
-    if (is_alone) {
-        tg_line(l, "tg_%s call = {", tg_primitive_name(node->primitive));
-        layer_fields(l, node, places, true);
-        tg_line(l, "};");
-    } else {
-        tg_line(l, "tg_chain call = {%d, {", stages.count);
-        for (int i = 0; i < stages.count; i++) {
-            tg_line(l, "  {TG_STAGE_%s, {", kinds[tg_stage_kind_of(stages.nodes[i])]);
-            layer_fields(l, stages.nodes[i], &places[i], false);
-            tg_line(l, "  }},");
-        }
-        tg_line(l, "}};");
-    }
-    write_methods(l, node);
-    tg_line(l, "run->kernels->%s(run, &call);", is_alone ? kernel_of(node) : "chain");
+    tg_kernel_call call = {stages.count > 1 ? "chain" : kernel_of(node)};
+    call.fields = stages.count > 1               ? chain_fields(l, &stages, places)
+                  : node->primitive == TG_MATMUL ? matmul_fields(l, node, places->of)
+                  : node->primitive == TG_CONV   ? conv_fields(l, node, places->of)
+                                                 : pool_fields(l, node, places->of);
+    add_methods(l, node, &call);
+    tg_add_step(l, (tg_step){TG_CALL_STEP, title_of(l, &stages), .as.call = call});
     return places[stages.count - 1].of[RESULT];
 }
 
 tg_place *tg_lower_pack(tg_lowering *l, tg_value node)
 {
     tg_place *x = tg_place_of(l, node->operands[0]);
-    tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_row_major());
+    tg_place *y = tg_place_for(l, node);
     const tg_expr *size = node->operands[0]->shape.sizes;
-    tg_begin_step(l, tg_format(l->arena, "pack -> %s", tg_type_text(l->arena, node)));
-    tg_line(l, "const tg_pack call = {");
-    tg_line(l, "    .count = %s, .depth = %s, .columns = %s, .strides = %s,", tg_size_c(l, size[0]),
-            tg_size_c(l, size[1]), tg_size_c(l, size[2]), tg_sizes_c(l, x->layout.strides, 3));
-    tg_place_field(l, "x", x);
-    tg_place_field(l, "y", y);
-    precision_field(l, node);
-    tg_line(l, "};");
-    tg_line(l, "run->kernels->pack(run, &call);");
+    tg_add_call(l, "pack",
+                TG_FIELDS(l, tg_size_field("count", size[0]), tg_size_field("depth", size[1]),
+                          tg_size_field("columns", size[2]), tg_address_field("x", x),
+                          tg_sizes_field("strides", x->layout.strides, 3), tg_address_field("y", y),
+                          precision_field(node)));
     return y;
 }

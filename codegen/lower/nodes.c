@@ -1,135 +1,143 @@
-/* The primitives that are one call of a kernel: their operands are put in a layout that it takes,
- * and its structure from runtime/program.h is filled in. */
-#include <inttypes.h>
-
+/* The steps for each primitive. Most are one call of a kernel: their operands are put in a layout
+ * that it takes, and its structure from runtime/program.h is filled in. */
 #include "codegen/lower/lowering.h"
+#include "export/graph/movement.h"
 
-static void begin_call(tg_lowering *l, tg_value node, const char *structure)
+static tg_place *lower_filling(tg_lowering *l, tg_value node, tg_step_kind kind)
 {
-    tg_begin_step(l, tg_format(l->arena, "%s -> %s", tg_primitive_name(node->primitive),
-                               tg_type_text(l->arena, node)));
-    tg_line(l, "const %s call = {", structure);
+    tg_place *y = tg_place_for(l, node);
+    tg_add_step(l, (tg_step){kind, tg_primitives[node->primitive].name, .as.place = y});
+    return y;
 }
 
-static void end_call(tg_lowering *l, const char *kernel)
+static void lower_item(tg_lowering *l, tg_value node)
 {
-    tg_line(l, "};");
-    tg_line(l, "run->kernels->%s(run, &call);", kernel);
+    const tg_place *x = tg_place_of(l, node->operands[0]);
+    const tg_symbol *symbol = node->as.scalar->symbol;
+    tg_add_step(l, (tg_step){TG_LOAD_STEP, tg_format(l->arena, "item -> %s", symbol->name),
+                             .as = {.place = x, .symbol = symbol}});
 }
 
-static void field(tg_lowering *l, const char *name, const char *value)
+static void lower_check(tg_lowering *l, tg_value node)
 {
-    tg_line(l, "    .%s = %s,", name, value);
+    const tg_place *x = tg_dense_place(l, node->operands[0]);
+    tg_add_step(l, (tg_step){TG_CHECK_STEP, "check", .as.place = x});
 }
 
-static void size_field(tg_lowering *l, const char *name, tg_expr size)
+static tg_place *lower_cat(tg_lowering *l, tg_value node)
 {
-    field(l, name, tg_size_c(l, size));
+    tg_place **parts = TG_NEW(l->arena, tg_place *, node->operand_count);
+    for (size_t i = 0; i < node->operand_count; i++)
+        parts[i] = tg_place_of(l, node->operands[i]);
+    tg_place *y =
+        tg_place_new(l, node->dtype, &node->shape, tg_order_like(parts, node->operand_count));
+    tg_view view = tg_view_whole(l->b, node);
+    int64_t axis = node->as.axis;
+    for (size_t i = 0; i < node->operand_count; i++) {
+        view.shape = node->operands[i]->shape;
+        tg_add_copy(l, "cat", (tg_loop_operand){tg_place_viewed(l, y, &view)},
+                    (tg_loop_operand){parts[i]});
+        view.start[axis] = tg_expr_extend_sum(l->s, view.start[axis], view.shape.sizes[axis]);
+    }
+    return y;
 }
 
-void tg_place_field(tg_lowering *l, const char *name, const tg_place *place)
+static tg_place *lower_gather(tg_lowering *l, tg_value node)
 {
-    if (place)
-        field(l, name, tg_address_c(l, place));
+    tg_loop_operand source = {tg_place_of(l, node->operands[0])};
+    source.index = tg_place_of(l, node->operands[1]);
+    tg_place *y = tg_place_for(l, node);
+    tg_add_copy(l, "gather", (tg_loop_operand){y}, source);
+    return y;
 }
 
-static tg_place *row_major_result(tg_lowering *l, tg_value node)
+static tg_field heads_field(tg_lowering *l, const char *name, const tg_place *place)
 {
-    return tg_place_new(l, node->dtype, &node->shape, tg_row_major());
+    if (!place)
+        return (tg_field){0};
+    return tg_group_field(name, TG_FIELDS(l, tg_address_field("data", place),
+                                          tg_sizes_field("strides", place->layout.strides, 3)));
 }
 
 static tg_place *lower_attention(tg_lowering *l, tg_value node)
 {
-    static const char *const names[] = {"q", "k", "v", "mask"};
-    tg_place *places[4], *y = row_major_result(l, node);
+    tg_place *x[4], *y = tg_place_for(l, node);
     for (int i = 0; i < 4; i++)
-        places[i] = tg_place_in_rows(l, node->operands[i]);
+        x[i] = tg_place_in_rows(l, node->operands[i]);
     const tg_expr *q = node->operands[0]->shape.sizes, *v = node->operands[2]->shape.sizes;
-    begin_call(l, node, "tg_attention");
-    tg_line(l, "    .batch = %s, .heads = %s, .key_heads = %s,", tg_size_c(l, q[0]),
-            tg_size_c(l, q[1]), tg_size_c(l, v[1]));
-    tg_line(l, "    .queries = %s, .keys = %s, .depth = %s, .value_depth = %s,", tg_size_c(l, q[2]),
-            tg_size_c(l, v[2]), tg_size_c(l, q[3]), tg_size_c(l, v[3]));
-    tg_line(l, "    .causal = %" PRId64 ", .scale = %s,", node->as.attention.causal,
-            tg_scalar_c(l, TG_FLOAT32, node->as.attention.scale));
-    for (int i = 0; i < 4 && places[i]; i++)
-        tg_line(l, "    .%s = {%s, %s},", names[i], tg_address_c(l, places[i]),
-                tg_sizes_c(l, places[i]->layout.strides, 3));
-    tg_place_field(l, "y", y);
-    end_call(l, "attention");
+    tg_add_call(l, "attention",
+                TG_FIELDS(l, tg_size_field("batch", q[0]), tg_size_field("heads", q[1]),
+                          tg_size_field("key_heads", v[1]), tg_size_field("queries", q[2]),
+                          tg_size_field("keys", v[2]), tg_size_field("depth", q[3]),
+                          tg_size_field("value_depth", v[3]),
+                          tg_integer_field("causal", node->as.attention.causal),
+                          tg_float_field("scale", node->as.attention.scale),
+                          heads_field(l, "q", x[0]), heads_field(l, "k", x[1]),
+                          heads_field(l, "v", x[2]), heads_field(l, "mask", x[3]),
+                          tg_address_field("y", y)));
     return y;
 }
 
 static tg_place *lower_norm(tg_lowering *l, tg_value node)
 {
-    static const char *const kinds[] = {"TG_NORM_LAYER", "TG_NORM_RMS", "TG_NORM_SOFTMAX",
-                                        "TG_NORM_LOG_SOFTMAX"};
-    static const char *const names[] = {"x", "weight", "bias"};
-    tg_place *places[3], *y = row_major_result(l, node);
+    tg_place *x[3], *y = tg_place_for(l, node);
     for (int i = 0; i < 3; i++)
-        places[i] = tg_dense_place(l, node->operands[i]);
-    int last = tg_rank(node) - 1;
-    begin_call(l, node, "tg_norm");
-    field(l, "kind", kinds[node->as.norm.kind]);
-    size_field(l, "rows", tg_shape_product(l->s, &node->shape, 0, last));
-    size_field(l, "columns", node->shape.sizes[last]);
-    field(l, "epsilon", tg_float_c(l, node->as.norm.epsilon));
-    for (int i = 0; i < 3; i++)
-        tg_place_field(l, names[i], places[i]);
-    tg_place_field(l, "y", y);
-    end_call(l, "norm");
+        x[i] = tg_dense_place(l, node->operands[i]);
+    const int last = tg_rank(node) - 1;
+    const char *kind = TG_ROWS(TG_NORMALISATIONS)[node->as.norm.kind].enumerator;
+    tg_add_call(l, "norm",
+                TG_FIELDS(l, tg_enum_field("kind", kind),
+                          tg_size_field("rows", tg_shape_product(l->s, &node->shape, 0, last)),
+                          tg_size_field("columns", node->shape.sizes[last]),
+                          tg_float_field("epsilon", tg_expr_real(l->s, node->as.norm.epsilon)),
+                          tg_address_field("x", x[0]), tg_address_field("weight", x[1]),
+                          tg_address_field("bias", x[2]), tg_address_field("y", y)));
     return y;
 }
 
-static const char *type_name(tg_value x)
+static tg_field dtype_field(const char *name, tg_value x)
 {
-    static const char *const names[] = {[TG_UINT8] = "UINT8",
-                                        [TG_INT64] = "INT64",
-                                        [TG_FLOAT32] = "FLOAT32",
-                                        [TG_FLOAT64] = "FLOAT64"};
-    return names[x->dtype];
+    return tg_enum_field(name, tg_dtypes[x->dtype].enumerator);
 }
 
 static tg_place *lower_sort(tg_lowering *l, tg_value node)
 {
-    tg_place *x = tg_dense_place(l, node->operands[0]), *y = row_major_result(l, node);
+    tg_place *x = tg_dense_place(l, node->operands[0]), *y = tg_place_for(l, node);
     const tg_expr *size = node->operands[0]->shape.sizes;
-    begin_call(l, node, "tg_sort");
-    tg_line(l, "    .type = TG_OF_%s, .descends = %" PRId64 ",", type_name(node->operands[0]),
-            node->as.descends);
-    tg_line(l, "    .count = %s, .rows = %s, .keys = %s, .kept = %s,", tg_size_c(l, size[0]),
-            tg_size_c(l, size[1]), tg_size_c(l, size[2]), tg_size_c(l, node->shape.sizes[1]));
-    tg_place_field(l, "x", x);
-    tg_place_field(l, "y", y);
-    end_call(l, "sort");
+    tg_add_call(l, "sort",
+                TG_FIELDS(l, dtype_field("type", node->operands[0]),
+                          tg_integer_field("descends", node->as.descends),
+                          tg_size_field("count", size[0]), tg_size_field("rows", size[1]),
+                          tg_size_field("keys", size[2]),
+                          tg_size_field("kept", node->shape.sizes[1]), tg_address_field("x", x),
+                          tg_address_field("y", y)));
     return y;
 }
 
 /* Channels that are last stay so. Otherwise each is an image of its own. */
 static tg_place *lower_resize(tg_lowering *l, tg_value node)
 {
-    static const char *const modes[] = {"NEAREST", "NEAREST_EXACT", "LINEAR",
-                                        "CUBIC",   "LANCZOS",       "AREA"};
     const tg_order channels_last = {{0, 2, 3, 1}};
+    const tg_shape *shape = &node->shape;
     tg_value operand = node->operands[0];
     tg_place *x = tg_place_of(l, operand);
-    bool is_planar = !tg_layout_is_dense(l->s, &x->layout, channels_last);
+    const bool is_planar = !tg_layout_is_dense(l->s, &x->layout, channels_last);
     x = is_planar ? tg_dense_place(l, operand) : x;
-    tg_place *y =
-        tg_place_new(l, node->dtype, &node->shape, is_planar ? tg_row_major() : channels_last);
-    begin_call(l, node, "tg_resize");
-    tg_line(l, "    .mode = TG_RESIZE_%s, .type = TG_RESIZE_%s%s,", modes[node->as.resize.mode],
-            operand->dtype == node->dtype ? "" : "UINT8_TO_", type_name(node));
-    tg_line(l, "    .aligns_corners = %d, .antialiases = %d, .is_2d = %d,",
-            node->as.resize.aligns_corners, node->as.resize.antialiases, node->as.resize.axes == 2);
-    size_field(l, "count", tg_shape_product(l->s, &node->shape, 0, 1 + is_planar));
-    size_field(l, "channels", tg_shape_product(l->s, &node->shape, 1 + is_planar, 2));
-    tg_line(l, "    .input = %s, .output = %s, .factors = %s,",
-            tg_sizes_c(l, operand->shape.sizes + 2, 2), tg_sizes_c(l, node->shape.sizes + 2, 2),
-            tg_sizes_c(l, node->as.resize.factors, 2));
-    tg_place_field(l, "x", x);
-    tg_place_field(l, "y", y);
-    end_call(l, "resize");
+    tg_place *y = tg_place_new(l, node->dtype, shape, is_planar ? tg_row_major() : channels_last);
+    const char *mode = TG_ROWS(TG_INTERPOLATIONS)[node->as.resize.mode].enumerator;
+    tg_add_call(
+        l, "resize",
+        TG_FIELDS(l, tg_enum_field("mode", mode), dtype_field("x_type", operand),
+                  dtype_field("y_type", node),
+                  tg_integer_field("aligns_corners", node->as.resize.aligns_corners),
+                  tg_integer_field("antialiases", node->as.resize.antialiases),
+                  tg_integer_field("is_2d", node->as.resize.axes == 2),
+                  tg_size_field("count", tg_shape_product(l->s, shape, 0, 1 + is_planar)),
+                  tg_size_field("channels", tg_shape_product(l->s, shape, 1 + is_planar, 2)),
+                  tg_sizes_field("input", operand->shape.sizes + 2, 2),
+                  tg_sizes_field("output", shape->sizes + 2, 2),
+                  tg_sizes_field("factors", node->as.resize.factors, 2), tg_address_field("x", x),
+                  tg_address_field("y", y)));
     return y;
 }
 
@@ -165,10 +173,8 @@ static tg_order reduced_last(int rank, unsigned axes)
 
 static tg_place *lower_reduce(tg_lowering *l, tg_value node)
 {
-    static const char *const kinds[] = {"SUM",    "PRODUCT", "MAX",    "MIN",
-                                        "ARGMAX", "ARGMIN",  "LOG_SUM"};
     tg_value operand = node->operands[0];
-    unsigned axes = node->as.reduce.axes;
+    unsigned axes = (unsigned)node->as.reduce.axes;
     tg_place *x = tg_place_of(l, operand);
     tg_order order = tg_layout_order(&x->layout);
     tg_expr counts[3];
@@ -179,24 +185,50 @@ static tg_place *lower_reduce(tg_lowering *l, tg_value node)
         split_around(l->s, &operand->shape, axes, order, counts);
     }
     tg_place *y = tg_place_new(l, node->dtype, &node->shape, order);
-
-    begin_call(l, node, "tg_reduce");
-    tg_line(l, "    .kind = TG_REDUCE_%s, .type = TG_OF_%s, .scans = %" PRId64 ",",
-            kinds[node->as.reduce.kind], type_name(operand), node->as.reduce.scans);
-    tg_line(l, "    .outer = %s, .count = %s, .inner = %s,", tg_size_c(l, counts[OUTER]),
-            tg_size_c(l, counts[REDUCED]), tg_size_c(l, counts[INNER]));
-    tg_place_field(l, "x", x);
-    tg_place_field(l, "y", y);
-    end_call(l, "reduce");
+    const char *kind = TG_ROWS(TG_REDUCTIONS)[node->as.reduce.kind].enumerator;
+    tg_add_call(l, "reduce",
+                TG_FIELDS(l, tg_enum_field("kind", kind), dtype_field("type", operand),
+                          tg_integer_field("scans", node->as.reduce.scans),
+                          tg_size_field("outer", counts[OUTER]),
+                          tg_size_field("count", counts[REDUCED]),
+                          tg_size_field("inner", counts[INNER]), tg_address_field("x", x),
+                          tg_address_field("y", y)));
     return y;
 }
 
-tg_place *tg_lower_call(tg_lowering *l, tg_value node)
+/* There is no default, so that a new primitive does not compile until it has a case. */
+tg_place *tg_lower_node(tg_lowering *l, tg_value node)
 {
-    static tg_place *(*const lowerings[])(tg_lowering *, tg_value) = {
-        [TG_MATMUL] = tg_lower_layer, [TG_CONV] = tg_lower_layer, [TG_PACK] = tg_lower_pack,
-        [TG_POOL] = tg_lower_layer,   [TG_NORM] = lower_norm,     [TG_ATTENTION] = lower_attention,
-        [TG_REDUCE] = lower_reduce,   [TG_SORT] = lower_sort,     [TG_RESIZE] = lower_resize,
-    };
-    return lowerings[node->primitive](l, node);
+    // clang-format off
+    switch (node->primitive) {
+    case TG_POINTWISE: return l->loop_leaders[node->id] == node ? tg_lower_pointwise(l, node) : NULL;
+    case TG_IOTA:      return lower_filling(l, node, TG_IOTA_STEP);
+    case TG_RANDOM:    return lower_filling(l, node, TG_RANDOM_STEP);
+    case TG_CAT:       return lower_cat(l, node);
+    case TG_GATHER:    return lower_gather(l, node);
+    case TG_PASTE:     return tg_lower_paste(l, node);
+    case TG_REDUCE:    return lower_reduce(l, node);
+    case TG_NORM:      return lower_norm(l, node);
+    case TG_ATTENTION: return lower_attention(l, node);
+    case TG_RESIZE:    return lower_resize(l, node);
+    case TG_SORT:      return lower_sort(l, node);
+    case TG_PACK:      return tg_lower_pack(l, node);
+    case TG_MATMUL: case TG_CONV: case TG_POOL:
+        return tg_lower_layer(l, node);
+
+    case TG_INVOKE:  tg_lower_invocation(l, node); break;
+    case TG_CHECK:   lower_check(l, node); break;
+    case TG_REQUIRE: tg_add_step(l, (tg_step){TG_REQUIRE_STEP, "guard"}); break;
+    case TG_ITEM:    lower_item(l, node); break;
+    case TG_IF:      tg_lower_if(l, node); break;
+    case TG_ELSE:    tg_lower_else(l, node); break;
+    case TG_LOOP:    tg_lower_loop(l, node); break;
+    case TG_WHILE:   tg_lower_while(l, node); break;
+    case TG_END:     tg_lower_end(l, node); break;
+    case TG_INPUT: case TG_STATE: case TG_CONSTANT: case TG_SCALAR:
+    case TG_VIEW: case TG_RESHAPE: case TG_RESULT: case TG_MISSING:
+        break;
+    }
+    // clang-format on
+    return NULL;
 }

@@ -1,5 +1,6 @@
-/* A paste writes into the buffer of what it changes, if nothing reads that afterwards. So a step of
- * a key-value cache costs only the elements that it writes.
+/* A paste is an assignment to part of a tensor, as in x[i] = y. It is done in place if nothing
+ * reads the old tensor afterwards, so a step of a key-value cache costs only the elements that it
+ * writes.
  *
  * A state or an input must be as it was after a refused call. What a paste overwrites there is
  * first copied to a log, and a step that runs only after a failure puts it back. */
@@ -65,17 +66,18 @@ static bool may_overwrite(tg_lowering *l, tg_value paste, tg_place *const places
         return is_carried_here(l, root);
     if (is_callers(places[0]->buffer))
         return !l->regions.count;
-    return places[0]->buffer->home == TG_IN_SLOT && root->primitive > TG_SCALAR &&
+    return places[0]->buffer->home == TG_IN_SLOT && !tg_has_trait(root, TG_IS_LEAF) &&
            root->stretch == paste->stretch;
 }
 
-static void write_log(tg_lowering *l, tg_loop_operand target, const tg_place *part)
+static void paste_with_undo(tg_lowering *l, tg_loop_operand target, const tg_place *part)
 {
     tg_place *log = tg_place_new(l, part->buffer->dtype, &part->layout.shape, tg_row_major());
-    tg_write_copy(l, "log what a paste overwrites", (tg_loop_operand){log}, target);
+    tg_add_copy(l, "log what a paste overwrites", (tg_loop_operand){log}, target);
     if (target.index)
         target.index->buffer->is_kept = true;
-    TG_PUSH(l->arena, l->undos, {l->steps.count, target, log});
+    TG_PUSH(l->arena, l->undos,
+            {tg_add_copy(l, "paste", target, (tg_loop_operand){part}), target, log});
 }
 
 /* Padding follows the layout of what it surrounds, unless a convolution wants it otherwise. */
@@ -84,7 +86,7 @@ static tg_place *copy_of_base(tg_lowering *l, tg_value node, tg_place *const pla
     bool is_alike = !places[2] && tg_rank(node->operands[1]) == tg_rank(node) &&
                     places[1]->buffer->home == TG_IN_SLOT;
     tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(places, 1 + is_alike));
-    tg_write_copy(l, "what a paste keeps", (tg_loop_operand){y}, (tg_loop_operand){places[0]});
+    tg_add_copy(l, "what a paste keeps", (tg_loop_operand){y}, (tg_loop_operand){places[0]});
     return y;
 }
 
@@ -96,8 +98,9 @@ tg_place *tg_lower_paste(tg_lowering *l, tg_value node)
     tg_place *y = may_overwrite(l, node, places) ? places[0] : copy_of_base(l, node, places);
     tg_loop_operand target = {tg_place_viewed(l, y, &node->as.view), places[2]};
     if (is_callers(y->buffer))
-        write_log(l, target, places[1]);
-    tg_write_copy(l, "paste", target, (tg_loop_operand){places[1]});
+        paste_with_undo(l, target, places[1]);
+    else
+        tg_add_copy(l, "paste", target, (tg_loop_operand){places[1]});
     return y;
 }
 
@@ -105,10 +108,8 @@ void tg_lower_undos(tg_lowering *l)
 {
     for (size_t i = l->undos.count; i--;) {
         const struct tg_undo *undo = &l->undos.items[i];
-        tg_write_copy(l, "undo a paste", undo->target, (tg_loop_operand){undo->log});
-        const char *checks = tg_text_string(&l->current->checks);
-        l->current->checks = (tg_text){.arena = l->arena};
-        tg_text_printf(&l->current->checks, "    if (run->next <= %zu)\n        return;\n%s",
-                       undo->step, checks);
+        tg_add_copy(l, "undo a paste", undo->target, (tg_loop_operand){undo->log})->undoes =
+            undo->paste;
     }
+    l->schedule.undo_count = l->undos.count;
 }

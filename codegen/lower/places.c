@@ -23,9 +23,14 @@ tg_place *tg_place_new(tg_lowering *l, tg_dtype dtype, const tg_shape *shape, tg
 {
     tg_place *place = place_in(l, TG_IN_SLOT, 0, dtype, shape, order);
     tg_buffer *buffer = place->buffer; /* a region that is not entered takes no memory */
-    buffer->grows = buffer->needs_room =
+    buffer->grows =
         buffer->count->is_from_data || (l->regions.count && !tg_expr_is_int(buffer->count));
     return place;
+}
+
+tg_place *tg_place_for(tg_lowering *l, tg_value node)
+{
+    return tg_place_new(l, node->dtype, &node->shape, tg_row_major());
 }
 
 tg_place *tg_place_viewed(tg_lowering *l, const tg_place *place, const tg_view *view)
@@ -35,12 +40,7 @@ tg_place *tg_place_viewed(tg_lowering *l, const tg_place *place, const tg_view *
                         sizeof *place);
 }
 
-tg_expr tg_buffer_bytes(tg_lowering *l, const tg_buffer *buffer)
-{
-    return tg_expr_linear(l->s, tg_dtypes[buffer->dtype].bytes, buffer->count, 0);
-}
-
-int64_t tg_weight_offset(tg_lowering *l, const void *data, size_t bytes)
+static int64_t weight_offset(tg_lowering *l, const void *data, size_t bytes)
 {
     static const char padding[WEIGHT_ALIGNMENT];
     if (l->weights_base)
@@ -58,26 +58,27 @@ int64_t tg_weight_offset(tg_lowering *l, const void *data, size_t bytes)
     return (int64_t) * (size_t *)*offset;
 }
 
-static tg_place *place_constant(tg_lowering *l, tg_value x)
+tg_place *tg_place_in_weights(tg_lowering *l, tg_value like, const void *data)
 {
-    size_t bytes = tg_shape_count(l->s, &x->shape)->value * tg_dtypes[x->dtype].bytes;
-    return place_in(l, TG_IN_WEIGHTS, tg_weight_offset(l, x->as.data, bytes), x->dtype, &x->shape,
+    size_t bytes = tg_shape_count(l->s, &like->shape)->value * tg_dtypes[like->dtype].bytes;
+    return place_in(l, TG_IN_WEIGHTS, weight_offset(l, data, bytes), like->dtype, &like->shape,
                     tg_row_major());
 }
 
 static tg_place *place_scalar(tg_lowering *l, tg_value x)
 {
-    tg_place *place = tg_place_new(l, x->dtype, &x->shape, tg_row_major());
-    tg_begin_step(l, "scalar");
-    tg_line(l, "*%s = %s;", tg_address_c(l, place), tg_scalar_c(l, x->dtype, x->as.scalar));
+    tg_place *place = tg_place_for(l, x);
+    tg_add_step(l,
+                (tg_step){TG_STORE_STEP, "scalar", .as = {.place = place, .value = x->as.scalar}});
     return place;
 }
 
 static tg_place *place_view(tg_lowering *l, tg_value x)
 {
-    tg_place *place = tg_duplicate(l->arena, tg_place_of(l, x->operands[0]), 1, sizeof *place);
+    const tg_place *operand = tg_place_of(l, x->operands[0]);
+    tg_place *place = tg_duplicate(l->arena, operand, 1, sizeof *place);
     if (!tg_layout_follow(l->s, &place->layout, x)) {
-        place = tg_copy_in_order(l, place, tg_row_major());
+        place->buffer = tg_copy_in_order(l, operand, tg_row_major())->buffer;
         place->layout = tg_layout_dense(l->s, &x->shape, tg_row_major());
     }
     return place;
@@ -91,7 +92,7 @@ static tg_place *first_place(tg_lowering *l, tg_value x)
         return place_in(l, x->primitive == TG_INPUT ? TG_IN_INPUT : TG_IN_STATE, x->as.index,
                         x->dtype, &x->shape, tg_row_major());
     case TG_CONSTANT:
-        return place_constant(l, x);
+        return tg_place_in_weights(l, x, x->as.data);
     case TG_SCALAR:
         return place_scalar(l, x);
     case TG_RESULT:
@@ -119,7 +120,7 @@ tg_place *tg_place_of(tg_lowering *l, tg_value x)
 tg_place *tg_copy_in_order(tg_lowering *l, const tg_place *from, tg_order order)
 {
     tg_place *to = tg_place_new(l, from->buffer->dtype, &from->layout.shape, order);
-    tg_write_copy(l, "change of layout", (tg_loop_operand){to}, (tg_loop_operand){from});
+    tg_add_copy(l, "change of layout", (tg_loop_operand){to}, (tg_loop_operand){from});
     return to;
 }
 

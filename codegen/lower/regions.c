@@ -11,22 +11,19 @@ static tg_place **places_for(tg_lowering *l, const tg_values *results)
 {
     tg_place **places = TG_NEW(l->arena, tg_place *, results->count);
     for (size_t i = 0; i < results->count; i++)
-        places[i] =
-            tg_place_new(l, results->items[i]->dtype, &results->items[i]->shape, tg_row_major());
+        places[i] = tg_place_for(l, results->items[i]);
     return places;
 }
 
-/* `condition` may be NULL. The target is added by `land`. */
-static void jump_unless(tg_lowering *l, const char *what, tg_expr condition)
+/* `condition` may be NULL. Where it lands is set when that is known. */
+static tg_step *jump_unless(tg_lowering *l, const char *title, tg_expr condition)
 {
-    tg_begin_step(l, what);
-    if (condition)
-        tg_text_printf(&l->current->code, "    if (!(%s))\n    ", tg_size_c(l, condition));
+    return tg_add_step(l, (tg_step){TG_JUMP_STEP, title, .as.jump.unless = condition});
 }
 
-static void land(tg_function_body *jump, size_t step)
+static void land_here(const tg_lowering *l, tg_step *jump)
 {
-    tg_text_printf(&jump->code, "    run->next = %zu;\n", step);
+    jump->as.jump.lands_after = tg_last_step(l);
 }
 
 /* All operands are read before any target is written, since a loop may swap what it carries. */
@@ -39,29 +36,27 @@ static void copy_operands(tg_lowering *l, tg_value node, tg_place **targets)
             if (sources[i]->buffer == targets[j]->buffer)
                 sources[i] = tg_copy_in_order(l, sources[i], tg_row_major());
     }
-    for (size_t i = 0; i < node->operand_count; i++)
-        if (sources[i] != targets[i])
-            tg_write_copy(l, "yield", (tg_loop_operand){targets[i]}, (tg_loop_operand){sources[i]});
+    for (size_t i = 0; i < node->operand_count; i++) {
+        if (sources[i] == targets[i])
+            continue;
+        tg_step *step =
+            tg_add_copy(l, "yield", (tg_loop_operand){targets[i]}, (tg_loop_operand){sources[i]});
+        if (node->primitive == TG_END && node->as.partner) /* the first branch has not run */
+            step->renews = targets[i]->buffer;
+    }
 }
 
 static void leave_branch(tg_lowering *l, tg_value node, tg_value end)
 {
-    tg_place **targets = innermost(l)->results;
-    bool has_step = false;
     for (size_t i = 0; i < end->results.count; i++) {
         tg_value result = end->results.items[i];
-        targets[i]->buffer->needs_room = targets[i]->buffer->grows;
-        for (int axis = 0; axis < tg_rank(result); axis++) {
-            if (!(result->as.result.new_axes >> axis & 1))
-                continue;
-            if (!has_step)
-                tg_begin_step(l, "the sizes of the results");
-            has_step = true;
-            tg_line(l, "run->dim[%zu] = %s;", result->shape.sizes[axis]->symbol->index,
-                    tg_size_c(l, node->operands[i]->shape.sizes[axis]));
-        }
+        for (int axis = 0; axis < tg_rank(result); axis++)
+            if (result->as.result.new_axes >> axis & 1)
+                tg_add_step(l, (tg_step){TG_DEFINE_STEP, "a size of a result",
+                                         .as = {.symbol = result->shape.sizes[axis]->symbol,
+                                                .value = node->operands[i]->shape.sizes[axis]}});
     }
-    copy_operands(l, node, targets);
+    copy_operands(l, node, innermost(l)->results);
 }
 
 /* What follows may run without what the region has done. */
@@ -71,67 +66,46 @@ static void forget_region(tg_lowering *l)
         struct tg_change change = l->changed.items[--l->changed.count];
         l->places[change.id] = change.before;
     }
-    l->checked_terms = (tg_map){.arena = l->arena};
 }
 
-static void open_region(tg_lowering *l, tg_place **results)
+void tg_lower_if(tg_lowering *l, tg_value node)
 {
-    TG_PUSH(l->arena, l->regions, {l->steps.count, l->current, l->changed.count, results});
+    tg_step *jump = jump_unless(l, "if", node->as.scalar);
+    TG_PUSH(l->arena, l->regions, {.jump = jump, .changed_count = l->changed.count});
 }
 
-static void lower_else(tg_lowering *l, tg_value node)
+void tg_lower_else(tg_lowering *l, tg_value node)
 {
     innermost(l)->results = places_for(l, &node->as.partner->results);
     leave_branch(l, node, node->as.partner);
-    jump_unless(l, "else", NULL);
-    land(innermost(l)->jump, l->steps.count);
-    innermost(l)->jump = l->current;
+    tg_step *to_the_end = jump_unless(l, "else", NULL);
+    land_here(l, innermost(l)->jump);
+    innermost(l)->jump = to_the_end;
     forget_region(l);
 }
 
-/* Each buffer from before the loop that it uses lives to its last step. */
-static void repeat(tg_lowering *l, size_t first_step)
+void tg_lower_loop(tg_lowering *l, tg_value node)
 {
-    jump_unless(l, "the next round", NULL);
-    land(l->current, first_step);
-    for (size_t step = first_step; step < l->steps.count - 1; step++)
-        TG_EACH(use, l->steps.items[step]->uses)
-            if (use->buffer->home == TG_IN_SLOT && use->buffer->first_step <= first_step)
-                tg_use_buffer(l, (tg_use){use->buffer});
+    tg_place **carried = l->results[node->id] = places_for(l, &node->results);
+    copy_operands(l, node, carried);
+    TG_PUSH(l->arena, l->regions,
+            {.before = tg_last_step(l), .changed_count = l->changed.count, .results = carried});
 }
 
-static void lower_end(tg_lowering *l, tg_value node)
+void tg_lower_while(tg_lowering *l, tg_value node)
+{
+    innermost(l)->jump = jump_unless(l, "while", node->as.scalar);
+}
+
+void tg_lower_end(tg_lowering *l, tg_value node)
 {
     if (node->as.partner) {
         leave_branch(l, node, node);
     } else {
         copy_operands(l, node, innermost(l)->results);
-        repeat(l, innermost(l)->first_step);
+        jump_unless(l, "the next round", NULL)->as.jump.lands_after = innermost(l)->before;
     }
-    land(innermost(l)->jump, l->steps.count);
+    land_here(l, innermost(l)->jump);
     forget_region(l);
     l->results[node->id] = l->regions.items[--l->regions.count].results;
-}
-
-void tg_lower_mark(tg_lowering *l, tg_value node)
-{
-    switch (node->primitive) {
-    case TG_IF:
-        jump_unless(l, "if", node->as.scalar);
-        open_region(l, NULL);
-        break;
-    case TG_ELSE:
-        lower_else(l, node);
-        break;
-    case TG_LOOP:
-        copy_operands(l, node, l->results[node->id] = places_for(l, &node->results));
-        open_region(l, l->results[node->id]);
-        break;
-    case TG_WHILE:
-        jump_unless(l, "while", node->as.scalar);
-        innermost(l)->jump = l->current;
-        break;
-    default:
-        lower_end(l, node);
-    }
 }

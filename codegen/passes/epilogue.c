@@ -84,7 +84,7 @@ static tg_value fuse(tg_builder *b, tg_value node, void *context)
     if (node->primitive != TG_POINTWISE || node->dtype != TG_FLOAT32)
         return NULL;
     tg_pointwise op = node->as.pointwise.op;
-    if (op != TG_ADD && op != TG_MUL && op != TG_CLAMP && !tg_has_unary_routine(op))
+    if (op != TG_ADD && op != TG_MUL && op != TG_CLAMP && tg_pointwise_ops[op].routine != TG_UNARY)
         return NULL;
     tg_value fused = fuse_operand(b, node, 0);
     return fused || node->operand_count == 1 ? fused : fuse_operand(b, node, 1);

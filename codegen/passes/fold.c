@@ -1,5 +1,4 @@
 /* Constant folding. The constant part of the graph is emitted as a program of its own, and run. */
-#include "codegen/lower/lowering.h"
 #include "codegen/passes/passes.h"
 
 /* Views stay, since they are free and may repeat their operand; so do scalars, for loops to inline.

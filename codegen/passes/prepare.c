@@ -12,8 +12,6 @@ static tg_value laid_out(tg_builder *b, tg_value x)
     return x && tg_is_view(x) ? tg_conversion(b, x, x->dtype) : x;
 }
 
-_Static_assert((int)TG_PACKED_COLUMNS == TG_PANEL, "the graph and the runtime agree");
-
 /* Its elements are words, whatever they hold. */
 static tg_value packed(tg_builder *b, tg_value w, tg_precision precision)
 {
@@ -106,7 +104,7 @@ static tg_value prepare(tg_builder *b, tg_value node, void *precision)
     return prepared;
 }
 
-void tg_prepare_layers(tg_builder *b, tg_precision precision)
+bool tg_prepare_layers(tg_builder *b, tg_precision precision)
 {
-    tg_rewrite(b, prepare, &precision);
+    return tg_rewrite(b, prepare, &precision);
 }

@@ -2,7 +2,7 @@
 #ifndef TG_EXPORT_DERIVE_CUSTOM_H
 #define TG_EXPORT_DERIVE_CUSTOM_H
 
-#include "export/ops/op.h"
+#include "export/derive/registry.h"
 
 /* "mylib.blur.default" is "mylib::blur" to the host, and mylib_blur in C. */
 const char *tg_custom_name(tg_arena *arena, const char *op);

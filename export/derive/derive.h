@@ -4,8 +4,8 @@
 #ifndef TG_EXPORT_DERIVE_DERIVE_H
 #define TG_EXPORT_DERIVE_DERIVE_H
 
+#include "export/derive/registry.h"
 #include "export/derive/storage.h"
-#include "export/ops/op.h"
 #include "export/trace/trace.h"
 
 /* An axis that a SPEC governs. */
@@ -82,26 +82,36 @@ tg_derivation *tg_derivation_new(tg_arena *arena, const tg_trace *trace,
 bool tg_derive(tg_derivation *d, tg_error *error);
 void tg_derive_statement(tg_builder *b, tg_derivation *d, const tg_statement *statement);
 
-/* NULL unless the phrase is the name of a tensor. */
-tg_tensor *tg_tensor_named(const tg_derivation *d, const tg_phrase *phrase);
-/* A tensor or a number. */
-tg_value tg_operand_of(tg_builder *b, tg_derivation *d, const tg_phrase *phrase);
-/* `name` may be NULL. */
-const tg_named *tg_define(tg_builder *b, tg_derivation *d, const char *name, tg_named named);
+/* Between the files of this folder. Each uses only those below it. */
+
+/* calls.c */
+void tg_expect_known_ops(tg_builder *b, const tg_derivation *d);
+void tg_derive_call(tg_builder *b, tg_derivation *d, const tg_statement *statement);
+
+/* custom.c */
+void tg_derive_custom(tg_builder *b, tg_derivation *d, const tg_statement *statement, tg_arg args);
+
+/* regions.c: the statements of branches and loops. */
+void tg_derive_region(tg_builder *b, tg_derivation *d, const tg_statement *statement);
+
+/* recorded.c */
+/* `x`, after guarding that it has the variable's type, if it has one. */
+tg_value tg_cross_check(tg_builder *b, tg_derivation *d, tg_value x, const tg_variable *variable);
 /* Checks `result` against the variable's type first. It is a view of `base`, which may be NULL. */
 const tg_named *tg_define_result(tg_builder *b, tg_derivation *d, const tg_variable *variable,
                                  tg_value result, const tg_tensor *base);
 void tg_expect_results(tg_builder *b, const tg_statement *statement, size_t count);
 
-/* custom.c */
-void tg_derive_custom(tg_builder *b, tg_derivation *d, const tg_statement *statement, tg_arg args);
-/* regions.c: the statements from TG_BEGIN_IF on. */
-void tg_derive_region(tg_builder *b, tg_derivation *d, const tg_statement *statement);
-/* recorded.c: `x`, after guarding that it has the variable's type, if it has one. */
-tg_value tg_cross_check(tg_builder *b, tg_derivation *d, tg_value x, const tg_variable *variable);
+/* names.c */
+/* `name` may be NULL. */
+const tg_named *tg_define(tg_builder *b, tg_derivation *d, const char *name, tg_named named);
+/* NULL unless the phrase is the name of a tensor. */
+tg_tensor *tg_tensor_named(const tg_derivation *d, const tg_phrase *phrase);
 
 /* formula.c */
 tg_arg tg_phrase_value(tg_builder *b, tg_derivation *d, const tg_phrase *phrase);
+/* A tensor or a number. */
+tg_value tg_operand_of(tg_builder *b, tg_derivation *d, const tg_phrase *phrase);
 /* Arithmetic on sizes. If it meets a tensor and `out_tensor` is not NULL, it gives NULL and that.
  */
 tg_expr tg_formula_value(tg_builder *b, tg_derivation *d, const tg_phrase *formula,

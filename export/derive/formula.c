@@ -168,3 +168,10 @@ tg_arg tg_phrase_value(tg_builder *b, tg_derivation *d, const tg_phrase *phrase)
     arg.name = phrase->keyword;
     return arg;
 }
+
+tg_value tg_operand_of(tg_builder *b, tg_derivation *d, const tg_phrase *phrase)
+{
+    tg_value value = tg_phrase_value(b, d, phrase).value;
+    tg_expect(b, value != NULL, "a tensor or a number");
+    return value;
+}

@@ -1,4 +1,4 @@
-/* Holds derived shapes against the ones that a trace records. */
+/* Takes the results of a statement, and holds their shapes against the ones that it records. */
 #include "export/derive/derive.h"
 #include "symshape/evaluate.h"
 #include "symshape/prover.h"
@@ -77,4 +77,24 @@ tg_value tg_cross_check(tg_builder *b, tg_derivation *d, tg_value x, const tg_va
                   tg_type_text(b->arena, x), d->trace->name, tg_dtypes[variable->dtype].name,
                   tg_shape_text(b->arena, &recorded));
     return tg_view_of(b, x, &view);
+}
+
+const tg_named *tg_define_result(tg_builder *b, tg_derivation *d, const tg_variable *variable,
+                                 tg_value result, const tg_tensor *base)
+{
+    if (result->is_weak && !variable->is_tensor)
+        return tg_define(b, d, variable->name, (tg_named){.number = result});
+    result = tg_cross_check(b, d, tg_cast(b, result, result->dtype), variable);
+    if (variable->name)
+        TG_PUSH(b->arena, d->results, {variable->name, result, b->origin});
+    return tg_define(
+        b, d, variable->name,
+        (tg_named){base ? tg_tensor_viewing(b, base, result) : tg_tensor_new(b, result)});
+}
+
+void tg_expect_results(tg_builder *b, const tg_statement *statement, size_t count)
+{
+    if (statement->results.count && statement->results.count != count)
+        tg_reject(b, TG_MALFORMED, "it has %zu result%s, not %zu", count, count == 1 ? "" : "s",
+                  statement->results.count);
 }

@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-/* Booleans, integers and reals. */
-static int category(tg_dtype dtype)
-{
-    return tg_dtype_is_float(dtype) ? 2 : dtype != TG_BOOL;
-}
-
 /* Tensors with axes decide, then those without, then Python numbers. A later class counts only if
  * it brings a higher category. */
 tg_dtype tg_result_type(const tg_builder *b, const tg_value *values, size_t count)
@@ -21,7 +15,7 @@ tg_dtype tg_result_type(const tg_builder *b, const tg_value *values, size_t coun
     }
     tg_dtype result = classes[0];
     for (int class = 1; class < 3; class ++)
-        if (category(classes[class]) > category(result))
+        if (tg_dtype_category(classes[class]) > tg_dtype_category(result))
             result = classes[class];
     return result;
 }
@@ -64,19 +58,20 @@ tg_value tg_as_wide(tg_builder *b, tg_value x)
 tg_value tg_unary_op(tg_builder *b, tg_pointwise op, tg_value x)
 {
     x = tg_cast(b, x, tg_result_type(b, &x, 1));
-    x = op >= TG_EXP ? tg_to_float(b, x) : x;
+    x = tg_pointwise_ops[op].of_integers ? x : tg_to_float(b, x);
     return pointwise(b, op, x->dtype, &x, 1);
 }
 
 static tg_value binary_as(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_value x, tg_value y)
 {
-    bool commutes = op == TG_ADD || op == TG_MUL || op == TG_MIN || op == TG_MAX;
-    bool swaps = commutes && x->primitive == TG_SCALAR; /* the vector routines want it second */
+    const tg_pointwise_info *row = &tg_pointwise_ops[op];
+    /* The vector routines want a number second. */
+    bool swaps = row->traits & TG_COMMUTES && x->primitive == TG_SCALAR;
     tg_value operands[2];
     operands[swaps] = tg_cast(b, x, dtype);
     operands[!swaps] = tg_cast(b, y, dtype);
-    tg_expect(b, !tg_dtype_is_float(dtype) || op < TG_AND || op > TG_GCD, "integers or booleans");
-    return pointwise(b, op, op >= TG_EQ && op <= TG_LE ? TG_BOOL : dtype, operands, 2);
+    tg_expect(b, !tg_dtype_is_float(dtype) || row->of_reals, "integers or booleans");
+    return pointwise(b, op, row->traits & TG_COMPARES ? TG_BOOL : dtype, operands, 2);
 }
 
 static tg_dtype common_type(const tg_builder *b, tg_value x, tg_value y, bool must_be_float)
@@ -87,7 +82,7 @@ static tg_dtype common_type(const tg_builder *b, tg_value x, tg_value y, bool mu
 
 tg_value tg_binary_op(tg_builder *b, tg_pointwise op, tg_value x, tg_value y)
 {
-    return binary_as(b, op, common_type(b, x, y, op >= TG_EXP), x, y);
+    return binary_as(b, op, common_type(b, x, y, !tg_pointwise_ops[op].of_integers), x, y);
 }
 
 tg_value tg_add(tg_builder *b, tg_value x, tg_value y)
@@ -155,7 +150,7 @@ tg_value tg_lerp(tg_builder *b, tg_value start, tg_value end, tg_value weight)
 
 tg_value tg_packed(tg_builder *b, tg_value w)
 {
-    const tg_expr *size = w->shape.sizes, panel = tg_fixed(b, TG_PACKED_COLUMNS);
+    const tg_expr *size = w->shape.sizes, panel = tg_fixed(b, TG_PANEL);
     return tg_node_new(b, TG_PACK, w->dtype,
                        TG_SHAPE(size[0], tg_expr_ceildiv(b->s, size[2], panel), size[1], panel), &w,
                        1);

@@ -27,34 +27,33 @@ tg_value tg_clamp(tg_builder *b, tg_value x, double min, double max);
 tg_value tg_rsqrt(tg_builder *b, tg_value x);
 tg_value tg_lerp(tg_builder *b, tg_value start, tg_value end, tg_value weight);
 /* w[count, depth, columns] in float32, as the kernels multiply by it. */
-enum { TG_PACKED_COLUMNS = 16 };
 tg_value tg_packed(tg_builder *b, tg_value w);
 tg_value tg_full(tg_builder *b, tg_dtype dtype, const tg_shape *shape, tg_expr value);
 
-#define TG_UNARY(name, op)                                      \
+#define TG_OF_ONE(name, op)                                     \
     static inline tg_value tg_##name(tg_builder *b, tg_value x) \
     {                                                           \
         return tg_unary_op(b, op, x);                           \
     }
-#define TG_BINARY(name, op)                                                 \
+#define TG_OF_TWO(name, op)                                                 \
     static inline tg_value tg_##name(tg_builder *b, tg_value x, tg_value y) \
     {                                                                       \
         return tg_binary_op(b, op, x, y);                                   \
     }
-TG_UNARY(neg, TG_NEG)
-TG_UNARY(abs, TG_ABS)
-TG_UNARY(exp, TG_EXP)
-TG_UNARY(ln, TG_LOG)
-TG_UNARY(sqrt, TG_SQRT)
-TG_UNARY(floor, TG_FLOOR)
-TG_BINARY(equal, TG_EQ)
-TG_BINARY(unequal, TG_NE)
-TG_BINARY(at_most, TG_LE)
-TG_BINARY(and, TG_AND)
-TG_BINARY(or, TG_OR)
-TG_BINARY(minimum, TG_MIN)
-TG_BINARY(maximum, TG_MAX)
-TG_BINARY(pow, TG_POW)
+TG_OF_ONE(neg, TG_NEG)
+TG_OF_ONE(abs, TG_ABS)
+TG_OF_ONE(exp, TG_EXP)
+TG_OF_ONE(ln, TG_LOG)
+TG_OF_ONE(sqrt, TG_SQRT)
+TG_OF_ONE(floor, TG_FLOOR)
+TG_OF_TWO(equal, TG_EQ)
+TG_OF_TWO(unequal, TG_NE)
+TG_OF_TWO(at_most, TG_LE)
+TG_OF_TWO(and, TG_AND)
+TG_OF_TWO(or, TG_OR)
+TG_OF_TWO(minimum, TG_MIN)
+TG_OF_TWO(maximum, TG_MAX)
+TG_OF_TWO(pow, TG_POW)
 
 static inline tg_value tg_is_nan(tg_builder *b, tg_value x)
 {

@@ -3,20 +3,15 @@
 #include <math.h>
 #include <string.h>
 
-const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT] = {
-    [TG_BOOL] = {"bool", "uint8_t", 1, 6},          [TG_UINT8] = {"uint8", "uint8_t", 1, 1},
-    [TG_INT8] = {"int8", "int8_t", 1, 0},           [TG_INT16] = {"int16", "int16_t", 2, 0},
-    [TG_UINT16] = {"uint16", "uint16_t", 2, 1},     [TG_INT32] = {"int32", "int32_t", 4, 0},
-    [TG_INT64] = {"int64", "int64_t", 8, 0},        [TG_FLOAT32] = {"float32", "float", 4, 2},
-    [TG_FLOAT64] = {"float64", "double", 8, 2},     [TG_FLOAT16] = {"float16", "uint16_t", 2, 2},
-    [TG_BFLOAT16] = {"bfloat16", "uint16_t", 2, 4},
-};
+#define ROW(dtype, name, safetensors_name, type, ...) \
+    [dtype] = {#dtype, name, #type, sizeof(type), __VA_ARGS__},
+const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT] = {TG_DTYPES(ROW)};
 
 double tg_dtype_rounded(tg_dtype dtype, double value)
 {
     if (!tg_dtype_is_half(dtype) || !isfinite(value))
         return value;
-    const int digits = dtype == TG_FLOAT16 ? 11 : 8, most_exponent = dtype == TG_FLOAT16 ? 16 : 128;
+    const int digits = tg_dtypes[dtype].digits, most_exponent = tg_dtypes[dtype].bound;
     int exponent;
     value = (float)value; /* as PyTorch goes there */
     frexp(value, &exponent);
@@ -25,14 +20,23 @@ double tg_dtype_rounded(tg_dtype dtype, double value)
     return fabs(value) < ldexp(1, most_exponent) ? value : copysign(INFINITY, value);
 }
 
+static bool holds(tg_dtype wide, tg_dtype narrow)
+{
+    const tg_dtype_info *w = &tg_dtypes[wide], *n = &tg_dtypes[narrow];
+    return tg_dtype_category(wide) == tg_dtype_category(narrow) && w->digits >= n->digits &&
+           w->bound >= n->bound &&
+           (w->dlpack_code == TG_SIGNED_CODE || n->dlpack_code != TG_SIGNED_CODE);
+}
+
 tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b)
 {
-    tg_dtype lower = a < b ? a : b, higher = a < b ? b : a;
-    if (lower == TG_FLOAT16 && higher == TG_BFLOAT16)
-        return TG_FLOAT32;
-    if (higher == TG_UINT16 && (lower == TG_INT8 || lower == TG_INT16))
-        return TG_INT32;
-    return lower == TG_UINT8 && higher == TG_INT8 ? TG_INT16 : higher;
+    if (a == b || tg_dtype_category(a) != tg_dtype_category(b))
+        return tg_dtype_category(a) > tg_dtype_category(b) ? a : b;
+    tg_dtype best = tg_dtype_is_float(a) ? TG_FLOAT64 : TG_INT64;
+    for (tg_dtype each = 0; each < TG_DTYPE_COUNT; each++)
+        if (holds(each, a) && holds(each, b) && tg_dtypes[each].digits < tg_dtypes[best].digits)
+            best = each;
+    return best;
 }
 
 bool tg_dtype_named(const char *name, tg_dtype *out)

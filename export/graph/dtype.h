@@ -5,40 +5,34 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In the order of promotion. */
-typedef enum {
-    TG_BOOL,
-    TG_UINT8,
-    TG_INT8,
-    TG_INT16,
-    TG_UINT16,
-    TG_INT32,
-    TG_INT64,
-    TG_FLOAT16,
-    TG_BFLOAT16,
-    TG_FLOAT32,
-    TG_FLOAT64,
-    TG_DTYPE_COUNT,
-} tg_dtype;
+#include "tables/dtypes.h"
 
+/* A row of tables/dtypes.h. */
 typedef struct {
-    const char *name; /* PyTorch's */
-    const char *c_type;
+    const char *enumerator, *name, *c_type;
     int bytes;
     uint8_t dlpack_code;
+    int digits, bound;
 } tg_dtype_info;
 
 extern const tg_dtype_info tg_dtypes[TG_DTYPE_COUNT];
 
 static inline bool tg_dtype_is_float(tg_dtype dtype)
 {
-    return dtype >= TG_FLOAT16;
+    return tg_dtypes[dtype].dlpack_code == TG_FLOAT_CODE ||
+           tg_dtypes[dtype].dlpack_code == TG_BFLOAT_CODE;
 }
 
 /* These are only stored and moved. What computes with them does so in float32, and rounds. */
 static inline bool tg_dtype_is_half(tg_dtype dtype)
 {
-    return dtype == TG_FLOAT16 || dtype == TG_BFLOAT16;
+    return tg_dtype_is_float(dtype) && tg_dtypes[dtype].bytes == 2;
+}
+
+/* Booleans give way to integers, and those to reals. */
+static inline int tg_dtype_category(tg_dtype dtype)
+{
+    return tg_dtype_is_float(dtype) ? 2 : dtype != TG_BOOL;
 }
 
 bool tg_dtype_named(const char *name, tg_dtype *out);

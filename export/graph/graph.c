@@ -18,6 +18,32 @@ static void use(tg_value *value)
     (*value)->uses++;
 }
 
+static bool mark_if_from_data(tg_expr e, void *used)
+{
+    if (e->is_from_data)
+        tg_expr_mark_symbols(e, used);
+    return false;
+}
+
+void tg_mark_data_symbols(tg_value node, bool *used)
+{
+    for (int axis = 0; axis < tg_rank(node); axis++)
+        mark_if_from_data(node->shape.sizes[axis], used);
+    tg_any_attribute(node->primitive, &node->as, mark_if_from_data, used);
+    TG_EACH(result, node->results)
+        tg_mark_data_symbols(*result, used);
+}
+
+static bool gives_needed_size(tg_value node, const bool *is_needed)
+{
+    TG_EACH(result, node->results)
+        for (int axis = 0; axis < tg_rank(*result); axis++)
+            if ((*result)->as.result.new_axes >> axis & 1 &&
+                is_needed[(*result)->shape.sizes[axis]->symbol->index])
+                return true;
+    return false;
+}
+
 void tg_graph_prune(tg_graph *graph)
 {
     TG_EACH(node, graph->nodes)
@@ -29,9 +55,14 @@ void tg_graph_prune(tg_graph *graph)
             use(&terminal->update);
         }
     }
+    bool *is_needed = TG_NEW(graph->arena, bool, graph->shapes->symbols.count);
     for (size_t i = graph->nodes.count; i--;) {
         tg_value node = graph->nodes.items[i];
-        for (size_t j = 0; j < node->operand_count && (node->uses || tg_has_effect(node)); j++)
+        node->uses += gives_needed_size(node, is_needed);
+        if (!node->uses && !tg_has_effect(node))
+            continue;
+        tg_mark_data_symbols(node, is_needed);
+        for (size_t j = 0; j < node->operand_count; j++)
             use(&node->operands[j]);
     }
     size_t kept = 0, stretch = 0;

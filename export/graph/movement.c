@@ -287,7 +287,7 @@ tg_value tg_cat(tg_builder *b, const tg_value *parts, size_t count, int axis)
     if (count == 1)
         return parts[0];
     tg_value node = tg_node_new(b, TG_CAT, parts[0]->dtype, &shape, parts, count);
-    node->as.index = axis;
+    node->as.axis = axis;
     return node;
 }
 

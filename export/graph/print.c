@@ -1,54 +1,9 @@
 /* The graph, and its parts, as text for people. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "export/graph/graph.h"
 #include "symshape/print.h"
-
-const char *tg_primitive_name(tg_primitive primitive)
-{
-    static const char *const names[] = {
-        [TG_INPUT] = "input",
-        [TG_STATE] = "state",
-        [TG_CONSTANT] = "constant",
-        [TG_SCALAR] = "scalar",
-        [TG_IOTA] = "iota",
-        [TG_POINTWISE] = "pointwise",
-        [TG_VIEW] = "view",
-        [TG_RESHAPE] = "reshape",
-        [TG_CAT] = "cat",
-        [TG_GATHER] = "gather",
-        [TG_PASTE] = "paste",
-        [TG_REDUCE] = "reduce",
-        [TG_NORM] = "norm",
-        [TG_MATMUL] = "matmul",
-        [TG_CONV] = "conv",
-        [TG_POOL] = "pool",
-        [TG_PACK] = "pack",
-        [TG_CHECK] = "check",
-        [TG_ATTENTION] = "attention",
-        [TG_MISSING] = "missing",
-        [TG_RANDOM] = "random",
-        [TG_RESIZE] = "resize",
-        [TG_SORT] = "sort",
-        [TG_RESULT] = "result",
-        [TG_REQUIRE] = "require",
-        [TG_ITEM] = "item",
-        [TG_INVOKE] = "invoke",
-        [TG_IF] = "if",
-        [TG_ELSE] = "else",
-        [TG_LOOP] = "loop",
-        [TG_WHILE] = "while",
-        [TG_END] = "end",
-    };
-    return names[primitive];
-}
-
-const char *tg_pointwise_name(tg_pointwise op)
-{
-#define AS_NAME(upper, lower) #lower,
-    static const char *const names[] = {TG_POINTWISE_OPS(AS_NAME)};
-    return names[op];
-}
 
 static const char *list_text(tg_arena *arena, const tg_expr *items, int64_t count)
 {
@@ -97,100 +52,51 @@ static void print_view(tg_text *text, const tg_view *view)
     tg_text_printf(text, "%s", view->start[0] ? "]" : "");
 }
 
-static void print_function(tg_text *text, const char *label, tg_function function)
+static void print_function(tg_text *text, const char *label, const tg_function *function)
 {
-    if (function.op != TG_NONE)
-        tg_text_printf(text, " %s=%s", label, tg_pointwise_name(function.op));
-    if (function.op == TG_CLAMP)
-        tg_text_printf(text, "(%g, %g)", function.min, function.max);
+    tg_text_printf(text, " %s=%s", label, tg_pointwise_ops[function->op].name);
+    if (function->op == TG_CLAMP)
+        tg_text_printf(text, "(%g, %g)", function->min, function->max);
 }
 
-static void print_layer(tg_text *text, tg_value node)
+/* One that is all zeros is left out, unless it is a kind. */
+static void print_attribute(tg_text *text, const tg_attribute *attribute, const tg_attributes *as)
 {
-    static const char *const poolings[] = {"max", "mean", "mean_with_padding", "sum"};
-    const tg_sliding *sliding = &node->as.layer.sliding;
-    if (node->primitive == TG_POOL)
-        tg_text_printf(text, " kind=%s%s", node->as.layer.adaptive ? "adaptive_" : "",
-                       poolings[node->as.layer.pooling]);
-    if (node->primitive != TG_MATMUL && !node->as.layer.adaptive)
-        tg_text_printf(text, " kernel=%s stride=%s padding=%s dilation=%s",
-                       list_text(text->arena, sliding->kernel, 3),
-                       list_text(text->arena, sliding->stride, 3),
-                       list_text(text->arena, sliding->padding, 3),
-                       list_text(text->arena, sliding->dilation, 3));
-    if (node->as.layer.groups > 1)
-        tg_text_printf(text, " groups=%" PRId64, node->as.layer.groups);
-    print_function(text, "then", node->as.layer.activation);
-}
-
-static void print_attributes(tg_text *text, tg_value node)
-{
-    static const char *const reductions[] = {"sum",    "product", "max",    "min",
-                                             "argmax", "argmin",  "log_sum"};
-    static const char *const norms[] = {"layer", "rms", "softmax", "log_softmax"};
-    static const char *const modes[] = {"nearest", "nearest_exact", "linear",
-                                        "cubic",   "lanczos",       "area"};
-    const tg_attributes *as = &node->as;
-    tg_arena *arena = text->arena;
-    switch (node->primitive) {
-    case TG_INPUT:
-    case TG_STATE:
-    case TG_RESULT:
-    case TG_CAT:
-        tg_text_printf(text, " %s=%" PRId64, node->primitive == TG_CAT ? "axis" : "index",
-                       as->index);
+    static const tg_attributes zeros;
+    const void *value = (const char *)as + attribute->offset;
+    const char *dot = strrchr(attribute->path, '.'), *label = dot ? dot + 1 : attribute->path;
+    if (!attribute->kinds && memcmp(value, &zeros, attribute->bytes) == 0)
+        return;
+    switch (attribute->type) {
+    case TG_INTEGER_MEMBER:
+        if (attribute->kinds)
+            tg_text_printf(text, " %s=%s", label, attribute->kinds[*(const int64_t *)value].name);
+        else
+            tg_text_printf(text, " %s=%" PRId64, label, *(const int64_t *)value);
         break;
-    case TG_SCALAR:
-    case TG_ITEM:
-    case TG_IF:
-    case TG_WHILE:
-        tg_text_printf(text, " value=%s", tg_expr_text(arena, as->scalar));
+    case TG_REAL_MEMBER:
+        tg_text_printf(text, " %s=%g", label, *(const double *)value);
         break;
-    case TG_POINTWISE:
-        print_function(text, "op", as->pointwise);
+    case TG_SIZES_MEMBER:
+        tg_text_printf(
+            text, " %s=%s", label,
+            attribute->bytes == sizeof(tg_expr)
+                ? tg_expr_text(text->arena, *(const tg_expr *)value)
+                : list_text(text->arena, value, (int64_t)(attribute->bytes / sizeof(tg_expr))));
         break;
-    case TG_VIEW:
-    case TG_PASTE:
-        print_view(text, &as->view);
+    case TG_FUNCTION_MEMBER:
+        print_function(text, dot ? label : "op", value);
         break;
-    case TG_REDUCE:
-        tg_text_printf(text, " %s=%s", as->reduce.scans ? "scan" : "kind",
-                       reductions[as->reduce.kind]);
-        for (int axis = 0; axis < tg_rank(node); axis++)
-            if (as->reduce.axes >> axis & 1)
-                tg_text_printf(text, " axis=%d", axis);
+    case TG_VIEW_MEMBER:
+        print_view(text, value);
         break;
-    case TG_NORM:
-        tg_text_printf(text, " kind=%s epsilon=%g", norms[as->norm.kind], as->norm.epsilon);
+    case TG_GUARD_MEMBER:
+        tg_text_printf(text, " %s", tg_expr_text(text->arena, as->guard->condition));
         break;
-    case TG_MATMUL:
-    case TG_CONV:
-    case TG_POOL:
-        print_layer(text, node);
+    case TG_CALLEE_MEMBER:
+        tg_text_printf(text, " %s", tg_quote_c(text->arena, as->callee->name));
         break;
-    case TG_ATTENTION:
-        tg_text_printf(text, " scale=%s%s", tg_expr_text(arena, as->attention.scale),
-                       as->attention.causal ? " causal" : "");
-        break;
-    case TG_RESIZE:
-        tg_text_printf(text, " mode=%s%s%s", modes[as->resize.mode],
-                       as->resize.aligns_corners ? " align_corners" : "",
-                       as->resize.antialiases ? " antialias" : "");
-        break;
-    case TG_SORT:
-        tg_text_printf(text, " %s", as->descends ? "descending" : "ascending");
-        break;
-    case TG_REQUIRE:
-        tg_text_printf(text, " %s", tg_expr_text(arena, as->guard->condition));
-        break;
-    case TG_INVOKE:
-        tg_text_printf(text, " %s", tg_quote_c(arena, as->callee->name));
-        break;
-    case TG_CHECK:
-        tg_text_printf(text, " range=%s",
-                       list_text(arena, (tg_expr[]){as->check.min, as->check.max}, 2));
-        break;
-    default:
+    case TG_POINTER_MEMBER:
         break;
     }
 }
@@ -198,7 +104,7 @@ static void print_attributes(tg_text *text, tg_value node)
 static void print_node(tg_text *text, tg_value node)
 {
     tg_text_printf(text, "%%%zu: %s = %s(", node->id, tg_type_text(text->arena, node),
-                   tg_primitive_name(node->primitive));
+                   tg_primitives[node->primitive].name);
     for (size_t i = 0; i < node->operand_count; i++) {
         if (node->operands[i])
             tg_text_printf(text, "%s%%%zu", i ? ", " : "", node->operands[i]->id);
@@ -206,7 +112,8 @@ static void print_node(tg_text *text, tg_value node)
             tg_text_printf(text, ", _");
     }
     tg_text_printf(text, ")");
-    print_attributes(text, node);
+    for (const tg_attribute *each = tg_primitives[node->primitive].attributes; each->path; each++)
+        print_attribute(text, each, &node->as);
     const char *place = tg_origin_text(text->arena, node->origin);
     tg_text_printf(text, "%s%s\n", *place ? "  # " : "", tg_quote_comment(text->arena, place));
 }

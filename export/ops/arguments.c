@@ -1,4 +1,4 @@
-/* Reading the arguments of a call. */
+/* Reading the arguments of a call, and giving its results. */
 #include <string.h>
 
 #include "export/ops/op.h"
@@ -212,4 +212,9 @@ void tg_expect_evaluation(tg_builder *b, bool is_training)
     if (is_training)
         tg_reject(b, TG_UNSUPPORTED,
                   "the model is in training mode: call model.eval() before exporting it");
+}
+
+void tg_return(tg_builder *b, tg_call *call, tg_value result)
+{
+    TG_PUSH(b->arena, call->results, result);
 }

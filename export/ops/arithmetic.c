@@ -1,5 +1,4 @@
 /* Arithmetic and the elementary functions. */
-#include <float.h>
 #include <math.h>
 
 #include "export/ops/op.h"
@@ -188,11 +187,8 @@ static tg_value lerp(tg_builder *b, tg_call *call)
 static tg_value nan_to_num(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), result = x;
-    const double largest = (double[TG_DTYPE_COUNT]){
-        [TG_FLOAT16] = 65504,
-        [TG_BFLOAT16] = 0x1.fep127,
-        [TG_FLOAT32] = FLT_MAX,
-        [TG_FLOAT64] = DBL_MAX}[x->dtype == TG_FLOAT32 ? call->rounded : x->dtype];
+    const tg_dtype_info *stored = &tg_dtypes[x->dtype == TG_FLOAT32 ? call->rounded : x->dtype];
+    const double largest = ldexp(1 - ldexp(1, -stored->digits), stored->bound);
     const struct {
         const char *name;
         double special, otherwise;

@@ -95,7 +95,7 @@ static tg_value repeated_positions(tg_builder *b, const tg_call *call, tg_value 
         tg_arg_is_given(call, "output_size") ? tg_arg_size(b, call, "output_size") : NULL;
     if (count)
         tg_require(b, tg_expr_ge(b->s, count, tg_fixed(b, 0)), "to make a tensor");
-    return tg_result_new(b, tg_invoke_kernel(b, "repeat_positions", &repeats, 1), TG_INT64,
+    return tg_result_new(b, tg_invoke_kernel(b, TG_REPEAT_POSITIONS, &repeats, 1), TG_INT64,
                          *TG_SHAPE(count));
 }
 
@@ -127,7 +127,7 @@ static tg_value bincount(tg_builder *b, tg_call *call)
                          "to have a weight for each value");
     }
     tg_value operands[] = {x, weights ? tg_cast(b, weights, dtype) : NULL, tg_weak(b, fewest)};
-    return tg_result_new(b, tg_invoke_kernel(b, "bincount", operands, 3), dtype, *TG_SHAPE(NULL));
+    return tg_result_new(b, tg_invoke_kernel(b, TG_BINCOUNT, operands, 3), dtype, *TG_SHAPE(NULL));
 }
 
 static tg_value histogram(tg_builder *b, tg_call *call)
@@ -139,7 +139,7 @@ static tg_value histogram(tg_builder *b, tg_call *call)
     tg_value operands[] = {tg_flatten(b, x, 0, tg_rank(x)),
                            tg_as_rounded(b, call, tg_weak(b, tg_arg_number(b, call, "min"))),
                            tg_as_rounded(b, call, tg_weak(b, tg_arg_number(b, call, "max")))};
-    return tg_result_new(b, tg_invoke_kernel(b, "histogram", operands, 3), x->dtype,
+    return tg_result_new(b, tg_invoke_kernel(b, TG_HISTOGRAM, operands, 3), x->dtype,
                          *TG_SHAPE(bins));
 }
 

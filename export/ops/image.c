@@ -1,7 +1,7 @@
 /* torchvision's image ops. The codecs have the channels last, and these ops have them first. */
 #include "export/ops/op.h"
 
-enum { PNG = TG_USES_PNG, JPEG = TG_USES_JPEG, EITHER = PNG | JPEG, LAST_MODE = 4 };
+enum { PNG = TG_USES_PNG, JPEG = TG_USES_JPEG, EITHER = PNG | JPEG };
 
 static tg_arg passed(tg_value value)
 {
@@ -56,7 +56,8 @@ static tg_value decode(tg_builder *b, tg_call *call)
         [PNG] = "decode_png", [JPEG] = "decode_jpeg", [EITHER] = "decode_image"};
     tg_value bytes = tg_arg_is_given(call, "filename") ? read_file(b, call) : bytes_in(b, call);
     int64_t mode = tg_arg_int(b, call, "mode");
-    tg_expect(b, mode >= 0 && mode <= LAST_MODE, "a mode of ImageReadMode, from 0 to 4");
+    tg_expect(b, mode >= TG_READ_UNCHANGED && mode <= TG_READ_RGB_ALPHA,
+              "a mode of ImageReadMode, from 0 to 4");
     tg_arg args[] = {passed(bytes), passed(tg_int(b, mode)),
                      passed(tg_int(b, tg_arg_bool(b, call, "apply_exif_orientation")))};
     bool is_deep =

@@ -107,7 +107,7 @@ tg_value tg_combine(tg_builder *b, const tg_selection *at, tg_value x, tg_value 
     values = tg_expand(b, tg_as_wide(b, tg_cast(b, values, x->dtype)), &positions->shape);
     tg_value operands[] = {flat(b, tg_as_wide(b, at->source)), flat(b, positions), flat(b, values),
                            tg_int(b, kind)};
-    tg_value result = tg_result_new(b, tg_invoke_kernel(b, "combine_at", operands, 4),
+    tg_value result = tg_result_new(b, tg_invoke_kernel(b, TG_COMBINE_AT, operands, 4),
                                     values->dtype, operands[0]->shape);
     return tg_write_through(b, at->source, x, tg_reshape(b, tg_cast(b, result, x->dtype), shape));
 }

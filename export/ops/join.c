@@ -104,8 +104,11 @@ static tg_value border(tg_builder *b, tg_value x, int axis, int mode, tg_expr le
 
 static int padding_mode(tg_builder *b, const tg_call *call)
 {
-    static const char *const names[] = {"constant", "reflect", "replicate", "circular"};
-    for (int mode = 0; mode < BY_NAME; mode++)
+    static const char *const names[] = {[CONSTANT] = "constant",
+                                        [REFLECT] = "reflect",
+                                        [REPLICATE] = "replicate",
+                                        [CIRCULAR] = "circular"};
+    for (int mode = 0; mode < (int)TG_COUNT(names); mode++)
         if (call->op->variant == mode || tg_arg_equals(call, "mode", names[mode]))
             return mode;
     tg_reject(b, TG_MALFORMED, "unknown padding mode");

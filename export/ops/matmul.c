@@ -10,7 +10,7 @@ static tg_value batched_product(tg_builder *b, tg_value x, tg_value w)
         return tg_node_new(b, TG_MATMUL, TG_FLOAT32, &shape, (tg_value[]){x, w, NULL, NULL}, 4);
     tg_value wide[] = {tg_as_wide(b, x), tg_as_wide(b, w)};
     return tg_cast(
-        b, tg_result_new(b, tg_invoke_kernel(b, "plain_product", wide, 2), wide[0]->dtype, shape),
+        b, tg_result_new(b, tg_invoke_kernel(b, TG_PLAIN_PRODUCT, wide, 2), wide[0]->dtype, shape),
         x->dtype);
 }
 

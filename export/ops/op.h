@@ -6,6 +6,7 @@
 
 #include "export/graph/compute.h"
 #include "export/trace/trace.h"
+#include "tables/invoked.h"
 
 typedef enum {
     TG_ARG_NONE,
@@ -69,28 +70,12 @@ extern const tg_op tg_activation_ops[], tg_arithmetic_ops[], tg_assertion_ops[],
     tg_sample_ops[], tg_scatter_ops[], tg_series_ops[], tg_shape_ops[], tg_sort_ops[],
     tg_split_ops[], tg_view_ops[];
 
-typedef struct tg_registry tg_registry;
-tg_registry *tg_registry_new(tg_arena *arena);
-/* `name` is such as "aten.add_.Tensor". The prefix and the overload may be left out. */
-bool tg_registry_knows(const tg_registry *registry, const char *name);
-/* The full name of the first overload that takes these arguments. */
-const char *tg_registry_choose(tg_builder *b, const tg_registry *registry, const char *name,
-                               const tg_arg *args, size_t count);
-tg_aliasing tg_registry_aliasing(const tg_registry *registry, const char *full_name);
-
-/* Every schema, sorted, with its library in front. */
-typedef TG_LIST(const char *) tg_schemas;
-tg_schemas tg_registry_schemas(tg_arena *arena);
-
-/* Builds an op that the registry has under this full name. */
-tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name, const tg_arg *args,
-                   size_t count, const tg_variable *recorded, size_t recorded_count);
 void tg_return(tg_builder *b, tg_call *call, tg_value result);
 
 /* A call of a tg_custom_function, to which tg_result_new then adds the results. */
 tg_value tg_invoke(tg_builder *b, tg_callee callee, const tg_arg *args, size_t count);
-/* The same for a function in the table of kernels. A value may be NULL. */
-tg_value tg_invoke_kernel(tg_builder *b, const char *function, const tg_value *values,
+/* The same for a kernel of tables/invoked.h. A value may be NULL. */
+tg_value tg_invoke_kernel(tg_builder *b, tg_invoked_kernel kernel, const tg_value *values,
                           size_t count);
 
 /* The arguments of a call, by name. One of another kind is rejected. A name that the schema lacks

@@ -3,7 +3,7 @@
 tg_value tg_counted_positions(tg_builder *b, tg_value x, tg_expr count)
 {
     x = tg_flatten(b, tg_cast(b, x, TG_BOOL), 0, tg_rank(x));
-    return tg_result_new(b, tg_invoke_kernel(b, "true_positions", &x, 1), TG_INT64,
+    return tg_result_new(b, tg_invoke_kernel(b, TG_TRUE_POSITIONS, &x, 1), TG_INT64,
                          *TG_SHAPE(count));
 }
 
@@ -28,7 +28,7 @@ tg_value tg_places_in(tg_builder *b, tg_value sorted, tg_value values, bool is_r
         operands[i] = tg_flatten(b, tg_flatten(b, x, last, tg_rank(x)), 0, last);
     }
     return tg_reshape(b,
-                      tg_result_new(b, tg_invoke_kernel(b, "search_sorted", operands, 3), TG_INT64,
+                      tg_result_new(b, tg_invoke_kernel(b, TG_SEARCH_SORTED, operands, 3), TG_INT64,
                                     operands[1]->shape),
                       &values->shape);
 }

@@ -1,8 +1,6 @@
 /* LSTM, GRU and plain recurrent layers, of any length. */
 #include "export/ops/matmul.h"
 
-enum { LSTM, GRU, TANH, RELU }; /* as the kernel numbers them */
-
 typedef struct {
     tg_value input, hidden, input_bias, hidden_bias, projection; /* the last three may be NULL */
 } parameters;
@@ -13,13 +11,12 @@ typedef struct {
 
 /* One direction over x[steps, batch, features]. Gives each step's hidden state, and moves `m` on.
  */
-static tg_value recur(tg_builder *b, int kind, tg_value x, const parameters *p, memory *m,
+static tg_value recur(tg_builder *b, tg_recurrence kind, tg_value x, const parameters *p, memory *m,
                       bool reverses)
 {
-    static const int gate_counts[] = {[LSTM] = 4, [GRU] = 3, [TANH] = 1, [RELU] = 1};
     const char *reason = "to fit the weights of a recurrent layer";
     tg_value inputs = tg_linear(b, x, p->input, p->input_bias),
-             cells = kind == LSTM ? m->cells : m->hidden;
+             cells = kind == TG_LSTM ? m->cells : m->hidden;
     tg_expect_float32(b, inputs);
     tg_expect(b,
               tg_rank(x) == 3 && tg_rank(p->input) == 2 && tg_rank(m->hidden) == 2 &&
@@ -28,7 +25,7 @@ static tg_value recur(tg_builder *b, int kind, tg_value x, const parameters *p, 
     const tg_expr *size = inputs->shape.sizes, width = m->hidden->shape.sizes[1],
                   units = cells->shape.sizes[1];
     tg_require(b, tg_expr_gt(b->s, size[0], tg_fixed(b, 0)), "to have a sequence");
-    tg_require_equal(b, size[2], tg_expr_linear(b->s, gate_counts[kind], units, 0), reason);
+    tg_require_equal(b, size[2], tg_expr_linear(b->s, tg_gates_of(kind), units, 0), reason);
     tg_require_equal(b, p->projection ? tg_size(b, p->projection, 0) : units, width, reason);
     tg_value given[] = {p->hidden, p->hidden_bias, p->projection, m->hidden, cells},
              operands[8] = {inputs};
@@ -42,7 +39,7 @@ static tg_value recur(tg_builder *b, int kind, tg_value x, const parameters *p, 
     }
     operands[6] = tg_int(b, kind);
     operands[7] = tg_int(b, reverses);
-    tg_value node = tg_invoke_kernel(b, "recur", operands, 8);
+    tg_value node = tg_invoke_kernel(b, TG_RECUR, operands, 8);
     tg_value y = tg_result_new(b, node, TG_FLOAT32, *TG_SHAPE(size[0], size[1], width));
     m->cells = tg_result_new(b, node, TG_FLOAT32, shapes[4]);
     m->hidden = tg_drop_axes(
@@ -56,7 +53,7 @@ static tg_value recur(tg_builder *b, int kind, tg_value x, const parameters *p, 
 /* An LSTM has a list of the hidden state and the cells. */
 static memory first_memory(tg_builder *b, const tg_call *call)
 {
-    if (call->op->variant != LSTM)
+    if (call->op->variant != TG_LSTM)
         return (memory){tg_arg_tensor(b, call, "hx"), tg_arg_tensor(b, call, "hx")};
     tg_values both = tg_arg_tensors(b, call, "hx");
     tg_expect(b, both.count == 2 && both.items[0] && both.items[1], "a hidden state and cells");
@@ -70,7 +67,7 @@ static tg_value cell(tg_builder *b, tg_call *call)
                           tg_arg_optional(b, call, "b_ih"), tg_arg_optional(b, call, "b_hh")};
     recur(b, call->op->variant, tg_unsqueeze(b, tg_arg_self(b, call), 0), &p, &m, false);
     tg_return(b, call, m.hidden);
-    return call->op->variant == LSTM ? m.cells : NULL;
+    return call->op->variant == TG_LSTM ? m.cells : NULL;
 }
 
 static tg_value layer_of(tg_builder *b, tg_value states, size_t index)
@@ -91,7 +88,7 @@ static tg_value layers(tg_builder *b, tg_call *call)
     tg_value x = tg_arg_self(b, call), halves[2];
     tg_expect(b,
               count && count <= all.count && each * count == all.count &&
-                  (each == plain || (each == plain + 1 && call->op->variant == LSTM)) &&
+                  (each == plain || (each == plain + 1 && call->op->variant == TG_LSTM)) &&
                   tg_rank(x) == 3,
               "a batch of sequences, and parameters for each layer");
     TG_EACH(parameter, all)
@@ -114,7 +111,7 @@ static tg_value layers(tg_builder *b, tg_call *call)
     }
     tg_return(b, call, tg_move_axis(b, x, 0, is_batch_first));
     tg_return(b, call, tg_cat(b, hidden, count, 0));
-    return call->op->variant == LSTM ? tg_cat(b, cells, count, 0) : NULL;
+    return call->op->variant == TG_LSTM ? tg_cat(b, cells, count, 0) : NULL;
 }
 
 #define LAYERS                                                                          \
@@ -123,13 +120,13 @@ static tg_value layers(tg_builder *b, tg_call *call)
 #define CELL "_cell(input, hx, w_ih, w_hh, b_ih=None, b_hh=None)"
 
 const tg_op tg_recurrent_ops[] = {
-    {"lstm" LAYERS, layers, LSTM},
-    {"gru" LAYERS, layers, GRU},
-    {"rnn_tanh" LAYERS, layers, TANH},
-    {"rnn_relu" LAYERS, layers, RELU},
-    {"lstm" CELL, cell, LSTM},
-    {"gru" CELL, cell, GRU},
-    {"rnn_tanh" CELL, cell, TANH},
-    {"rnn_relu" CELL, cell, RELU},
+    {"lstm" LAYERS, layers, TG_LSTM},
+    {"gru" LAYERS, layers, TG_GRU},
+    {"rnn_tanh" LAYERS, layers, TG_TANH_RNN},
+    {"rnn_relu" LAYERS, layers, TG_RELU_RNN},
+    {"lstm" CELL, cell, TG_LSTM},
+    {"gru" CELL, cell, TG_GRU},
+    {"rnn_tanh" CELL, cell, TG_TANH_RNN},
+    {"rnn_relu" CELL, cell, TG_RELU_RNN},
     {0},
 };

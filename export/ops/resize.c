@@ -4,7 +4,7 @@
 
 #include "export/ops/op.h"
 
-enum { ANTIALIASED = 8 }; /* is added to a mode */
+enum { ANTIALIASED = 1 << 8 }; /* a bit beside the mode */
 
 typedef struct {
     tg_expr from, to;
@@ -54,10 +54,10 @@ static tg_value resize_planes(tg_builder *b, const tg_call *call, tg_value x, tg
     x = tg_reshape(b, x, TG_SHAPE(batch, channels, down.from, across.from));
     tg_value y =
         tg_node_new(b, TG_RESIZE, x->dtype, TG_SHAPE(batch, channels, down.to, across.to), &x, 1);
-    y->as.resize.mode = call->op->variant % ANTIALIASED;
-    y->as.resize.antialiases = call->op->variant >= ANTIALIASED;
+    y->as.resize.mode = call->op->variant & ~ANTIALIASED;
+    y->as.resize.antialiases = call->op->variant & ANTIALIASED ? 1 : 0;
     y->as.resize.aligns_corners = tg_arg_bool(b, call, "align_corners");
-    y->as.resize.axes = (int16_t)(tg_rank(tg_arg_self(b, call)) - 2);
+    y->as.resize.axes = tg_rank(tg_arg_self(b, call)) - 2;
     y->as.resize.factors[0] = down.factor;
     y->as.resize.factors[1] = across.factor;
     return y;
@@ -70,7 +70,7 @@ static tg_value resize(tg_builder *b, tg_call *call)
     tg_expect(b, count > 0 && count == call->op->schema[strcspn(call->op->schema, "123")] - '0',
               "a batch of images with the op's number of axes");
     if (!tg_dtype_is_float(x->dtype) &&
-        (x->dtype != TG_UINT8 || (count != 2 && call->op->variant >= TG_LINEAR)))
+        (x->dtype != TG_UINT8 || (count != 2 && tg_radius_of(call->op->variant & ~ANTIALIASED))))
         tg_reject(b, TG_UNSUPPORTED, "this does not take %s, as in PyTorch",
                   tg_dtypes[x->dtype].name);
     change changes[3] = {0};
@@ -112,8 +112,8 @@ const tg_op tg_resize_ops[] = {
     BOTH_FORMS("upsample_bilinear2d", CORNERS, SCALES_2, TG_LINEAR),
     BOTH_FORMS("upsample_trilinear3d", CORNERS, SCALES_3, TG_LINEAR),
     BOTH_FORMS("upsample_bicubic2d", CORNERS, SCALES_2, TG_CUBIC),
-    BOTH_FORMS("_upsample_bilinear2d_aa", CORNERS, SCALES_2, TG_LINEAR + ANTIALIASED),
-    BOTH_FORMS("_upsample_bicubic2d_aa", CORNERS, SCALES_2, TG_CUBIC + ANTIALIASED),
-    BOTH_FORMS("_upsample_lanczos2d_aa", CORNERS, SCALES_2, TG_LANCZOS + ANTIALIASED),
+    BOTH_FORMS("_upsample_bilinear2d_aa", CORNERS, SCALES_2, TG_LINEAR | ANTIALIASED),
+    BOTH_FORMS("_upsample_bicubic2d_aa", CORNERS, SCALES_2, TG_CUBIC | ANTIALIASED),
+    BOTH_FORMS("_upsample_lanczos2d_aa", CORNERS, SCALES_2, TG_LANCZOS | ANTIALIASED),
     {0},
 };

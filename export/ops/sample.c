@@ -179,7 +179,7 @@ static tg_value roi_align(tg_builder *b, tg_call *call)
                            tg_int(b, tg_arg_int(b, call, "sampling_ratio")),
                            tg_int(b, tg_arg_bool(b, call, "aligned"))};
     tg_value y =
-        tg_result_new(b, tg_invoke_kernel(b, "roi_align", operands, 5), x->dtype,
+        tg_result_new(b, tg_invoke_kernel(b, TG_ROI_ALIGN, operands, 5), x->dtype,
                       *TG_SHAPE(regions->shape.sizes[0], rows, columns, x->shape.sizes[1]));
     return tg_move_axis(b, y, 3, 1);
 }

@@ -85,8 +85,8 @@ static tg_value suppress_overlaps(tg_builder *b, tg_call *call)
     tg_value operands[] = {tg_take(b, boxes, 0, order),
                            tg_weak(b, tg_arg_number(b, call, "iou_threshold"))};
     return tg_take(b, order, 0,
-                   tg_result_new(b, tg_invoke_kernel(b, "suppress_overlaps", operands, 2), TG_INT64,
-                                 *TG_SHAPE(NULL)));
+                   tg_result_new(b, tg_invoke_kernel(b, TG_SUPPRESS_OVERLAPS, operands, 2),
+                                 TG_INT64, *TG_SHAPE(NULL)));
 }
 
 static tg_value sort_rows(tg_builder *b, tg_call *call)

@@ -54,6 +54,7 @@ typedef enum {
     TG_YIELD,       /* `value` lists what a branch gives, or what the next round of a loop gets */
     TG_END_IF,
     TG_END_LOOP,
+    TG_STATEMENT_KIND_COUNT,
 } tg_statement_kind;
 
 typedef struct {

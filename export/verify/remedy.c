@@ -101,7 +101,7 @@ bool tg_propose(const tg_verdict *verdict, int attempt, tg_dynamics *out)
     const tg_derivation *d = verdict->derivation;
     const tg_violation *violation = verdict->violations.items;
     const tg_symbol *symbol = violation->axis ? tg_symbol_of(violation->axis) : NULL;
-    bool is_about_range = violation->kind >= TG_OUT_OF_RANGE && violation->kind <= TG_UNPROVED;
+    bool is_about_range = tg_concern_of(violation->kind) == TG_ABOUT_PROMISE;
     if (!symbol)
         return false;
     if (!is_about_range || attempt >= 2)

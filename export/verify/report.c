@@ -13,7 +13,7 @@ static const char *headline(tg_arena *arena, const tg_violation *violation)
     const tg_declared *axis = violation->axis;
     if (!axis)
         return violation->finding;
-    bool is_promise = violation->kind >= TG_OUT_OF_RANGE && violation->kind <= TG_UNPROVED;
+    bool is_promise = tg_concern_of(violation->kind) == TG_ABOUT_PROMISE;
     return tg_format(arena, "%s.shape[%d] was %s (%s), but %s", axis->input, axis->axis,
                      is_promise ? "promised a range" : "declared dynamic",
                      tg_dynamic_text(arena, axis->spec), violation->finding);
@@ -43,7 +43,7 @@ static const char *advice(tg_arena *arena, const tg_violation *violation, bool i
     if (!axis)
         return "choose with where(), keep both sides with `if ... end if`, or make the condition a "
                "check";
-    if (violation->kind >= TG_MIXED_SLICES)
+    if (tg_concern_of(violation->kind) == TG_ABOUT_STATIC_TRACE)
         return tg_format(arena,
                          "trace again with the axis dynamic: torch.export.export(model, inputs, "
                          "dynamic_shapes={\"%s\": {%d: torch.export.Dim.DYNAMIC}}) "
@@ -149,9 +149,6 @@ const char *tg_report_text(const tg_verdict *verdict, tg_report_style style)
 
 static json_t *describe(const tg_verdict *verdict, const tg_violation *violation)
 {
-    static const char *const kinds[] = {
-        "fixed",    "range",          "related",      "divisibility",   "branch_on_size",
-        "unproved", "branch_on_data", "mixed_slices", "suspect_number", "static_trace"};
     const tg_graph *graph = verdict->derivation->graph;
     tg_arena *arena = graph->arena;
     const tg_declared *axis = violation->axis;
@@ -160,8 +157,8 @@ static json_t *describe(const tg_verdict *verdict, const tg_violation *violation
         json_array_append_new(
             suggested, tg_json_string(arena, tg_dynamic_text(arena, &verdict->remedy.items[i])));
     return json_pack(
-        "{ss so so so so so so so so}", "kind", kinds[violation->kind], "message",
-        tg_json_string(arena, headline(arena, violation)), "input",
+        "{ss so so so so so so so so}", "kind", TG_ROWS(TG_VIOLATIONS)[violation->kind].name,
+        "message", tg_json_string(arena, headline(arena, violation)), "input",
         tg_json_string(arena, axis ? axis->input : NULL), "axis",
         axis ? json_integer(axis->axis) : json_null(), "spec",
         tg_json_string(arena, axis ? tg_dynamic_text(arena, axis->spec) : NULL), "condition",
@@ -189,7 +186,8 @@ json_t *tg_report_json(const tg_verdict *verdict, tg_report_style style)
 
 static void explain_guards(tg_text *out, const tg_graph *graph, bool is_full)
 {
-    static const char *const sources[] = {"as a range declares", "as the tracer recorded"};
+    static const char *const sources[] = {
+        [TG_GUARD_RANGE] = "as a range declares", [TG_GUARD_RECORDED] = "as the tracer recorded"};
     tg_symboliser symboliser = {.known.arena = graph->arena};
     tg_guards guards = tg_graph_guards(graph);
     TG_EACH(at, guards) {

@@ -144,14 +144,20 @@ static mark through_gather(tracking *t, tg_value node)
     return combine(t, on_axis(source, source.axis - 1), mark_of(t, node->operands[1]));
 }
 
-static mark through_each(tracking *t, tg_value node)
+/* All that the primitive's row says. */
+static mark through_row(tracking *t, tg_value node, unsigned mixed_axes)
 {
     mark m = unmarked;
     for (size_t i = 0; i < node->operand_count; i++)
-        m = combine(t, m, mark_of(t, node->operands[i]));
-    return node->primitive == TG_CAT && m.axis == node->as.index
-               ? FAIL(t, "joins tensors along the axis")
-               : m;
+        if (node->operands[i])
+            m = combine(t, m, through_reduction(t, node->operands[i], mixed_axes));
+    return m;
+}
+
+static mark through_cat(tracking *t, tg_value node)
+{
+    const mark m = through_row(t, node, 0);
+    return m.axis == node->as.axis ? FAIL(t, "joins tensors along the axis") : m;
 }
 
 /* The slices of what a branch gives are those of both sides. */
@@ -175,6 +181,7 @@ static mark through_opaque(tracking *t, tg_value node, const char *problem)
     return unmarked;
 }
 
+/* The cases are the primitives of which more can be said than their rows do. */
 static mark through(tracking *t, tg_value node)
 {
     tg_value *x = node->operands;
@@ -199,10 +206,6 @@ static mark through(tracking *t, tg_value node)
         return through_gather(t, node);
     case TG_PASTE:
         return through_paste(t, node);
-    case TG_RESIZE:
-        return through_reduction(t, x[0], 0xc);
-    case TG_SORT:
-        return through_reduction(t, x[0], 0x6);
     case TG_ITEM:
     case TG_INVOKE:
         return through_opaque(t, node, "hands all slices to one op");
@@ -212,11 +215,12 @@ static mark through(tracking *t, tg_value node)
                                 : through_opaque(t, node, "carries the slices through a loop");
     case TG_RESULT:
         return through_result(t, node);
-    case TG_POINTWISE:
-    case TG_CAT:
-        return through_each(t, node);
-    default: /* the others make a value from nothing, or none */
+    case TG_ELSE:
         return unmarked;
+    case TG_CAT:
+        return through_cat(t, node);
+    default:
+        return through_row(t, node, tg_primitives[node->primitive].mixed_axes);
     }
 }
 
@@ -260,7 +264,7 @@ static bool number_in(tg_shapes *s, tg_value x, double *out)
     else if (!x || x->primitive != TG_CONSTANT || !x->as.data ||
              !tg_expr_is(tg_shape_count(s, &x->shape), 1))
         return false;
-    else if (x->dtype >= TG_FLOAT32)
+    else if (x->dtype == TG_FLOAT32 || x->dtype == TG_FLOAT64)
         *out = x->dtype == TG_FLOAT32 ? *(const float *)x->as.data : *(const double *)x->as.data;
     else
         *out = x->dtype == TG_INT64   ? (double)*(const int64_t *)x->as.data

@@ -4,12 +4,6 @@
 
 #include "export/verify/promise.h"
 
-const tg_symbol *tg_symbol_of(const tg_declared *axis)
-{
-    int64_t factor, offset;
-    return tg_expr_as_linear(axis->size, &factor, &offset);
-}
-
 static bool find_pin(tg_verdict *verdict, const tg_declared *axis)
 {
     tg_graph *graph = verdict->derivation->graph;
@@ -78,10 +72,11 @@ static void find_violations(tg_verdict *verdict, bool is_strict)
     tg_arena *arena = d->graph->arena;
     size_t count = d->graph->shapes->symbols.count;
     bool *is_done = TG_NEW(arena, bool, count), *is_pinned = TG_NEW(arena, bool, count);
-    for (tg_demand demand = TG_MUST_VARY; demand <= TG_MAY_VARY; demand++) {
+    static const tg_demand strongest_first[] = {TG_MUST_VARY, TG_MAY_VARY};
+    for (size_t i = 0; i < TG_COUNT(strongest_first); i++) {
         TG_EACH(axis, d->declared) {
             const tg_symbol *symbol = tg_symbol_of(axis);
-            if (axis->spec->demand != demand || (symbol && is_done[symbol->index]))
+            if (axis->spec->demand != strongest_first[i] || (symbol && is_done[symbol->index]))
                 continue;
             bool is_fixed = find_pin(verdict, axis);
             if (symbol && !(is_pinned[symbol->index] = is_fixed))

@@ -6,18 +6,26 @@
 
 #include "export/derive/derive.h"
 
-typedef enum {
-    TG_FIXED,        /* the model allows an axis only one size */
-    TG_OUT_OF_RANGE, /* it allows fewer than were promised, as do the next three */
-    TG_RELATED,
-    TG_INDIVISIBLE,
-    TG_BRANCH_ON_SIZE,
-    TG_UNPROVED, /* under --strict, a promise that was neither proved nor refuted */
-    TG_BRANCH_ON_DATA,
-    TG_MIXED_SLICES, /* in a static trace, as are the next two */
-    TG_SUSPECT_NUMBER,
-    TG_STATIC_TRACE,
-} tg_violation_kind;
+/* What a violation is about. */
+typedef enum { TG_ABOUT_MODEL, TG_ABOUT_PROMISE, TG_ABOUT_STATIC_TRACE } tg_concern;
+
+/* With the name that a report in JSON gives. */
+// clang-format off
+#define TG_VIOLATIONS(X) \
+    X(TG_FIXED, "fixed", TG_ABOUT_MODEL) /* it allows an axis only one size */ \
+    X(TG_BRANCH_ON_DATA, "branch_on_data", TG_ABOUT_MODEL) \
+    X(TG_OUT_OF_RANGE, "range", TG_ABOUT_PROMISE) \
+    X(TG_RELATED, "related", TG_ABOUT_PROMISE) \
+    X(TG_INDIVISIBLE, "divisibility", TG_ABOUT_PROMISE) \
+    X(TG_BRANCH_ON_SIZE, "branch_on_size", TG_ABOUT_PROMISE) \
+    X(TG_UNPROVED, "unproved", TG_ABOUT_PROMISE) /* under --strict: not proved, and not refuted */ \
+    X(TG_MIXED_SLICES, "mixed_slices", TG_ABOUT_STATIC_TRACE) \
+    X(TG_SUSPECT_NUMBER, "suspect_number", TG_ABOUT_STATIC_TRACE) \
+    X(TG_STATIC_TRACE, "static_trace", TG_ABOUT_STATIC_TRACE)
+// clang-format on
+
+typedef enum { TG_VIOLATIONS(TG_ENUMERATOR) } tg_violation_kind;
+TG_PROPERTY(tg_concern_of, tg_violation_kind, TG_VIOLATIONS, 0)
 
 typedef struct {
     tg_violation_kind kind;
@@ -55,7 +63,11 @@ const char *tg_explanation_text(const tg_verdict *verdict, tg_report_style style
 /* Between the files of this folder. */
 
 /* The symbol that an axis is a form of, or NULL if it is static or has several. */
-const tg_symbol *tg_symbol_of(const tg_declared *axis);
+static inline const tg_symbol *tg_symbol_of(const tg_declared *axis)
+{
+    int64_t factor, offset;
+    return tg_expr_as_linear(axis->size, &factor, &offset);
+}
 
 /* static_trace.c: what speaks against a thawed axis. False if nothing does. */
 bool tg_find_mixing(tg_verdict *verdict, const tg_declared *axis);

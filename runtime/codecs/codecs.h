@@ -9,15 +9,7 @@
 #include <stdbool.h>
 
 #include "runtime/tgabi.h"
-
-/* torchvision's ImageReadMode. Each but the first is also its number of channels. */
-typedef enum {
-    TG_READ_UNCHANGED,
-    TG_READ_GRAY,
-    TG_READ_GRAY_ALPHA,
-    TG_READ_RGB,
-    TG_READ_RGB_ALPHA
-} tg_read_mode;
+#include "tables/kinds.h"
 
 /* (bytes, mode, whether to apply the EXIF orientation) -> an image of uint8, or of uint16 from a
  * PNG of 16 bits. The last argument may be missing, which is false. */

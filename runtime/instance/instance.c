@@ -163,7 +163,7 @@ void tg_instance_free(tg_instance *instance)
 static void take_step(tg_instance *instance)
 {
     int64_t index = instance->run.next++;
-    const tg_step *step = &instance->program->steps[index];
+    const tg_compiled_step *step = &instance->program->steps[index];
     if (!instance->options.profile) {
         step->run(&instance->run);
         return;

@@ -9,7 +9,6 @@
 #include "runtime/instance/machines/machine.h"
 
 enum { TG_MAX_THREADS = 1024 };
-enum { TG_BOOL_CODE = 6 }; /* older DLPack headers have no name for it */
 
 /* Memory that is kept from call to call. Growing loses the contents. */
 typedef struct {

@@ -46,45 +46,19 @@ const tg_brick_engine *tg_run_engine(tg_run *run, tg_precision precision);
 
 static inline bool tg_is_in_bricks(tg_precision precision)
 {
-    return precision == TG_BF16X3 || precision == TG_BF16;
-}
-
-static inline int64_t tg_bytes_per_weight(tg_precision precision)
-{
-    return precision >= TG_BF16 ? 2 : 4;
-}
-
-static inline int64_t tg_parts_of(tg_precision precision)
-{
-    return precision == TG_BF16X3 ? 2 : 1;
+    return tg_parts_of(precision) > 0;
 }
 
 /* The kernels that are the same on every instruction set. */
-void tg_run_loop(tg_run *run, const tg_loop *loop);
-void tg_run_plain_reduce(tg_run *run, const tg_reduce *reduce);
+#define TG_NOT_HERE(...)
+#define TG_PORTABLE_CALLED(name, call) void tg_portable_##name(tg_run *, const call *);
+#define TG_PORTABLE_INVOKED(kernel, name, purity) tg_custom_function tg_portable_##name;
+TG_CALLED_KERNELS(TG_PORTABLE_CALLED, TG_NOT_HERE)
+TG_INVOKED_KERNELS(TG_PORTABLE_INVOKED, TG_NOT_HERE)
+void tg_portable_reduce(tg_run *run, const tg_reduce *reduce);
 void tg_run_random(tg_run *run, double *y, int64_t count);
-const int64_t *tg_find_outside(const int64_t *values, int64_t count, int64_t min, int64_t max);
-
-void tg_run_sort(tg_run *run, const tg_sort *sort);
 void tg_run_invoke(tg_run *run, const tg_invocation *invocation);
-
-/* Their tensors have one axis, but for the boxes.
- * (bools) -> where they are true
- * (counts) -> each position, as often as its count says
- * (values, weights or None, the fewest bins) -> how often each value occurs, or its total weight
- * (boxes[][4], best first; a threshold) -> the positions of those that no kept one overlaps by more
- */
-tg_custom_function tg_find_true, tg_repeat_positions, tg_bincount, tg_suppress_overlaps;
-
-/* (sorted[rows][n], values[rows][m], whether after equals) -> where each value would go
- * (x[n], positions[m], values[m], a tg_reduce_kind) -> x with each value combined into its position
- * (x[count][rows][depth], w[count][depth][columns]) -> their products, of float64 or int64
- * The first two take those types and float32. */
-tg_custom_function tg_search_sorted, tg_combine_at, tg_plain_product;
-/* (inputs[steps][batch][gates], packed weights, their bias or None, a packed projection or None,
- *  hidden[batch][width], cells[batch][size], 0 to 3 for LSTM, GRU, tanh or ReLU, whether backwards)
- * -> each step's hidden state, and the last cells. Only an LSTM changes those. */
-tg_custom_function tg_recur;
+const int64_t *tg_find_outside(const int64_t *values, int64_t count, int64_t min, int64_t max);
 
 /* A result whose sizes are all known. NULL if the call has failed. */
 static inline void *tg_expected_result(tg_custom_call *call, size_t index)

@@ -9,26 +9,14 @@
 #define TG_JOIN_EXPANDED(isa, name) TG_JOIN(isa, name)
 #define ISA(name) TG_JOIN_EXPANDED(TG_ISA, name)
 
-void ISA(pack)(tg_run *run, const tg_pack *pack);
-void ISA(matmul)(tg_run *run, const tg_matmul *matmul);
-void ISA(conv)(tg_run *run, const tg_conv *conv);
-void ISA(depthwise)(tg_run *run, const tg_conv *conv);
-void ISA(pool)(tg_run *run, const tg_pool *pool);
-void ISA(chain)(tg_run *run, const tg_chain *chain);
-void ISA(attention)(tg_run *run, const tg_attention *attention);
-void ISA(norm)(tg_run *run, const tg_norm *norm);
-void ISA(reduce)(tg_run *run, const tg_reduce *reduce);
-double ISA(saturate)(tg_run *run, tg_precision precision);
-void ISA(resize)(tg_run *run, const tg_resize *resize);
-/* (values, min, max) -> how many fall in each of the expected number of bins */
-tg_custom_function ISA(histogram);
-/* (images[batch][height][width][channels], regions[count][5], scale, sampling ratio, whether
- * aligned)
- * -> [count][rows][columns][channels] */
-tg_custom_function ISA(roi_align);
-#define DECLARED(name, ...) tg_##name##_routine ISA(name);
-TG_EACH_TYPED_ROUTINE(DECLARED)
+#define DECLARE_CALLED(name, call) void ISA(name)(tg_run *, const call *);
+#define DECLARE_INVOKED(kernel, name, purity) tg_custom_function ISA(name);
+#define DECLARE_TYPED(name, ...) tg_##name##_routine ISA(name);
+TG_CALLED_KERNELS(TG_NOT_HERE, DECLARE_CALLED)
+TG_INVOKED_KERNELS(TG_NOT_HERE, DECLARE_INVOKED)
+TG_EACH_TYPED_ROUTINE(DECLARE_TYPED)
 
+double ISA(saturate)(tg_run *run, tg_precision precision);
 tg_widening ISA(from_float16), ISA(from_bfloat16);
 tg_narrowing ISA(to_float16), ISA(to_bfloat16);
 

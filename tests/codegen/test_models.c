@@ -126,10 +126,10 @@ TEST(constants_norms_and_activations_leave_no_step)
     assert_non_null(graph);
     assert_int_equal(occurrences(graph, "= conv("), 5);
     assert_int_equal(occurrences(graph, "= pack("), 0);
-    assert_contains(graph, "then=clamp(0, inf)");
-    assert_contains(graph, "then=hardswish");
-    assert_contains(graph, "then=clamp(0, 6)");
-    assert_contains(graph, "then=sigmoid");
+    assert_contains(graph, "activation=clamp(0, inf)");
+    assert_contains(graph, "activation=hardswish");
+    assert_contains(graph, "activation=clamp(0, 6)");
+    assert_contains(graph, "activation=sigmoid");
     assert_int_equal(occurrences(graph, "= pointwise("), 2); /* the mean's division, and the gate */
 }
 

@@ -7,19 +7,19 @@
 
 static void try_pool(tg_run *run, const tg_kernels *k)
 {
-    tg_pool p = {ONE_OF(TG_POOL_MAX, TG_POOL_SUM), 0, random_in(0, 2), edgy_size(),
+    tg_pool p = {ONE_OF(TG_MAX_POOL, TG_SUM_POOL), 0, random_in(0, 2), edgy_size(),
                  random_window()};
     int64_t total = p.batch * volume(p.window.output) * p.channels;
     p.x = edgy_floats(p.batch * volume(p.window.input) * p.channels);
     p.y = random_floats(total);
     k->pool(run, &p);
     for (int64_t at = 0; at < total; at++) {
-        double want = p.kind == TG_POOL_MAX ? -INFINITY : 0;
+        double want = p.kind == TG_MAX_POOL ? -INFINITY : 0;
         for (int64_t tap = 0; tap < volume(p.window.kernel); tap++) {
             int64_t pixel = pixel_under(&p.window, at / p.channels, tap);
             const float *x = p.x + at % p.channels;
             if (pixel >= 0)
-                want = p.kind == TG_POOL_MAX ? larger(want, x[pixel * p.channels])
+                want = p.kind == TG_MAX_POOL ? larger(want, x[pixel * p.channels])
                                              : want + x[pixel * p.channels];
         }
         assert_close(k, p.y[at], want, 2e-6);
@@ -88,14 +88,14 @@ static void try_attention(tg_run *run, const tg_kernels *k)
 static void assert_normalised(const tg_kernels *k, const tg_norm *n, const float *x, const float *y)
 {
     double mean = 0, variance = 0, total = 0, count = (double)n->columns;
-    for (int64_t i = 0; i < n->columns && n->kind == TG_NORM_LAYER; i++)
+    for (int64_t i = 0; i < n->columns && n->kind == TG_LAYER_NORM; i++)
         mean += x[i] / count;
     for (int64_t i = 0; i < n->columns; i++) {
         variance += (x[i] - mean) * (x[i] - mean) / count;
         total += x[i] == INFINITY ? NAN : exp(x[i] + 0.0);
     }
     for (int64_t i = 0; i < n->columns; i++) {
-        double want = n->kind == TG_NORM_SOFTMAX ? exp(x[i] + 0.0) / total : x[i] - log(total);
+        double want = n->kind == TG_SOFTMAX ? exp(x[i] + 0.0) / total : x[i] - log(total);
         if (n->weight)
             want = (x[i] - mean) / sqrt(variance + n->epsilon) * n->weight[i] + n->bias[i];
         assert_close(k, y[i], want, 1e-5);
@@ -104,12 +104,13 @@ static void assert_normalised(const tg_kernels *k, const tg_norm *n, const float
 
 static void try_norm(tg_run *run, const tg_kernels *k)
 {
-    tg_norm n = {random_in(TG_NORM_LAYER, TG_NORM_LOG_SOFTMAX), edgy_size(),
+    tg_norm n = {random_in(TG_LAYER_NORM, TG_LOG_SOFTMAX), edgy_size(),
                  random_in(0, 5) ? edgy_size() : 1031, 1e-3F};
     n.x = edgy_floats(n.rows * n.columns);
     n.y = random_floats(n.rows * n.columns);
-    n.weight = n.kind <= TG_NORM_RMS ? random_floats(n.columns) : NULL;
-    n.bias = n.kind <= TG_NORM_RMS ? random_floats(n.columns) : NULL;
+    const bool is_affine = n.kind == TG_LAYER_NORM || n.kind == TG_RMS_NORM;
+    n.weight = is_affine ? random_floats(n.columns) : NULL;
+    n.bias = is_affine ? random_floats(n.columns) : NULL;
     k->norm(run, &n);
     for (int64_t row = 0; row < n.rows; row++)
         assert_normalised(k, &n, n.x + row * n.columns, n.y + row * n.columns);
@@ -120,16 +121,16 @@ static void try_reduce(tg_run *run, const tg_kernels *k)
     int64_t outer = random_in(0, 3), count = 1 + edgy_size() * ONE_OF(1, 9),
             inner = random_in(0, 1) ? 1 : edgy_size();
     float *x = edgy_floats(outer * count * inner), *y = random_floats(outer * inner);
-    tg_reduce_kind kind = ONE_OF(TG_REDUCE_SUM, TG_REDUCE_MAX, TG_REDUCE_MIN);
-    k->reduce(run, &(tg_reduce){kind, TG_OF_FLOAT32, 0, outer, count, inner, x, y});
+    tg_reduction kind = ONE_OF(TG_SUM, TG_LARGEST, TG_SMALLEST);
+    k->reduce(run, &(tg_reduce){kind, TG_FLOAT32, 0, outer, count, inner, x, y});
     for (int64_t at = 0; at < outer * inner; at++) {
         const float *line = x + at / inner * count * inner + at % inner;
         double want = line[0];
         for (int64_t i = inner; i < count * inner; i += inner)
-            want = kind == TG_REDUCE_SUM   ? want + line[i]
-                   : kind == TG_REDUCE_MAX ? larger(want, line[i])
-                                           : -larger(-want, -line[i]);
-        assert_close(k, y[at], want, kind == TG_REDUCE_SUM ? 2e-5 : 0);
+            want = kind == TG_SUM       ? want + line[i]
+                   : kind == TG_LARGEST ? larger(want, line[i])
+                                        : -larger(-want, -line[i]);
+        assert_close(k, y[at], want, kind == TG_SUM ? 2e-5 : 0);
     }
 }
 
@@ -215,12 +216,15 @@ static void try_loop(tg_run *run, const tg_kernels *k)
 /* In float64, a resize is plain loops. Its weights are held against PyTorch elsewhere. */
 static void try_resize(tg_run *run, const tg_kernels *k)
 {
-    tg_resize r = {ONE_OF(TG_RESIZE_LINEAR, TG_RESIZE_CUBIC, TG_RESIZE_AREA),
-                   ONE_OF(TG_RESIZE_FLOAT32, TG_RESIZE_UINT8_TO_FLOAT32, TG_RESIZE_UINT8),
-                   .antialiases = random_in(0, 1), .count = random_in(0, 3),
+    tg_resize r = {ONE_OF(TG_LINEAR, TG_CUBIC, TG_AREA),
+                   ONE_OF(TG_FLOAT32, TG_UINT8),
+                   TG_FLOAT32,
+                   .antialiases = random_in(0, 1),
+                   .count = random_in(0, 3),
                    .channels = ONE_OF(1, 3, 17)};
-    bool is_rounded = r.type == TG_RESIZE_UINT8;
-    r.mode = is_rounded ? TG_RESIZE_LINEAR : r.mode; /* which cannot overshoot between the axes */
+    r.y_type = ONE_OF(TG_FLOAT32, r.x_type);
+    bool is_rounded = r.y_type == TG_UINT8;
+    r.mode = is_rounded ? TG_LINEAR : r.mode; /* which cannot overshoot between the axes */
     for (int axis = 0; axis < 2; axis++) {
         r.input[axis] = tg_larger(edgy_size(), 1);
         r.output[axis] = random_in(0, 4) ? tg_larger(edgy_size(), 1) : r.input[axis];
@@ -231,11 +235,11 @@ static void try_resize(tg_run *run, const tg_kernels *k)
     uint8_t *levels = (uint8_t *)(reals + from) - from, *rounded = (uint8_t *)(result + to) - to;
     double *x = TG_NEW(arena, double, from), *y = TG_NEW(arena, double, to);
     for (int64_t i = 0; i < from; i++)
-        x[i] = r.type == TG_RESIZE_FLOAT32 ? (reals[i] *= 255) : (float)levels[i];
-    r.x = r.type == TG_RESIZE_FLOAT32 ? (void *)reals : levels;
+        x[i] = r.x_type == TG_FLOAT32 ? (reals[i] *= 255) : (float)levels[i];
+    r.x = r.x_type == TG_FLOAT32 ? (void *)reals : levels;
     r.y = is_rounded ? (void *)rounded : result;
     k->resize(run, &r);
-    r.type = TG_RESIZE_FLOAT64, r.x = x, r.y = y;
+    r.x_type = r.y_type = TG_FLOAT64, r.x = x, r.y = y;
     k->resize(run, &r);
     for (int64_t i = 0; i < to;
          i++) /* a position up to 131 is rounded to 1e-5, and levels differ by up to 510 */
@@ -254,8 +258,8 @@ static bool comes_first(const tg_sort *s, const float *a, const float *b)
 
 static void try_sort(tg_run *run, const tg_kernels *k)
 {
-    tg_sort s = {TG_OF_FLOAT32, random_in(0, 1), random_in(0, 3),
-                 ONE_OF(0, 1, 12, 13, 128, 129, 300), random_in(1, 3)};
+    tg_sort s = {TG_FLOAT32, random_in(0, 1), random_in(0, 3), ONE_OF(0, 1, 12, 13, 128, 129, 300),
+                 random_in(1, 3)};
     s.kept = random_in(0, 1) ? s.rows : random_in(0, tg_smaller(s.rows, 70));
     float *x = random_floats(s.count * s.rows * s.keys);
     for (int64_t i = 0; i < s.count * s.rows * s.keys; i++)

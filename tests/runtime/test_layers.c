@@ -290,7 +290,7 @@ static void try_chain(tg_run *run, const tg_kernels *k)
         *stage = random_stage(run, &before, i == chain.count - 1);
         before = stage->layer;
         if (stage->kind == TG_STAGE_MAX_POOL)
-            k->pool(run, &(tg_pool){TG_POOL_MAX, false, before.batch, before.channels,
+            k->pool(run, &(tg_pool){TG_MAX_POOL, false, before.batch, before.channels,
                                     before.window, before.x, before.y});
         else
             (stage->kind == TG_STAGE_CONV ? k->conv : k->depthwise)(run, &before);

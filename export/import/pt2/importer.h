@@ -68,6 +68,8 @@ typedef struct {
     tg_map taken;                  /* the names in the trace */
 } pt2_importer;
 
+/* Each file uses only those before it. */
+
 /* archive.c: fills in the members, or says what else the file is. */
 void pt2_open(pt2_importer *in, tg_bytes file, bool needs_weights);
 
@@ -86,16 +88,26 @@ const char *pt2_string_field(pt2_importer *in, const json_t *object, const char 
 const char *pt2_variant(pt2_importer *in, const json_t *value, json_t **out_payload);
 /* NULL if the type is supported. Otherwise what to tell the user. */
 const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out);
+const json_t *pt2_meta(pt2_importer *in, const pt2_scope *scope, const char *name);
+const json_t *pt2_argument_at(pt2_importer *in, const json_t *node, size_t index);
+size_t pt2_argument_count(pt2_importer *in, const json_t *node);
 
 /* origin.c */
 const tg_origin *pt2_origin(pt2_importer *in, const json_t *node);
 tg_origin *pt2_origin_at(pt2_importer *in, const char *traceback);
 
-/* notes.c */
-void pt2_read_notes(pt2_importer *in);
-/* The model's own go before its ops, to be reported in their stead. The sizes that the tracer froze
- * go after them, since an op that needs the same says more. */
-void pt2_add_noted_guards(pt2_importer *in, bool are_models);
+/* names.c */
+/* A name like `wanted` that the trace does not have yet. */
+const char *pt2_fresh_name(pt2_importer *in, const char *wanted);
+/* Gives a name of the graph a fresh variable. NULL for NULL. */
+const char *pt2_define(pt2_importer *in, pt2_scope *scope, const char *name);
+void pt2_alias(pt2_importer *in, pt2_scope *scope, const char *name, pt2_named named);
+const pt2_named *pt2_look_up(pt2_importer *in, const pt2_scope *scope, const char *name);
+/* Adds a statement at the builder's origin. `result` may be NULL. */
+void pt2_add(pt2_importer *in, tg_statement statement, const tg_variable *result);
+/* result = op(arguments), where the last argument is followed by NULL */
+void pt2_add_call(pt2_importer *in, const char *result, const char *op,
+                  const tg_phrase *const *arguments);
 
 /* signature.c */
 void pt2_read_signature(pt2_importer *in);
@@ -128,43 +140,32 @@ bool pt2_memory_order(pt2_importer *in, const json_t *meta, tg_phrase *order, bo
 /* stored.c: the variable that holds a stored tensor, which is declared when first asked for. */
 const char *pt2_stored(pt2_importer *in, const char *name);
 
-/* nodes.c */
-void pt2_reject_unsupported_ops(pt2_importer *in);
-void pt2_add_nodes(pt2_importer *in, pt2_scope *scope);
-const json_t *pt2_meta(pt2_importer *in, const pt2_scope *scope, const char *name);
-
-const json_t *pt2_argument_at(pt2_importer *in, const json_t *node, size_t index);
-size_t pt2_argument_count(pt2_importer *in, const json_t *node);
+/* values.c */
+const char *pt2_formula_of(pt2_importer *in, const pt2_scope *scope, const char *name);
+/* The name in an argument such as {"as_tensor": {"name": "x"}}, or NULL if it is not one name. */
+const char *pt2_name_in(pt2_importer *in, const json_t *argument);
+/* A device, layout or memory format changes no value, and gives a phrase without text. */
+tg_phrase pt2_argument(pt2_importer *in, const pt2_scope *scope, const json_t *argument);
 /* With lists of tensors spread out. A result that has no name is NULL. */
 typedef TG_LIST(const char *) pt2_names;
 pt2_names pt2_result_names(pt2_importer *in, const json_t *node);
 /* Gives a result of the graph a fresh variable, with its type if it is a tensor. */
 tg_variable pt2_result(pt2_importer *in, pt2_scope *scope, const char *name);
 
-/* subgraphs.c: the nodes that run other graphs. */
-bool pt2_runs_subgraph(pt2_importer *in, const json_t *node, const char *op);
-void pt2_add_subgraphs(pt2_importer *in, pt2_scope *scope, const json_t *node);
+/* notes.c */
+void pt2_read_notes(pt2_importer *in);
+/* The model's own go before its ops, to be reported in their stead. The sizes that the tracer froze
+ * go after them, since an op that needs the same says more. */
+void pt2_add_noted_guards(pt2_importer *in, bool are_models);
 
 /* custom.c */
-
 void pt2_add_custom(pt2_importer *in, pt2_scope *scope, const json_t *node);
 
-/* names.c */
-/* A name like `wanted` that the trace does not have yet. */
-const char *pt2_fresh_name(pt2_importer *in, const char *wanted);
-/* Gives a name of the graph a fresh variable. NULL for NULL. */
-const char *pt2_define(pt2_importer *in, pt2_scope *scope, const char *name);
-void pt2_alias(pt2_importer *in, pt2_scope *scope, const char *name, pt2_named named);
-const pt2_named *pt2_look_up(pt2_importer *in, const pt2_scope *scope, const char *name);
-const char *pt2_formula_of(pt2_importer *in, const pt2_scope *scope, const char *name);
-/* The name in an argument such as {"as_tensor": {"name": "x"}}, or NULL if it is not one name. */
-const char *pt2_name_in(pt2_importer *in, const json_t *argument);
-/* A device, layout or memory format changes no value, and gives a phrase without text. */
-tg_phrase pt2_argument(pt2_importer *in, const pt2_scope *scope, const json_t *argument);
-/* Adds a statement at the builder's origin. `result` may be NULL. */
-void pt2_add(pt2_importer *in, tg_statement statement, const tg_variable *result);
-/* result = op(arguments), where the last argument is followed by NULL */
-void pt2_add_call(pt2_importer *in, const char *result, const char *op,
-                  const tg_phrase *const *arguments);
+/* nodes.c, and subgraphs.c for the nodes that run other graphs. Graphs nest, so these two call each
+ * other. */
+void pt2_reject_unsupported_ops(pt2_importer *in);
+void pt2_add_nodes(pt2_importer *in, pt2_scope *scope);
+bool pt2_runs_subgraph(pt2_importer *in, const json_t *node, const char *op);
+void pt2_add_subgraphs(pt2_importer *in, pt2_scope *scope, const json_t *node);
 
 #endif

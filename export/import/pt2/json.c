@@ -123,3 +123,18 @@ const char *pt2_dtype(pt2_importer *in, const json_t *code, tg_dtype *out)
         return NULL;
     return tg_format(in->b->arena, "the dtype %s is not supported", name);
 }
+
+const json_t *pt2_meta(pt2_importer *in, const pt2_scope *scope, const char *name)
+{
+    return pt2_field(in, pt2_field(in, scope->graph, "tensor_values"), name);
+}
+
+const json_t *pt2_argument_at(pt2_importer *in, const json_t *node, size_t index)
+{
+    return pt2_field(in, json_array_get(pt2_array(in, node, "inputs"), index), "arg");
+}
+
+size_t pt2_argument_count(pt2_importer *in, const json_t *node)
+{
+    return json_array_size(pt2_array(in, node, "inputs"));
+}

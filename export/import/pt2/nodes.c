@@ -5,35 +5,6 @@
 #include "export/import/pt2/importer.h"
 #include "symshape/parse.h"
 
-const json_t *pt2_meta(pt2_importer *in, const pt2_scope *scope, const char *name)
-{
-    return pt2_field(in, pt2_field(in, scope->graph, "tensor_values"), name);
-}
-
-const json_t *pt2_argument_at(pt2_importer *in, const json_t *node, size_t index)
-{
-    return pt2_field(in, json_array_get(pt2_array(in, node, "inputs"), index), "arg");
-}
-
-size_t pt2_argument_count(pt2_importer *in, const json_t *node)
-{
-    return json_array_size(pt2_array(in, node, "inputs"));
-}
-
-pt2_names pt2_result_names(pt2_importer *in, const json_t *node)
-{
-    pt2_names names = {0};
-    const json_t *outputs = pt2_array(in, node, "outputs");
-    for (size_t i = 0; i < json_array_size(outputs); i++) {
-        const json_t *list = json_object_get(json_array_get(outputs, i), "as_tensors");
-        if (!list)
-            TG_PUSH(in->b->arena, names, pt2_name_in(in, json_array_get(outputs, i)));
-        for (size_t j = 0; j < json_array_size(list); j++)
-            TG_PUSH(in->b->arena, names, pt2_string_field(in, json_array_get(list, j), "name"));
-    }
-    return names;
-}
-
 /* They say where a tensor lives, and change no value. */
 static bool is_tensor_option(const char *name)
 {
@@ -63,14 +34,6 @@ static tg_phrase arguments_of(pt2_importer *in, const pt2_scope *scope, const js
             TG_PUSH(in->b->arena, list.items, argument);
     }
     return list;
-}
-
-tg_variable pt2_result(pt2_importer *in, pt2_scope *scope, const char *name)
-{
-    const json_t *meta =
-        name ? json_object_get(pt2_field(in, scope->graph, "tensor_values"), name) : NULL;
-    return meta ? pt2_tensor_variable(in, pt2_define(in, scope, name), meta)
-                : (tg_variable){pt2_number_variable(in, scope, name)};
 }
 
 /* as_strided reads memory, and the op of the trace reads elements in row-major order. So its

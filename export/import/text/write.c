@@ -175,7 +175,7 @@ static void write_rest(writer *w, const tg_statement *statement)
 
 static void write_statement(writer *w, const tg_statement *statement)
 {
-    static const char *const keywords[TG_END_LOOP + 1] = {
+    static const char *const keywords[TG_STATEMENT_KIND_COUNT] = {
         [TG_DECLARE_DIM] = "dim ", [TG_DECLARE_INPUT] = "input ", [TG_DECLARE_WEIGHT] = "weight ",
         [TG_ASSUME] = "guard ",    [TG_ASSERT] = "check ",        [TG_RETURN] = "output ",
         [TG_BEGIN_IF] = "if ",     [TG_BEGIN_ELSE] = "else",      [TG_GO_ON_WHILE] = "while ",

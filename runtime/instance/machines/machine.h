@@ -4,7 +4,8 @@
 
 #include "runtime/instance/run.h"
 
-typedef enum { TG_ISA_GENERIC, TG_ISA_AVX2, TG_ISA_AVX512, TG_ISA_AMX } tg_isa;
+/* Levels: a CPU that has one has all lower ones. */
+typedef enum { TG_ISA_GENERIC = 0, TG_ISA_AVX2 = 1, TG_ISA_AVX512 = 2, TG_ISA_AMX = 3 } tg_isa;
 
 /* The best that this CPU runs, up to `cap`. It may have no engine. */
 const tg_kernels *tg_kernels_for_cpu(tg_isa cap);

@@ -33,8 +33,9 @@ static tg_isa best_vectors(void)
 
 const tg_kernels *tg_kernels_for_cpu(tg_isa cap)
 {
-    static const tg_kernels *const tables[] = {&tg_generic_kernels, &tg_avx2_kernels,
-                                               &tg_avx512_kernels};
+    static const tg_kernels *const tables[] = {[TG_ISA_GENERIC] = &tg_generic_kernels,
+                                               [TG_ISA_AVX2] = &tg_avx2_kernels,
+                                               [TG_ISA_AVX512] = &tg_avx512_kernels};
     return tables[tg_smaller(cap, best_vectors())];
 }
 

@@ -22,8 +22,8 @@ typedef struct {
 typedef struct {
     const tg_loop *loop;
     const tg_kernels *kernels;
-    int rank;                    /* at least 2 */
-    axis axes[TG_LOOP_RANK + 2]; /* innermost first: columns, rows, and the rest */
+    int rank;                   /* at least 2 */
+    axis axes[TG_MAX_RANK + 2]; /* innermost first: columns, rows, and the rest */
     int64_t tile[2];
 } walk;
 
@@ -190,7 +190,7 @@ static void run_tiles(const void *context, tg_span span, void *scratch)
     buffer buffers[TG_LOOP_OPERANDS];
     for (int i = 0; i < TG_LOOP_OPERANDS; i++)
         buffers[i].offset = buffers[i].columns = buffers[i].rows = 0;
-    int64_t position[TG_LOOP_RANK + 2] = {0};
+    int64_t position[TG_MAX_RANK + 2] = {0};
     tile t = {0};
     int64_t rest = span.begin;
     for (int a = 0; a < w->rank && rest; a++) {
@@ -292,7 +292,7 @@ static double bytes_touched(const tg_loop *loop)
     return total;
 }
 
-void tg_run_loop(tg_run *run, const tg_loop *loop)
+void tg_portable_loop(tg_run *run, const tg_loop *loop)
 {
     double elements = 1;
     for (int64_t a = 0; a < loop->rank; a++)

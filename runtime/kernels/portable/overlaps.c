@@ -38,7 +38,7 @@ static bool overlaps(bool is_single, const box *kept, const box *next, double th
     return tg_rounded(is_single, shared / either) > threshold;
 }
 
-tg_status tg_suppress_overlaps(tg_custom_call *call)
+tg_status tg_portable_suppress_overlaps(tg_custom_call *call)
 {
     enum { BOXES_PER_LOOK = 256 };
     const DLTensor *boxes = &call->arguments[0].tensor;

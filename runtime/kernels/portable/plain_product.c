@@ -28,7 +28,7 @@ typedef struct {
 MULTIPLY_ROWS(multiply_reals, double)
 MULTIPLY_ROWS(multiply_integers, uint64_t)
 
-tg_status tg_plain_product(tg_custom_call *call)
+tg_status tg_portable_plain_product(tg_custom_call *call)
 {
     enum { COST_OF_STEP = 16 };
     plain_product p = {&call->arguments[0].tensor, &call->arguments[1].tensor,

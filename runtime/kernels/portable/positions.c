@@ -3,7 +3,7 @@
 
 #include "runtime/instance/run.h"
 
-tg_status tg_find_true(tg_custom_call *call)
+tg_status tg_portable_true_positions(tg_custom_call *call)
 {
     const DLTensor *mask = &call->arguments[0].tensor;
     const uint8_t *truths = mask->data;
@@ -19,7 +19,7 @@ tg_status tg_find_true(tg_custom_call *call)
     return TG_OK;
 }
 
-tg_status tg_repeat_positions(tg_custom_call *call)
+tg_status tg_portable_repeat_positions(tg_custom_call *call)
 {
     const DLTensor *repeats = &call->arguments[0].tensor;
     const int64_t *counts = repeats->data;
@@ -33,7 +33,7 @@ tg_status tg_repeat_positions(tg_custom_call *call)
     return TG_OK;
 }
 
-tg_status tg_bincount(tg_custom_call *call)
+tg_status tg_portable_bincount(tg_custom_call *call)
 {
     const int64_t *values = call->arguments[0].tensor.data,
                   count = call->arguments[0].tensor.shape[0];

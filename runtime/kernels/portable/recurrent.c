@@ -65,15 +65,15 @@ static tg_matmul product_with(const DLTensor *packed, int64_t rows, int64_t colu
         1, rows, packed->shape[2], columns, .strides = {0, packed->shape[2]}, .w = packed->data};
 }
 
-tg_status tg_recur(tg_custom_call *call)
+tg_status tg_portable_recur(tg_custom_call *call)
 {
-    static void (*const units[])(const unit *) = {lstm, gru, plain_tanh, plain_relu};
-    static const int gate_counts[] = {4, 3, 1, 1};
+    static void (*const units[])(const unit *) = {
+        [TG_LSTM] = lstm, [TG_GRU] = gru, [TG_TANH_RNN] = plain_tanh, [TG_RELU_RNN] = plain_relu};
     tg_run *run = call->context;
     const tg_custom_argument *given = call->arguments;
     const int64_t *shape = given[INPUTS].tensor.shape, steps = shape[0], batch = shape[1],
                   gates = shape[2];
-    const int64_t size = gates / gate_counts[given[KIND].integer],
+    const int64_t size = gates / tg_gates_of((tg_recurrence)given[KIND].integer),
                   width = given[HIDDEN].tensor.shape[1];
     float *outputs = tg_expected_result(call, 0), *cells = tg_expected_result(call, 1);
     float *room = tg_run_passing(run, (double)batch * (double)(gates + size) * sizeof(float));

@@ -24,11 +24,11 @@ static uint64_t key_at(const line *l, int64_t position, int64_t column)
     const uint64_t sign = UINT64_C(1) << 63;
     int64_t at = l->start + position * s->keys + column;
     uint64_t key;
-    if (s->type == TG_OF_INT64) {
+    if (s->type == TG_INT64) {
         key = ((const uint64_t *)s->x)[at] ^ sign;
     } else {
         double real =
-            (s->type == TG_OF_FLOAT32 ? ((const float *)s->x)[at] : ((const double *)s->x)[at]) +
+            (s->type == TG_FLOAT32 ? ((const float *)s->x)[at] : ((const double *)s->x)[at]) +
             0.0; /* -0 is 0 */
         memcpy(&key, &real, sizeof key);
         key = isnan(real) ? UINT64_MAX : key & sign ? ~key : key | sign;
@@ -102,7 +102,7 @@ static void sort_lines(const void *context, tg_span span, void *scratch)
     }
 }
 
-void tg_run_sort(tg_run *run, const tg_sort *sort)
+void tg_portable_sort(tg_run *run, const tg_sort *sort)
 {
     if (sort->kept)
         tg_run_spans(run, sort_lines, sort, sort->count,

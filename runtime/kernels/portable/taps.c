@@ -15,7 +15,7 @@ typedef struct {
 
 static bool is_nearest(const tg_resize *r)
 {
-    return r->mode <= TG_RESIZE_NEAREST_EXACT;
+    return r->mode == TG_NEAREST || r->mode == TG_NEAREST_EXACT;
 }
 
 /* PyTorch has a second kernel for these, which at an exact tie may pick the other neighbour. It
@@ -29,8 +29,8 @@ static bool is_small_nearest(const tg_resize *r)
 static axis axis_of(const tg_resize *r, int index)
 {
     axis own = {r, r->input[index], r->output[index]}, *a = &own;
-    a->is_single = r->type == TG_RESIZE_UINT8 ? is_nearest(r)
-                                              : r->type != TG_RESIZE_FLOAT64 || is_small_nearest(r);
+    a->is_single =
+        r->y_type == TG_UINT8 ? is_nearest(r) : r->y_type != TG_FLOAT64 || is_small_nearest(r);
     if (r->aligns_corners)
         a->scale = a->to > 1 ? R(R((double)(a->from - 1)) / R((double)(a->to - 1))) : 0;
     else
@@ -43,26 +43,20 @@ static axis axis_of(const tg_resize *r, int index)
 static bool copies(const axis *a)
 {
     const tg_resize *r = a->resize;
-    bool heeds_factor =
-        r->mode == TG_RESIZE_NEAREST_EXACT || (is_nearest(r) && !is_small_nearest(r)) ||
-        (r->mode == TG_RESIZE_CUBIC && !r->antialiases && r->type != TG_RESIZE_UINT8);
+    bool heeds_factor = r->mode == TG_NEAREST_EXACT || (is_nearest(r) && !is_small_nearest(r)) ||
+                        (r->mode == TG_CUBIC && !r->antialiases && r->y_type != TG_UINT8);
     return a->from == a->to && (!heeds_factor || a->scale == 1);
-}
-
-/* How many pixels the filter reaches to each side, before antialiasing widens it. */
-static int64_t radius_of(const tg_resize *r)
-{
-    return is_nearest(r) ? 0 : r->mode - TG_RESIZE_NEAREST_EXACT;
 }
 
 static double support_of(const axis *a)
 {
-    return R((double)radius_of(a->resize) * (a->resize->antialiases ? fmax(a->scale, 1) : 1));
+    return R((double)tg_radius_of(a->resize->mode) *
+             (a->resize->antialiases ? fmax(a->scale, 1) : 1));
 }
 
 static int64_t most_taps(const axis *a)
 {
-    if (a->resize->mode == TG_RESIZE_AREA)
+    if (a->resize->mode == TG_AREA)
         return tg_smaller(tg_divide_up(a->from, a->to) + 1, a->from);
     return copies(a) ? 1 : (int64_t)fmin(2 * ceil(support_of(a)) + 1, (double)a->from);
 }
@@ -94,11 +88,11 @@ static double sinc(double x)
 
 static double antialiasing_filter(const axis *a, double x)
 {
-    if (x >= (double)radius_of(a->resize))
+    if (x >= (double)tg_radius_of(a->resize->mode))
         return 0;
-    if (a->resize->mode == TG_RESIZE_LANCZOS)
+    if (a->resize->mode == TG_LANCZOS)
         return R(sinc(x) * sinc(x / 3));
-    return a->resize->mode == TG_RESIZE_CUBIC ? cubic(a, x, -0.5, x >= 1) : R(1 - x);
+    return a->resize->mode == TG_CUBIC ? cubic(a, x, -0.5, x >= 1) : R(1 - x);
 }
 
 static tg_span antialiased_window(const axis *a, int64_t index, tg_weight *weights)
@@ -121,7 +115,7 @@ static tg_span antialiased_window(const axis *a, int64_t index, tg_weight *weigh
 /* A tap that falls outside the axis gives its weight to the pixel at the edge. */
 static tg_span interpolating_window(const axis *a, int64_t index, tg_weight *weights)
 {
-    int64_t radius = radius_of(a->resize), last = a->from - 1;
+    int64_t radius = tg_radius_of(a->resize->mode), last = a->from - 1;
     double source = a->resize->aligns_corners ? R(a->scale * R((double)index))
                                               : fused(a, a->scale, R((double)index + 0.5), -0.5);
     source = radius == 1 ? fmax(source, 0) : source;
@@ -149,7 +143,7 @@ static tg_span covering_window(const axis *a, int64_t index, tg_weight *weights)
 
 static int64_t nearest_to(const axis *a, int64_t index)
 {
-    bool is_exact = a->resize->mode == TG_RESIZE_NEAREST_EXACT;
+    bool is_exact = a->resize->mode == TG_NEAREST_EXACT;
     if (!is_exact && is_small_nearest(a->resize) && a->to == 2 * a->from) /* whatever the factor */
         return index / 2;
     double source = a->scale * R((double)index + (is_exact ? 0.5 : 0));
@@ -161,7 +155,7 @@ static int64_t nearest_to(const axis *a, int64_t index)
 static tg_span window_of(const axis *a, int64_t index, tg_weight *weights)
 {
     const tg_resize *r = a->resize;
-    if (r->mode == TG_RESIZE_AREA)
+    if (r->mode == TG_AREA)
         return covering_window(a, index, weights);
     if (!copies(a) && !is_nearest(r))
         return (r->antialiases ? antialiased_window : interpolating_window)(a, index, weights);
@@ -189,10 +183,10 @@ static void fill(const axis *a, tg_taps *taps)
             largest = fmax(largest, weights[j].real);
     }
     taps->shift = shift_for(largest);
-    for (int64_t i = 0; i < a->to && a->resize->type != TG_RESIZE_FLOAT64; i++) {
+    for (int64_t i = 0; i < a->to && a->resize->y_type != TG_FLOAT64; i++) {
         for (int64_t j = 0; j < taps->windows[i].end - taps->windows[i].begin; j++) {
             tg_weight *weight = taps->weights + i * taps->most + j;
-            if (a->resize->type == TG_RESIZE_UINT8)
+            if (a->resize->y_type == TG_UINT8)
                 weight->fixed = (int32_t)round(ldexp(weight->real, taps->shift));
             else
                 weight->single = (float)weight->real;

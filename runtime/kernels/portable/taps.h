@@ -29,7 +29,7 @@ typedef struct {
 
 /* False after failing the call. The tables are in the run's shared memory. */
 bool tg_resizing_plan(tg_run *run, const tg_resize *resize, tg_resizing *out);
-/* For TG_RESIZE_FLOAT64: works on a span of the rows of all results. */
+/* For float64: works on a span of the rows of all results. */
 tg_span_work tg_resize_doubles;
 
 #endif

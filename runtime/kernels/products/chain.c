@@ -30,7 +30,7 @@ static int64_t row_floats(const tg_conv *c)
 
 static tg_pool pool_of(const tg_conv *c)
 {
-    return (tg_pool){TG_POOL_MAX, false, c->batch, c->channels, c->window, c->x, c->y};
+    return (tg_pool){TG_MAX_POOL, false, c->batch, c->channels, c->window, c->x, c->y};
 }
 
 static int64_t rows_under(const tg_window *w, int64_t rows)

@@ -64,15 +64,15 @@ static void normalise_rows(const void *context, tg_span rows, void *scratch)
     for (int64_t row = rows.begin; row < rows.end; row++) {
         const float *x = n->x + row * n->columns;
         float *y = n->y + row * n->columns;
-        if (n->kind == TG_NORM_LAYER || n->kind == TG_NORM_RMS) {
-            float mean = n->kind == TG_NORM_RMS ? 0 : mean_of(x, n->columns);
+        if (n->kind == TG_LAYER_NORM || n->kind == TG_RMS_NORM) {
+            float mean = n->kind == TG_RMS_NORM ? 0 : mean_of(x, n->columns);
             float variance = (float)(moment(x, n->columns, mean, true) / count);
             rescale(n, y, x, mean, 1 / sqrtf(variance + n->epsilon), 0);
             continue;
         }
         float largest = largest_of(x, n->columns);
         double total = ISA(exponentiate)(y, x, n->columns, largest);
-        if (n->kind == TG_NORM_SOFTMAX)
+        if (n->kind == TG_SOFTMAX)
             rescale(n, y, y, 0, (float)(1 / total), 0);
         else
             rescale(n, y, x, largest, 1, (float)-log(total));

@@ -22,8 +22,8 @@ static reach reach_of(const tg_pool *p, int axis, int64_t at)
     int64_t end = tg_smaller(begin + (w->kernel[axis] - 1) * step + 1, size + w->padding[axis]);
     reach r = {begin < 0 ? begin + tg_divide_up(-begin, step) * step : begin, tg_smaller(end, size),
                step, end - begin};
-    if (p->kind != TG_POOL_MEAN_WITH_PADDING)
-        r.counted = p->kind == TG_POOL_MEAN ? r.end - r.begin : 1;
+    if (p->kind != TG_MEAN_POOL_WITH_PADDING)
+        r.counted = p->kind == TG_MEAN_POOL ? r.end - r.begin : 1;
     return r;
 }
 
@@ -77,7 +77,7 @@ static void pool_lines(const void *context, tg_span lines, void *scratch)
         for (int64_t at = 0; at < output[2]; at++) {
             float *y = p->y + (line * output[2] + at) * p->channels;
             r[2] = reach_of(p, 2, at);
-            if (p->kind == TG_POOL_MAX)
+            if (p->kind == TG_MAX_POOL)
                 pool_pixel(p, true, r, image, y);
             else
                 pool_pixel(p, false, r, image, y);

@@ -3,16 +3,16 @@
 
 enum { COST_OF_ELEMENT = 8 };
 
-INLINE vec combine(tg_reduce_kind kind, vec total, vec next)
+INLINE vec combine(tg_reduction kind, vec total, vec next)
 {
-    return kind == TG_REDUCE_SUM   ? total + next
-           : kind == TG_REDUCE_MAX ? maximum(total, next)
-                                   : minimum(total, next);
+    return kind == TG_SUM       ? total + next
+           : kind == TG_LARGEST ? maximum(total, next)
+                                : minimum(total, next);
 }
 
-INLINE float neutral(tg_reduce_kind kind)
+INLINE float neutral(tg_reduction kind)
 {
-    return kind == TG_REDUCE_SUM ? 0 : kind == TG_REDUCE_MAX ? -INFINITY : INFINITY;
+    return kind == TG_SUM ? 0 : kind == TG_LARGEST ? -INFINITY : INFINITY;
 }
 
 static void reduce_rows(const void *context, tg_span rows, void *scratch)
@@ -21,7 +21,7 @@ static void reduce_rows(const void *context, tg_span rows, void *scratch)
     const tg_reduce *r = context;
     for (int64_t row = rows.begin; row < rows.end; row++) {
         const float *x = (const float *)r->x + row * r->count;
-        if (r->kind == TG_REDUCE_SUM) {
+        if (r->kind == TG_SUM) {
             ((float *)r->y)[row] = (float)moment(x, r->count, 0, false);
             continue;
         }
@@ -47,7 +47,7 @@ static void reduce_panel(const tg_reduce *r, const float *x, int64_t count, int6
             totals[v] = combine(r->kind, totals[v], own[v]);
         return;
     }
-    const tg_reduce_kind kind = r->kind;
+    const tg_reduction kind = r->kind;
     UNROLLED
     for (int v = 0; v < VECTORS; v++)
         own[v] = splat(neutral(kind));
@@ -79,13 +79,12 @@ static void reduce_columns(const void *context, tg_span span, void *scratch)
 
 void ISA(reduce)(tg_run *run, const tg_reduce *r)
 {
-    bool has_vector_form =
-        r->kind == TG_REDUCE_SUM || r->kind == TG_REDUCE_MAX || r->kind == TG_REDUCE_MIN;
+    bool has_vector_form = r->kind == TG_SUM || r->kind == TG_LARGEST || r->kind == TG_SMALLEST;
     double elements = (double)r->outer * (double)r->count * (double)r->inner;
     double cost = elements * COST_OF_ELEMENT;
-    tg_run_tally(run, NULL, elements, elements * (r->type == TG_OF_FLOAT32 ? 4 : 8));
-    if (r->type != TG_OF_FLOAT32 || r->scans || !has_vector_form)
-        tg_run_plain_reduce(run, r);
+    tg_run_tally(run, NULL, elements, elements * (r->type == TG_FLOAT32 ? 4 : 8));
+    if (r->type != TG_FLOAT32 || r->scans || !has_vector_form)
+        tg_portable_reduce(run, r);
     else if (r->inner == 1)
         tg_run_spans(run, reduce_rows, r, r->outer, cost, 0);
     else

@@ -54,7 +54,7 @@ static const void *source_row(const job *j, int64_t row)
     const tg_resize *r = plan->resize;
     int64_t index = row / plan->row_count * r->input[0] + plan->rows[row % plan->row_count];
     return (const char *)r->x +
-           index * j->from * (r->type == TG_RESIZE_FLOAT32 ? (int64_t)sizeof(float) : 1);
+           index * j->from * (r->x_type == TG_FLOAT32 ? (int64_t)sizeof(float) : 1);
 }
 
 static float *ring_row(const job *j, const workspace *w, int64_t row)
@@ -124,12 +124,12 @@ INLINE void resize_across(const job *j, const workspace *w, bool is_fixed, int64
         sources[i] = source_row(j, tg_smaller(first + i, end - 1));
         targets[i] = ring_row(j, w, first + i);
     }
-    if (r->type == TG_RESIZE_FLOAT32 && r->channels >= LANES) {
+    if (r->x_type == TG_FLOAT32 && r->channels >= LANES) {
         for (int i = 0; i < LANES && first + i < end; i++)
             blend_pixels(j->plan, false, r->channels, sources[i], targets[i]);
         return;
     }
-    if (r->type == TG_RESIZE_FLOAT32)
+    if (r->x_type == TG_FLOAT32)
         transpose_floats(sources, j->from, w->before);
     else
         transpose_bytes(sources, j->from, is_fixed, w->before);
@@ -211,7 +211,7 @@ INLINE void resize_rows(const job *j, bool is_fixed, tg_span span, void *scratch
 static void resize_span(const void *context, tg_span span, void *scratch)
 {
     const job *j = context;
-    if (j->plan->resize->type == TG_RESIZE_UINT8)
+    if (j->plan->resize->y_type == TG_UINT8)
         resize_rows(j, true, span, scratch);
     else
         resize_rows(j, false, span, scratch);
@@ -224,7 +224,7 @@ void ISA(resize)(tg_run *run, const tg_resize *r)
         !tg_resizing_plan(run, r, &plan))
         return;
     job j = {&plan, r->input[1] * r->channels, r->output[1] * r->channels,
-             .reads_in_place = plan.across.copies && r->type == TG_RESIZE_FLOAT32};
+             .reads_in_place = plan.across.copies && r->x_type == TG_FLOAT32};
     j.stride = padded(j.to) + LANES; /* so that the rows fall in different sets of the cache */
     for (j.capacity = 2 * (int64_t)LANES; j.capacity < plan.down.most + LANES;)
         j.capacity *= 2;
@@ -234,7 +234,7 @@ void ISA(resize)(tg_run *run, const tg_resize *r)
     double cost = (double)r->count * (double)j.to * taps * COST_OF_TAP;
     double floats =
         (double)j.capacity * (double)j.stride + (double)(padded(j.from) + padded(j.to)) * LANES;
-    if (r->type == TG_RESIZE_FLOAT64)
+    if (r->y_type == TG_FLOAT64)
         tg_run_spans(run, tg_resize_doubles, &plan, rows, cost, 0);
     else
         tg_run_spans(run, resize_span, &j, rows, cost,

@@ -1,8 +1,7 @@
-/* Finds an op by name, and matches a call's arguments to its schema. */
+#include "export/derive/registry.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-#include "export/ops/op.h"
 
 /* An op that `computes` gets float32 in the place of 16 bits, and its results are rounded, which is
  * what PyTorch's CPU kernels do. The others only move elements, or compare them. */
@@ -315,9 +314,4 @@ tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name,
             *result = tg_cast(b, *result, call.rounded);
     }
     return call;
-}
-
-void tg_return(tg_builder *b, tg_call *call, tg_value result)
-{
-    TG_PUSH(b->arena, call->results, result);
 }

@@ -1,0 +1,42 @@
+/* The kernels that are called as custom ops are. No pass needs to understand them, so they take no
+ * primitive of their own, and their results may be as long as their data says. */
+#ifndef TG_TABLES_INVOKED_H
+#define TG_TABLES_INVOKED_H
+
+#include "tables/kinds.h"
+
+/* A call of a pure kernel is dropped if nothing needs its results or their sizes. */
+typedef enum { TG_PURE, TG_MAY_REFUSE } tg_purity;
+
+/* A PORTABLE kernel is the tg_custom_function tg_portable_NAME, and a VECTOR one is ISA(NAME). Its
+ * context is the run. A tensor has one axis unless it shows others. */
+// clang-format off
+#define TG_INVOKED_KERNELS(PORTABLE, VECTOR) \
+    /* (bools) -> where they are true */ \
+    PORTABLE(TG_TRUE_POSITIONS, true_positions, TG_PURE) \
+    /* (counts) -> each position, as often as its count says */ \
+    PORTABLE(TG_REPEAT_POSITIONS, repeat_positions, TG_PURE) \
+    /* (values, weights or None, the fewest bins) -> each value's count, or its total weight */ \
+    PORTABLE(TG_BINCOUNT, bincount, TG_PURE) \
+    /* (boxes[][4], best first; a threshold) -> where those are that no kept one overlaps by more */ \
+    PORTABLE(TG_SUPPRESS_OVERLAPS, suppress_overlaps, TG_PURE) \
+    /* (sorted[rows][n], values[rows][m], whether after equals) -> where each value would go */ \
+    PORTABLE(TG_SEARCH_SORTED, search_sorted, TG_PURE) \
+    /* (x[n], positions[m], values[m], a tg_reduction) -> x, each value combined into its position */ \
+    PORTABLE(TG_COMBINE_AT, combine_at, TG_PURE) \
+    /* (x[count][rows][depth], w[count][depth][columns]) -> their products, of float64 or int64 */ \
+    PORTABLE(TG_PLAIN_PRODUCT, plain_product, TG_PURE) \
+    /* (inputs[steps][batch][gates], packed weights, their bias or None, a packed projection or \
+     *  None, hidden[batch][width], cells[batch][size], a tg_recurrence, whether backwards) \
+     * -> each step's hidden state, and the last cells. Only an LSTM changes those. */ \
+    PORTABLE(TG_RECUR, recur, TG_PURE) \
+    /* (values, min, max) -> how many fall in each of the expected number of bins */ \
+    VECTOR(TG_HISTOGRAM, histogram, TG_MAY_REFUSE) \
+    /* (images[batch][height][width][channels], regions[count][5], scale, sampling ratio, whether \
+     *  aligned) -> [count][rows][columns][channels] */ \
+    VECTOR(TG_ROI_ALIGN, roi_align, TG_MAY_REFUSE)
+// clang-format on
+
+typedef enum { TG_INVOKED_KERNELS(TG_ENUMERATOR, TG_ENUMERATOR) } tg_invoked_kernel;
+
+#endif

@@ -1,0 +1,124 @@
+/* The functions that are applied element by element. */
+#ifndef TG_TABLES_POINTWISE_H
+#define TG_TABLES_POINTWISE_H
+
+#include "tables/kinds.h"
+
+enum {
+    TG_COMMUTES = 1 << 0,
+    TG_COMPARES = 1 << 1,     /* its result is a bool */
+    TG_KEEPS_TRUTHS = 1 << 2, /* on bools, its formula gives only 0 or 1 */
+    TG_IS_COSTLY = 1 << 3,    /* on reals, so fewer elements are worth another thread */
+};
+
+/* The vector routine that an op has for float32, and what that takes. */
+typedef enum {
+    TG_NO_ROUTINE,
+    TG_UNARY,      /* a */
+    TG_BINARY,     /* a, b */
+    TG_ARITHMETIC, /* the same; and as NAME_scalar, with a number for b */
+    TG_BOUNDED,    /* a, and the numbers min and max */
+} tg_routine_form;
+
+/* OP(enumerator, name, operands, traits, C for integers, C for reals, routine, its value)
+ *   In the C, $0 to $2 are the operands, and $f is the suffix of libm's float functions. It may
+ * call runtime/scalar.h. Without C for integers, they become reals; without C for reals, those are
+ *   refused. The value of a routine is written over runtime/kernels/vector/elementary.h.
+ * LIBM(enumerator, name, operands, routine, its value)
+ *   A costly function of reals that libm has under that name. */
+// clang-format off
+#define TG_POINTWISE_OPS(OP, LIBM) \
+    OP(TG_NONE, none, 0, 0, 0, 0, NO_ROUTINE, 0) \
+    OP(TG_CAST, cast, 1, 0, "$0", "$0", NO_ROUTINE, 0) \
+    OP(TG_WHERE, where, 3, TG_KEEPS_TRUTHS, "$0 ? $1 : $2", "$0 ? $1 : $2", NO_ROUTINE, 0) \
+    OP(TG_CLAMP, clamp, 1, 0, 0, 0, BOUNDED, clamped(a, min, max)) \
+    OP(TG_EQ, eq, 2, TG_COMPARES, "$0 == $1", "$0 == $1", NO_ROUTINE, 0) \
+    OP(TG_NE, ne, 2, TG_COMPARES, "$0 != $1", "$0 != $1", NO_ROUTINE, 0) \
+    OP(TG_LT, lt, 2, TG_COMPARES, "$0 < $1", "$0 < $1", NO_ROUTINE, 0) \
+    OP(TG_LE, le, 2, TG_COMPARES, "$0 <= $1", "$0 <= $1", NO_ROUTINE, 0) \
+    OP(TG_AND, and, 2, TG_KEEPS_TRUTHS, "$0 & $1", 0, NO_ROUTINE, 0) \
+    OP(TG_OR, or, 2, TG_KEEPS_TRUTHS, "$0 | $1", 0, NO_ROUTINE, 0) \
+    OP(TG_XOR, xor, 2, TG_KEEPS_TRUTHS, "$0 ^ $1", 0, NO_ROUTINE, 0) \
+    OP(TG_SHIFT_LEFT, shift_left, 2, 0, "tg_shift_left($0, $1)", 0, NO_ROUTINE, 0) \
+    OP(TG_SHIFT_RIGHT, shift_right, 2, 0, "tg_shift_right($0, $1)", 0, NO_ROUTINE, 0) \
+    OP(TG_GCD, gcd, 2, 0, "tg_gcd($0, $1)", 0, NO_ROUTINE, 0) \
+    OP(TG_ADD, add, 2, TG_COMMUTES, "$0 + $1", "$0 + $1", ARITHMETIC, a + b) \
+    OP(TG_SUB, sub, 2, 0, "$0 - $1", "$0 - $1", ARITHMETIC, a - b) \
+    OP(TG_MUL, mul, 2, TG_COMMUTES, "$0 * $1", "$0 * $1", ARITHMETIC, a * b) \
+    OP(TG_DIV, div, 2, 0, "tg_truncdiv($0, $1)", "$0 / $1", ARITHMETIC, a / b) \
+    OP(TG_FMOD, fmod, 2, TG_IS_COSTLY, "tg_truncmod($0, $1)", "fmod$f($0, $1)", NO_ROUTINE, 0) \
+    OP(TG_POW, pow, 2, TG_IS_COSTLY, "tg_power($0, $1)", "pow$f($0, $1)", NO_ROUTINE, 0) \
+    OP(TG_MIN, min, 2, TG_COMMUTES, "$0 < $1 ? $0 : $1", "$0 != $0 || $0 < $1 ? $0 : $1", \
+       BINARY, minimum(a, b)) \
+    OP(TG_MAX, max, 2, TG_COMMUTES, "$0 > $1 ? $0 : $1", "$0 != $0 || $0 > $1 ? $0 : $1", \
+       BINARY, maximum(a, b)) \
+    OP(TG_NEG, neg, 1, 0, "-$0", "-$0", UNARY, -a) \
+    OP(TG_ABS, abs, 1, 0, "$0 < 0 ? -$0 : $0", "fabs($0)", UNARY, absolute(a)) \
+    OP(TG_ERFINV, erfinv, 1, TG_IS_COSTLY, 0, "tg_erfinv($0)", NO_ROUTINE, 0) \
+    OP(TG_I0, i0, 1, TG_IS_COSTLY, 0, "tg_i0($0)", NO_ROUTINE, 0) \
+    OP(TG_SIGMOID, sigmoid, 1, TG_IS_COSTLY, 0, "1 / (1 + exp(-$0))", UNARY, sigmoid(a)) \
+    OP(TG_SILU, silu, 1, TG_IS_COSTLY, 0, "$0 / (1 + exp(-$0))", UNARY, silu(a)) \
+    OP(TG_GELU, gelu, 1, TG_IS_COSTLY, 0, "0.5 * $0 * (1 + erf($0 * 0.70710678118654752))", \
+       UNARY, gelu(a)) \
+    OP(TG_GELU_TANH, gelu_tanh, 1, TG_IS_COSTLY, 0, \
+       "0.5 * $0 * (1 + tanh(0.79788456080286536 * ($0 + 0.044715 * $0 * $0 * $0)))", \
+       UNARY, gelu_tanh(a)) \
+    OP(TG_HARDSWISH, hardswish, 1, TG_IS_COSTLY, 0, "$0 * fmin(fmax($0 + 3, 0), 6) / 6", \
+       UNARY, hardswish(a)) \
+    LIBM(TG_EXP, exp, 1, UNARY, exponential(a)) \
+    LIBM(TG_EXP2, exp2, 1, NO_ROUTINE, 0) \
+    LIBM(TG_EXPM1, expm1, 1, NO_ROUTINE, 0) \
+    LIBM(TG_LOG, log, 1, NO_ROUTINE, 0) \
+    LIBM(TG_LOG2, log2, 1, NO_ROUTINE, 0) \
+    LIBM(TG_LOG10, log10, 1, NO_ROUTINE, 0) \
+    LIBM(TG_LOG1P, log1p, 1, NO_ROUTINE, 0) \
+    LIBM(TG_LOGB, logb, 1, NO_ROUTINE, 0) \
+    LIBM(TG_SQRT, sqrt, 1, UNARY, square_root(a)) \
+    LIBM(TG_ERF, erf, 1, UNARY, error_function(a)) \
+    LIBM(TG_ERFC, erfc, 1, NO_ROUTINE, 0) \
+    LIBM(TG_SIN, sin, 1, NO_ROUTINE, 0) \
+    LIBM(TG_COS, cos, 1, NO_ROUTINE, 0) \
+    LIBM(TG_TAN, tan, 1, NO_ROUTINE, 0) \
+    LIBM(TG_ASIN, asin, 1, NO_ROUTINE, 0) \
+    LIBM(TG_ACOS, acos, 1, NO_ROUTINE, 0) \
+    LIBM(TG_ATAN, atan, 1, NO_ROUTINE, 0) \
+    LIBM(TG_SINH, sinh, 1, NO_ROUTINE, 0) \
+    LIBM(TG_COSH, cosh, 1, NO_ROUTINE, 0) \
+    LIBM(TG_TANH, tanh, 1, UNARY, hyperbolic_tangent(a)) \
+    LIBM(TG_ASINH, asinh, 1, NO_ROUTINE, 0) \
+    LIBM(TG_ACOSH, acosh, 1, NO_ROUTINE, 0) \
+    LIBM(TG_ATANH, atanh, 1, NO_ROUTINE, 0) \
+    LIBM(TG_FLOOR, floor, 1, NO_ROUTINE, 0) \
+    LIBM(TG_CEIL, ceil, 1, NO_ROUTINE, 0) \
+    LIBM(TG_TRUNC, trunc, 1, NO_ROUTINE, 0) \
+    LIBM(TG_ROUND, nearbyint, 1, UNARY, nearest_whole(a)) \
+    LIBM(TG_ATAN2, atan2, 2, NO_ROUTINE, 0) \
+    LIBM(TG_HYPOT, hypot, 2, NO_ROUTINE, 0) \
+    LIBM(TG_COPYSIGN, copysign, 2, NO_ROUTINE, 0) \
+    LIBM(TG_NEXTAFTER, nextafter, 2, NO_ROUTINE, 0)
+
+/* The routines that take or give other types, as plain loops for the compiler to vectorise. Each is
+ * named by its op and the dtype of its operands; a cast, by that of its result too. */
+#define TG_COMPARISONS(TWO, dtype, type) \
+    TWO(eq_##dtype, uint8_t, type, a == b) TWO(ne_##dtype, uint8_t, type, a != b) \
+    TWO(lt_##dtype, uint8_t, type, a < b) TWO(le_##dtype, uint8_t, type, a <= b)
+#define TG_TYPED_ROUTINES(FILL, ONE, TWO, WHERE) \
+    FILL(fill_bool, uint8_t) FILL(fill_int64, int64_t) \
+    ONE(cast_bool_float32, float, uint8_t, a) ONE(cast_uint8_float32, float, uint8_t, a) \
+    ONE(cast_int64_float32, float, int64_t, a) ONE(cast_bool_int64, int64_t, uint8_t, a) \
+    ONE(cast_float32_bool, uint8_t, float, a != 0) ONE(cast_int64_bool, uint8_t, int64_t, a != 0) \
+    TG_COMPARISONS(TWO, float32, float) TG_COMPARISONS(TWO, int64, int64_t) \
+    TWO(eq_bool, uint8_t, uint8_t, a == b) TWO(and_bool, uint8_t, uint8_t, a & b) \
+    TWO(or_bool, uint8_t, uint8_t, a | b) TWO(xor_bool, uint8_t, uint8_t, a ^ b) \
+    TWO(add_int64, int64_t, int64_t, (uint64_t)a + b) TWO(sub_int64, int64_t, int64_t, (uint64_t)a - b) \
+    TWO(mul_int64, int64_t, int64_t, (uint64_t)a * b) \
+    TWO(min_int64, int64_t, int64_t, a < b ? a : b) TWO(max_int64, int64_t, int64_t, a > b ? a : b) \
+    WHERE(where_float32, float) WHERE(where_int64, int64_t)
+// clang-format on
+
+#define TG_EACH_POINTWISE_OP(X) TG_POINTWISE_OPS(X, X)
+#define TG_EACH_TYPED_ROUTINE(X) TG_TYPED_ROUTINES(X, X, X, X)
+
+typedef enum { TG_EACH_POINTWISE_OP(TG_ENUMERATOR) TG_POINTWISE_COUNT } tg_pointwise;
+
+#endif

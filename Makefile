@@ -21,16 +21,16 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wno-missing-f
 CHECKS := -DTG_SANITIZED -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all
 SANITIZERS := $(if $(SANITIZE),$(CHECKS))
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
-LOADER_LIBS := -lxxhash -lz -ldl
+LOADER_LIBS := -lz -ldl
 TRACER_LIBS := -ldw -ljansson -lxxhash -lm
-TOOL_LIBS := -ltcc -larchive -ljansson -ldw -lpng -ljpeg $(LOADER_LIBS) -lm -pthread
+TOOL_LIBS := -ltcc -larchive -ljansson -ldw -lpng -ljpeg -lxxhash $(LOADER_LIBS) -lm -pthread
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 LIBRARIES := libtgrt libtgexport
-all: $(addprefix $(BUILD)/,tgexport $(LIBRARIES:=.a) $(LIBRARIES:=.so))
+all: $(addprefix $(BUILD)/,tgexport tgexport.1 $(LIBRARIES:=.a) $(LIBRARIES:=.so))
 
 # What goes into models is built once, with its own flags and never with a sanitizer.
 SHIPPED := build/shipped
@@ -49,7 +49,8 @@ RUNTIME_FILES := $(filter-out runtime/loader/% runtime/tgrt.h,$(call files_in,ru
 EMBEDDED := -DTG_SHIPPED='"$(SHIPPED)"' -DTG_PYTHON_FILES='"$(PYTHON_FILES:python/%=%)"' \
             -DTG_RUNTIME_FILES='"$(RUNTIME_FILES)"'
 $(BUILD)/objects/aot/embedded.o: private LANGUAGE += $(EMBEDDED) -Wno-overlength-strings
-$(BUILD)/objects/aot/embedded.o: $(SHIPPED)/runtime.o $(SHIPPED)/codecs.a $(PYTHON_FILES) $(RUNTIME_FILES)
+$(BUILD)/objects/aot/embedded.o: $(SHIPPED)/runtime.o $(SHIPPED)/codecs.a $(SHIPPED)/libtgrt.so.0 \
+                                 $(PYTHON_FILES) $(RUNTIME_FILES)
 
 $(BUILD)/tgexport: $(BUILD)/objects/aot/main.o $(TOOL_OBJECTS)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
@@ -72,6 +73,10 @@ $(BUILD)/%.a: $(BUILD)/objects/%.o
 # Later versions only add, so the soname never changes.
 $(BUILD)/%.so.0: $(BUILD)/objects/%.o
 	$(LINK) -shared -Wl,-soname,$(@F) $^ $(if $(filter libtgrt,$*),$(LOADER_LIBS),$(TRACER_LIBS)) -o $@
+
+# For Python, which the tool carries and which can load no sanitizer.
+$(SHIPPED)/libtgrt.so.0: $(call objects,$(SHIPPED),$(LOADER))
+	$(CC) -shared -s -Wl,-soname,$(@F) $^ $(LOADER_LIBS) -o $@
 
 $(LIBRARIES:%=$(BUILD)/%.so): %: %.0
 	ln -sf $(<F) $@

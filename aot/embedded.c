@@ -10,6 +10,7 @@
 
 EMBED(runtime_object, TG_SHIPPED "/runtime.o");
 EMBED(codec_archive, TG_SHIPPED "/codecs.a");
+EMBED(loader_library, TG_SHIPPED "/libtgrt.so.0");
 EMBED(abi_header, "runtime/tgabi.h");
 
 /* Each file as its name and its text, with an empty name last. */
@@ -59,6 +60,11 @@ tg_bytes tg_embedded_runtime(void)
 tg_bytes tg_embedded_codecs(void)
 {
     return (tg_bytes){codec_archive, (size_t)codec_archive_end - (size_t)codec_archive};
+}
+
+tg_bytes tg_embedded_loader(void)
+{
+    return (tg_bytes){loader_library, (size_t)loader_library_end - (size_t)loader_library};
 }
 
 const char *tg_embedded_abi_header(void)

@@ -9,6 +9,8 @@
 tg_bytes tg_embedded_runtime(void);
 /* runtime/codecs/, as an archive. */
 tg_bytes tg_embedded_codecs(void);
+/* libtgrt.so, for Python. */
+tg_bytes tg_embedded_loader(void);
 /* The sources of both, with runtime.mk. */
 tg_members tg_embedded_runtime_sources(tg_arena *arena);
 /* The sources of python/tgexport. */

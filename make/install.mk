@@ -24,12 +24,15 @@ printf '%s\n' 'libdir=$(LIBDIR)' 'includedir=$(INCLUDEDIR)' '' 'Name: $(1)' 'Des
     install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/$(1).pc"
 endef
 
+$(BUILD)/tgexport.1: share/tgexport.1 $(BUILD)/tgexport
+	$(BUILD)/tgexport --help=man | sed '/^\.SH OPTIONS/r /dev/stdin' $< >$@
+
 install: all
 	install -D $(BUILD)/tgexport "$(DESTDIR)$(BINDIR)/tgexport"
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" $(HEADERS)
 	$(call install_library,tgrt,Opens the packages that tgexport makes,$(LOADER_LIBS))
 	$(call install_library,tgexport,Records a model for tgexport as a C program runs it,$(TRACER_LIBS))
-	install -D -m 644 share/tgexport.1 "$(MANUAL)"
+	install -D -m 644 $(BUILD)/tgexport.1 "$(MANUAL)"
 	install -D -m 644 share/completion.bash "$(COMPLETION)"
 	install -D -m 644 -t "$(DOCS)" LICENSE NOTICE CHANGELOG.md docs/*
 

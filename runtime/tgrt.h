@@ -29,6 +29,10 @@ typedef struct {
 tg_status tg_package_open(const char *path, tg_package **out);
 /* The bytes are copied. */
 tg_status tg_package_open_memory(const void *data, size_t size, tg_package **out);
+/* Either of those: from `data` if `path` is NULL. It also gives a file descriptor of the bare .so,
+ * or -1, which the caller closes. That is how a model is passed on after its path has gone. */
+tg_status tg_package_open_shared(const char *path, const void *data, size_t size,
+                                 int *out_descriptor, tg_package **out);
 
 /* NULL if the package failed to open. */
 const tg_functions *tg_package_functions(const tg_package *package);

@@ -1,4 +1,4 @@
-# Completion of tgexport for bash. The options come from --help.
+# Completion of tgexport for bash. The options and their choices come from the tool.
 _tgexport() {
     local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} choices=
     if [[ $word == = ]]; then
@@ -6,15 +6,13 @@ _tgexport() {
     elif [[ $before == = ]]; then
         before=${COMP_WORDS[COMP_CWORD - 2]}
     fi
-    case $before in
-    --backend) choices="cc tcc" ;;
-    --precision) choices="fp32 bf16x3 bf16" ;;
-    --stacks) choices="short full" ;;
-    --target) choices="x86_64-linux-gnu aarch64-linux-gnu" ;;
-    cache) choices="list import export clear" ;;
-    esac
+    local table=$("${COMP_WORDS[0]}" --help=table)
     if [[ $word == -* ]]; then
-        choices="--help --version $("${COMP_WORDS[0]}" --help | grep -oE -- '--[a-z-]+' | sort -u)"
+        choices="--help --version $(cut -f 1 <<<"$table")"
+    elif [[ $before == cache ]]; then
+        choices="list import export clear"
+    else
+        choices=$(awk -F '\t' -v flag="$before" '$1 == flag && gsub(/\|/, " ", $2) { print $2 }' <<<"$table")
     fi
     if ((COMP_CWORD == 1)) && [[ $word != -* ]]; then
         mapfile -t COMPREPLY < <(compgen -f -W "check explain inspect run bench cache ops opcheck" -- "$word")

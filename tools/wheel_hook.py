@@ -1,4 +1,4 @@
-"""Builds the compiler for `pip install`, and puts it into the wheel."""
+"""Builds the compiler for `pip install`, and puts it and libtgrt into the wheel."""
 
 import os
 import subprocess
@@ -8,6 +8,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+LOADER = "build/shipped/libtgrt.so.0"  # which is built with the compiler
 NEEDS = """\
 tgexport's compiler could not be built. It needs a C compiler, make, and some libraries:
 ./bootstrap installs them on Debian or Ubuntu, and names them elsewhere. They are
@@ -26,5 +27,6 @@ class Hook(BuildHookInterface):
         except (OSError, subprocess.CalledProcessError):
             raise SystemExit(NEEDS.format(packages=_packages(root))) from None
         build_data["force_include"][str(root / program)] = "tgexport/bin/tgexport"
+        build_data["force_include"][str(root / LOADER)] = "tgexport/lib/libtgrt.so.0"
         build_data["tag"] = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"
         build_data["pure_python"] = False

@@ -108,7 +108,7 @@ static bool bench(tg_loaded *m)
     double median = tg_median(times + 1, --calls);
     printf("first   %.4f ms\nmedian  %.4f ms of %zu calls\nfastest %.4f ms\n", 1e3 * times[0],
            1e3 * median, calls, 1e3 * times[1]);
-    return !m->command->profiles || tg_print_profile(m);
+    return !m->command->flags.profiles || tg_print_profile(m);
 }
 
 bool tg_command_bench(const tg_command *command)

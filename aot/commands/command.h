@@ -4,35 +4,24 @@
 
 #include <jansson.h>
 
-#include "aot/toolchain/toolchain.h"
+#include "aot/commands/flags.h"
 #include "export/verify/verify.h"
 #include "runtime/tgabi.h"
-
-typedef enum { TG_SHOW_SUMMARY, TG_SHOW_JSON, TG_SHOW_GRAPH, TG_SHOW_SOURCE } tg_showing;
 
 typedef struct {
     tg_arena *arena;
     tg_error *error;
-    TG_LIST(const char *) operands; /* the model or package, then any inputs */
-    const char *subcommand;         /* NULL for an export */
-    const char *part;               /* the NAME of MODEL:NAME, or NULL */
-    const char *output, *source_folder;
+    tg_flags flags;
+    tg_paths operands;      /* the model or package, then any inputs */
+    const char *subcommand; /* NULL for an export */
+    const char *part;       /* the NAME of MODEL:NAME, or NULL */
+
+    /* What the flags amount to. */
     tg_dynamics dynamics;
-    bool is_strict, trusts_trace, shows_all_frames, profiles;
-    tg_paths op_sources;
     tg_customs customs;
     tg_toolchain toolchain;
     tg_precision precision;
-    bool tunes;
-    const char *tuning; /* the path of a bundle */
-    tg_paths tune_at;
-    int64_t tune_seconds;
-    tg_showing showing;
     tg_options options;
-    /* For a model in Python. */
-    const char *python, *samples;
-    bool skips_verifying;
-    tg_paths flags; /* to pass on with the archive, each as --name or --name=value */
 } tg_command;
 
 /* Runs a whole command line, and gives the exit status. */

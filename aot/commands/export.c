@@ -39,7 +39,7 @@ static const char *without_extension(tg_arena *arena, const char *path)
 
 static bool choose_output(export *e, const char *given)
 {
-    if (!given && e->command->source_folder)
+    if (!given && e->command->flags.source_folder)
         return true;
     e->output =
         given ? given
@@ -175,8 +175,8 @@ static void report(export *e, double seconds)
 {
     tg_text *text = &e->report;
     tg_text_printf(text, "wrote   ");
-    if (e->command->source_folder)
-        tg_text_printf(text, "sources to %s%s", e->command->source_folder,
+    if (e->command->flags.source_folder)
+        tg_text_printf(text, "sources to %s%s", e->command->flags.source_folder,
                        e->output ? ", and " : "");
     if (e->output)
         say_written(e, text);
@@ -188,8 +188,9 @@ static bool write_sources(const export *e)
 {
     const tg_sources sources = {&e->code,
                                 tg_json_text(e->arena, manifest_for(e, TG_BACKEND_CC, NULL)),
-                                header_for(e, "model"), e->command->op_sources};
-    return tg_emit_sources(e->arena, &e->toolchain, &sources, e->command->source_folder, e->error);
+                                header_for(e, "model"), e->command->flags.op_sources};
+    return tg_emit_sources(e->arena, &e->toolchain, &sources, e->command->flags.source_folder,
+                           e->error);
 }
 
 static bool link_library(export *e)
@@ -221,7 +222,7 @@ static bool build(export *e)
     summarise(e);
     if (is_text)
         return tg_text_save(e->arena, e->derivation->trace, e->output, e->error);
-    return (!e->command->source_folder || write_sources(e)) && (!links || write_package(e));
+    return (!e->command->flags.source_folder || write_sources(e)) && (!links || write_package(e));
 }
 
 bool tg_command_export(const tg_command *command)
@@ -234,8 +235,8 @@ bool tg_command_export(const tg_command *command)
                 command->operands.items[0],
                 .report.arena = command->arena};
     tg_verdict verdict;
-    if (!choose_output(&e, command->output) || !tg_judge_model(command, e.model, true, &verdict) ||
-        !tg_announce(command, &verdict))
+    if (!choose_output(&e, command->flags.output) ||
+        !tg_judge_model(command, e.model, true, &verdict) || !tg_announce(command, &verdict))
         return false;
     e.derivation = verdict.derivation;
     const bool is_built = build(&e);

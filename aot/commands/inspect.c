@@ -155,18 +155,17 @@ static tg_member_use only_texts(const char *name, size_t size)
 
 static const char *read_from_archive(const tg_command *command, const char *path, tg_bytes file)
 {
-    static const char *const names[] = {[TG_SHOW_SUMMARY] = TG_PACKAGE_MANIFEST,
-                                        [TG_SHOW_JSON] = TG_PACKAGE_MANIFEST,
-                                        [TG_SHOW_GRAPH] = TG_PACKAGE_GRAPH,
-                                        [TG_SHOW_SOURCE] = TG_PACKAGE_SOURCE};
+    const char *name = command->flags.shows_graph    ? TG_PACKAGE_GRAPH
+                       : command->flags.shows_source ? TG_PACKAGE_SOURCE
+                                                     : TG_PACKAGE_MANIFEST;
     tg_members members;
     if (!tg_zip_read(command->arena, file, path, only_texts, &members, command->error))
         return NULL;
-    const tg_bytes *member = tg_member_named(&members, names[command->showing]);
+    const tg_bytes *member = tg_member_named(&members, name);
     if (!member)
         tg_error_set(command->error, TG_MALFORMED,
                      "%s has no %s, so it is not a .tgx; a .pt2 must be exported first", path,
-                     names[command->showing]);
+                     name);
     return member ? member->data : NULL;
 }
 
@@ -175,7 +174,7 @@ static const char *read_from_library(const tg_command *command, const char *path
     const char *problem, *manifest = tg_library_manifest(file.data, file.size, &problem);
     if (!manifest)
         tg_error_set(command->error, TG_MALFORMED, "%s %s", path, problem);
-    else if (command->showing == TG_SHOW_GRAPH || command->showing == TG_SHOW_SOURCE)
+    else if (command->flags.shows_graph || command->flags.shows_source)
         tg_error_set(command->error, TG_BAD_ARGUMENT,
                      "a bare .so has no graph or source: export the model to a .tgx");
     return command->error->status ? NULL : manifest;
@@ -192,7 +191,7 @@ bool tg_command_inspect(const tg_command *command)
         (tg_is_zip(file) ? read_from_archive : read_from_library)(command, path, file);
     if (!text)
         return false;
-    if (command->showing == TG_SHOW_SUMMARY) {
+    if (!command->flags.shows_json && !command->flags.shows_graph && !command->flags.shows_source) {
         json_t *manifest = json_loads(text, 0, NULL);
         if (!manifest)
             return tg_fail(command->error, TG_MALFORMED, "%s is damaged: its manifest is not JSON",

@@ -47,7 +47,7 @@ tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_
     if (!trace)
         return NULL;
     trace->dynamics = command->dynamics.count ? command->dynamics : trace->dynamics;
-    trace->is_trusted |= command->trusts_trace;
+    trace->is_trusted |= command->flags.trusts_trace;
     trace->customs = command->customs;
     return trace;
 }
@@ -60,7 +60,8 @@ bool tg_judge_model(const tg_command *command, const char *path, bool needs_weig
     if (!trace)
         return false;
     tg_log_phase("read", &start);
-    bool is_derived = tg_verify(command->arena, trace, command->is_strict, out, command->error);
+    bool is_derived =
+        tg_verify(command->arena, trace, command->flags.is_strict, out, command->error);
     tg_log_phase("derive and verify", &start);
     if (is_derived)
         tg_log("graph", "as derived\n%s", tg_graph_text(out->derivation->graph));
@@ -72,7 +73,7 @@ static tg_report_style style_for(const tg_command *command, FILE *stream)
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM"),
                *forced = getenv("CLICOLOR_FORCE");
     bool is_terminal = isatty(fileno(stream)) || (forced && *forced && *forced != '0');
-    return (tg_report_style){command->shows_all_frames,
+    return (tg_report_style){command->flags.stacks && strcmp(command->flags.stacks, "full") == 0,
                              is_terminal && !(no_colour && *no_colour) &&
                                  !(terminal && tg_starts_with(terminal, "dumb"))};
 }
@@ -116,7 +117,7 @@ static bool check_as_json(const tg_command *command)
 bool tg_command_check(const tg_command *command)
 {
     tg_verdict verdict;
-    if (command->showing == TG_SHOW_JSON)
+    if (command->flags.shows_json)
         return check_as_json(command);
     if (!judge(command, &verdict) || !tg_announce(command, &verdict))
         return false;

@@ -9,6 +9,7 @@
 #include "aot/commands/command.h"
 #include "aot/commands/samples.h"
 #include "export/derive/custom.h"
+#include "runtime/instance/instance.h"
 #include "runtime/tgrt.h"
 #include "support/log.h"
 #include "support/temporary.h"
@@ -201,7 +202,7 @@ static bool check_sizes(const trial *t, size_t *compared)
     tg_status status = call(t, t->dynamic);
     const char *refusal = t->dynamic->functions->instance_error(t->dynamic->instance);
     if (status)
-        return (status == TG_GUARD_FAILED && !strstr(refusal, ": result ")) ||
+        return (status == TG_GUARD_FAILED && !t->dynamic->instance->has_met_wrong_result) ||
                tg_fail(t->error, TG_FAILED, "%s", refusal);
     library fixed = {0};
     bool is_right = agrees(t, t->plain, "plain") && build(t, fixed_trace(t), false, &fixed) &&

@@ -31,8 +31,8 @@ static tg_paths candidates(const tg_command *command)
 {
     static const char *const environments[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
     tg_paths found = {0};
-    if (command->python) {
-        TG_PUSH(command->arena, found, command->python);
+    if (command->flags.python) {
+        TG_PUSH(command->arena, found, command->flags.python);
         return found;
     }
     for (size_t i = 0; i < TG_COUNT(environments); i++) {
@@ -87,19 +87,19 @@ static json_t *strings(tg_arena *arena, tg_paths texts)
 static const char *request_for(const tg_command *command, const char *path)
 {
     tg_arena *arena = command->arena;
-    tg_paths specs = {0}, flags = command->flags;
+    tg_paths specs = {0}, flags = command->flags.passed_on;
     TG_EACH(spec, command->dynamics)
         TG_PUSH(arena, specs, tg_dynamic_text(arena, spec));
     const char *name = tg_base_name(path);
-    if (!command->output && !command->source_folder && !command->subcommand)
+    if (!command->flags.output && !command->flags.source_folder && !command->subcommand)
         TG_PUSH(arena, flags,
                 tg_format(arena, "--output=%.*s.tgx", (int)(strlen(name) - strlen(".py")), name));
     return tg_json_text(
         arena, json_pack("{so so ss? so so sb so}", "path", tg_json_string(arena, path), "function",
                          tg_json_string(arena, command->part ? command->part : "build"), "command",
                          command->subcommand, "dynamic", strings(arena, specs), "flags",
-                         strings(arena, flags), "verifies", !command->skips_verifying, "samples",
-                         tg_json_string(arena, command->samples)));
+                         strings(arena, flags), "verifies", !command->flags.skips_verifying,
+                         "samples", tg_json_string(arena, command->flags.samples)));
 }
 
 bool tg_command_trace(const tg_command *command, const char *path)
@@ -110,13 +110,17 @@ bool tg_command_trace(const tg_command *command, const char *path)
     if (!folder)
         return false;
     const char *package = tg_format(arena, "%s/tgexport.zip", folder);
+    const char *loader_path = tg_format(arena, "%s/libtgrt.so.0", folder);
+    const tg_bytes loader = tg_embedded_loader();
     tg_members sources = tg_embedded_python(arena);
     const char *invoked_as =
         (const char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
     char self[PATH_MAX];
     int status;
     setenv("TGEXPORT", realpath(invoked_as, self) ? self : "tgexport", true);
-    if (!tg_zip_write(package, sources.items, sources.count, command->error) ||
+    setenv("TGRT", loader_path, true);
+    if (!tg_file_write(loader_path, &loader, 1, command->error) ||
+        !tg_zip_write(package, sources.items, sources.count, command->error) ||
         !tg_process_run(
             (const char *[]){python, "-c", start, package, request_for(command, path), NULL}, NULL,
             &status, command->error))

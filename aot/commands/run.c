@@ -19,7 +19,7 @@ static const char *image_extension(const DLTensor *output)
 
 static const char *folder_of(const tg_loaded *m)
 {
-    return m->command->output && *m->command->output ? m->command->output : ".";
+    return m->command->flags.output && *m->command->flags.output ? m->command->flags.output : ".";
 }
 
 static const char *path_of(const tg_loaded *m, size_t index, const char *extension)

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "aot/toolchain/toolchain.h"
+#include "aot/toolchain/tools.h"
 #include "support/process.h"
 #include "support/temporary.h"
 

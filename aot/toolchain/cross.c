@@ -6,7 +6,7 @@
 
 #include "aot/cache.h"
 #include "aot/embedded.h"
-#include "aot/toolchain/toolchain.h"
+#include "aot/toolchain/tools.h"
 #include "runtime/instance/cpus.h"
 #include "runtime/loader/format.h"
 #include "support/log.h"

@@ -4,7 +4,7 @@
 
 #include <elf.h>
 
-#include "aot/toolchain/toolchain.h"
+#include "aot/toolchain/tools.h"
 
 typedef struct {
     char *data;
@@ -36,9 +36,9 @@ const char *tg_elf_lower_glibc(tg_arena *arena, tg_elf *library);
 tg_paths tg_elf_other_libraries(tg_arena *arena, const tg_elf *library);
 
 /* weights.c */
-/* Writes an object that defines tg_model_manifest, with that much room, and tg_model_weights. */
-bool tg_elf_write_placeholder(tg_arena *arena, const tg_toolchain *toolchain, const tg_code *code,
-                              size_t manifest_bytes, const char *path, tg_error *error);
+/* Defines tg_model_manifest, with that much room, and tg_model_weights. */
+const char *tg_placeholder_assembly(tg_arena *arena, const tg_toolchain *toolchain,
+                                    size_t manifest_bytes);
 /* Of a library or an object that was linked with that one: appends the whole file to `out`. False
  * if the linker has not kept the placeholder. */
 bool tg_elf_fill_in(tg_arena *arena, tg_elf *elf, const tg_code *code, const char *manifest,

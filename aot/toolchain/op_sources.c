@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "aot/embedded.h"
 #include "aot/toolchain/elf.h"
@@ -46,10 +45,10 @@ static bool are_all_defined(const symbols *s, tg_error *error)
     return !error->status;
 }
 
-static const char *folder_with_header(tg_arena *arena, tg_error *error)
+static const char *folder_with_header(tg_arena *arena, tg_backend backend, tg_error *error)
 {
     const char *folder = tg_temporary_folder(arena, NULL, error);
-    const char *header = access("/usr/include/stdint.h", R_OK) == 0
+    const char *header = backend == TG_BACKEND_CC || tg_tcc_has_headers(arena)
                              ? tg_embedded_abi_header()
                              : tg_standalone_abi_header(arena);
     return folder && tg_file_write(tg_format(arena, "%s/tgabi.h", folder),
@@ -63,8 +62,9 @@ bool tg_compile_sources(tg_arena *arena, tg_toolchain *toolchain, tg_paths sourc
 {
     if (!sources.count)
         return true;
-    const char *folder =
-        tg_choose_backend(arena, toolchain, error) ? folder_with_header(arena, error) : NULL;
+    const char *folder = tg_choose_backend(arena, toolchain, error)
+                             ? folder_with_header(arena, toolchain->backend, error)
+                             : NULL;
     symbols found = {arena, customs, .defined.arena = arena};
     customs->functions.arena = arena;
     for (size_t i = 0; folder && i < sources.count; i++) {

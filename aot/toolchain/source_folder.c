@@ -4,27 +4,10 @@
 #include <unistd.h>
 
 #include "aot/embedded.h"
-#include "aot/toolchain/toolchain.h"
-#include "runtime/loader/format.h"
+#include "aot/toolchain/tools.h"
 #include "support/temporary.h"
 
 #define MAKEFILE_MARK "# Written by tgexport"
-
-static const char data_source[] =
-    "/* The weights and the manifest, which no compiler should have to parse. */\n"
-    "    .section .lrodata, \"a\", %progbits\n"
-    "    .balign 64\n"
-    "    .globl tg_model_weights\n"
-    "tg_model_weights:\n"
-    "    .quad 64 /* the distance to them */\n"
-    "    .balign 64\n"
-    "    .incbin \"weights.bin\"\n\n"
-    "    .section " TG_MANIFEST_SECTION ", \"a\", %progbits\n"
-    "    .globl tg_model_manifest\n"
-    "tg_model_manifest:\n"
-    "    .incbin \"manifest.json\"\n"
-    "    .byte 0\n\n"
-    "    .section .note.GNU-stack, \"\", %progbits\n";
 
 /* Only x86-64's linkers do so by themselves. */
 static const char weights_script[] =
@@ -96,11 +79,13 @@ bool tg_write_runtime_sources(tg_arena *arena, const char *folder, tg_error *err
 static bool list_texts(tg_arena *arena, const tg_toolchain *toolchain, const tg_sources *sources,
                        tg_members *out, tg_error *error)
 {
+    const char *data = tg_data_assembly(arena, TG_WEIGHTS_SECTION, ".incbin \"weights.bin\"",
+                                        ".incbin \"manifest.json\"");
     const char *texts[][2] = {{"Makefile", makefile_text(arena, toolchain, sources)},
                               {"model.c", tg_with_prelude(arena, sources->code->source)},
                               {"model.h", sources->header},
                               {"manifest.json", sources->manifest},
-                              {"data.s", data_source},
+                              {"data.s", data},
                               {"weights.ld", weights_script},
                               {"exports.map", tg_exports_script(arena, toolchain->prefix)}};
     for (size_t i = 0; i < TG_COUNT(texts); i++)

@@ -1,26 +1,28 @@
 /* libtcc: links a library on a machine without a compiler, and runs the code that folds constants.
  * Generated code gets no header and no start file, only the C library that this process runs on. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <gnu/lib-names.h>
 #include <libtcc.h>
 #include <link.h>
 #include <string.h>
 
 #include "aot/embedded.h"
-#include "aot/toolchain/toolchain.h"
+#include "aot/toolchain/tools.h"
 #include "runtime/instance/instance.h"
 #include "runtime/scalar.h"
 #include "support/file.h"
 
 static void note(void *log, const char *message)
 {
-    if (strstr(message, "memory full")) /* libtcc would exit next */
+    if (errno == ENOMEM) /* libtcc would exit next */
         tg_out_of_memory();
     tg_text_printf(log, "\n    %s", message);
 }
 
 static TCCState *begin(tg_text *log, const char *options, int output_type)
 {
+    errno = 0;
     TCCState *tcc = tcc_new();
     if (!tcc)
         tg_out_of_memory();
@@ -49,6 +51,15 @@ static const char *path_of(tg_arena *arena, const char *name)
     return path;
 }
 
+bool tg_tcc_has_headers(tg_arena *arena)
+{
+    TCCState *tcc = begin(&(tg_text){.arena = arena}, "-xc", TCC_OUTPUT_OBJ);
+    const bool has_them =
+        tcc_compile_string(tcc, "#include <stddef.h>\n#include <stdint.h>\n") == 0;
+    tcc_delete(tcc);
+    return has_them;
+}
+
 bool tg_tcc_compile(tg_arena *arena, const char *source, const char *folder, const char *object,
                     tg_error *error)
 {
@@ -65,11 +76,11 @@ bool tg_tcc_compile(tg_arena *arena, const char *source, const char *folder, con
     tcc_add_include_path(tcc, tg_format(arena, "%.*s.", (int)(name - source), source));
     bool compiled = tcc_compile_string(tcc, named) == 0 && tcc_output_file(tcc, object) == 0;
     tcc_delete(tcc);
-    const char *said = tg_text_string(&log);
-    return compiled || tg_fail(error, TG_FAILED, "libtcc cannot compile %s:%s%s", source, said,
-                               strstr(said, "'stddef.h' not found")
-                                   ? "\n    That header comes with the package tcc."
-                                   : "");
+    return compiled ||
+           tg_fail(error, TG_FAILED, "libtcc cannot compile %s:%s%s", source, tg_text_string(&log),
+                   tg_tcc_has_headers(arena)
+                       ? ""
+                       : "\n    The standard headers come with the packages tcc and libc6-dev.");
 }
 
 /* libtcc follows each library to those that it needs, and libc to the dynamic loader, which may lie

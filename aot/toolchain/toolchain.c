@@ -9,21 +9,6 @@
 #include "support/json.h"
 #include "support/temporary.h"
 
-const char *tg_target_name(tg_target target)
-{
-    return target == TG_AARCH64 ? "aarch64-linux-gnu" : "x86_64-linux-gnu";
-}
-
-/* The vendor, as in aarch64-unknown-linux-gnu, makes no difference. */
-bool tg_target_named(const char *triple, tg_target *out, tg_error *error)
-{
-    *out = tg_starts_with(triple, "aarch64-") ? TG_AARCH64 : TG_X86_64;
-    return ((*out == TG_AARCH64 || tg_starts_with(triple, "x86_64-")) &&
-            tg_ends_with(triple, "-linux-gnu")) ||
-           tg_fail(error, TG_UNSUPPORTED, "--target is %s or %s, not %s", tg_target_name(TG_X86_64),
-                   tg_target_name(TG_AARCH64), triple);
-}
-
 bool tg_choose_backend(tg_arena *arena, tg_toolchain *toolchain, tg_error *error)
 {
     const bool is_cross = toolchain->target != TG_X86_64,
@@ -85,28 +70,6 @@ static bool add_codecs(tg_arena *arena, tg_link_job *job, unsigned uses, tg_erro
            (!(uses & TG_USES_JPEG) || add_library(arena, job, "-ljpeg", "jpeg_read_header", error));
 }
 
-const char *tg_libraries_for(tg_arena *arena, const tg_code *code)
-{
-    return tg_format(arena, "%s%s-lm -pthread", code->uses & TG_USES_PNG ? "-lpng " : "",
-                     code->uses & TG_USES_JPEG ? "-ljpeg " : "");
-}
-
-const char *tg_exports_script(tg_arena *arena, const char *prefix)
-{
-    const char *own = prefix ? tg_format(arena, " %s_abi_version; %s_manifest; %s_instance_*;",
-                                         prefix, prefix, prefix)
-                             : "";
-    return tg_format(arena,
-                     "{ global: tg_abi_version; tg_manifest; tg_instance_*;%s local: *; };\n", own);
-}
-
-const char *tg_exports_options(tg_arena *arena, const char *prefix)
-{
-    prefix = prefix ? prefix : "tg";
-    return tg_format(arena, "-w -G %s_abi_version -G %s_manifest -G %s_instance_*", prefix, prefix,
-                     prefix);
-}
-
 static const char *text_of(tg_arena *arena, json_t *manifest)
 {
     return tg_json_text(arena, json_incref(manifest));
@@ -117,16 +80,16 @@ static bool link_with_placeholder(tg_arena *arena, tg_link_job *job, const tg_co
 {
     enum { ROOM_FOR_NEEDS = 1024 };
     const tg_toolchain *toolchain = job->toolchain;
-    const char *placeholder = tg_format(arena, "%s/data.o", job->folder);
+    const char *placeholder = tg_format(arena, "%s/data.s", job->folder);
+    const tg_bytes assembly = tg_bytes_of(tg_placeholder_assembly(
+        arena, toolchain, strlen(text_of(arena, manifest)) + ROOM_FOR_NEEDS));
     job->output = tg_format(arena, "%s/model.%s", job->folder, toolchain->is_static ? "o" : "so");
     if (!add_runtime(arena, job, "runtime.o", tg_embedded_runtime(), error))
         return false;
     TG_PUSH(arena, job->inputs, placeholder);
     TG_EACH(object, toolchain->objects)
         TG_PUSH(arena, job->inputs, *object);
-    return tg_elf_write_placeholder(arena, toolchain, code,
-                                    strlen(text_of(arena, manifest)) + ROOM_FOR_NEEDS, placeholder,
-                                    error) &&
+    return tg_file_write(placeholder, &assembly, 1, error) &&
            add_codecs(arena, job, code->uses, error) &&
            (toolchain->backend == TG_BACKEND_TCC ? tg_tcc_link : tg_cc_link)(arena, job, error) &&
            tg_file_read(arena, job->output, out, error);

@@ -155,7 +155,7 @@ static const char *settle_from_bundle(tuner *t, const tg_bundle *bundle)
                  tg_format(
                      t->arena,
                      "warning: %s has no record for %zu of the model's %zu ops, which stay untuned",
-                     t->command->tuning, missing, t->ops.count));
+                     t->command->flags.tuning, missing, t->ops.count));
     return tg_format(t->arena, "%zu from the bundle", settled_count(t));
 }
 
@@ -173,11 +173,20 @@ static void show_progress(size_t done, size_t count)
     fprintf(stderr, "] %zu of %zu ops", done, count);
 }
 
+static int64_t seconds_allowed(const tg_command *command)
+{
+    enum { DEFAULT_SECONDS = 60 };
+    const tg_flags *flags = &command->flags;
+    return flags->tune_seconds         ? flags->tune_seconds
+           : flags->given.tune_seconds ? 1
+                                       : DEFAULT_SECONDS;
+}
+
 /* Each op gets a share of the time that is left, by its cost. */
 static bool time_the_rest(tuner *t, tg_bench *bench)
 {
     const tg_command *command = t->command;
-    const double deadline = tg_seconds() + (double)command->tune_seconds;
+    const double deadline = tg_seconds() + (double)seconds_allowed(command);
     double weight_left = 0;
     size_t done = settled_count(t), cut_short = 0;
     TG_EACH(each, t->ops)
@@ -194,7 +203,7 @@ static bool time_the_rest(tuner *t, tg_bench *bench)
                            &(*each)->record, &is_complete, command->error);
         weight_left -= weight;
         cut_short += !is_complete;
-        (*each)->record.budget = is_complete ? 0 : command->tune_seconds;
+        (*each)->record.budget = is_complete ? 0 : seconds_allowed(command);
         if ((*each)->is_settled && !unsaved.status)
             tg_cache_store(t->arena, &(*each)->record, &unsaved);
     }
@@ -222,7 +231,7 @@ static const char *settle_by_timing(tuner *t)
         tg_record *record = &(*each)->record;
         *record = (tg_record){record->op, cpu, bench.instance->options.threads, TG_KERNEL_VERSION};
         (*each)->is_settled = tg_cache_find(t->arena, record) &&
-                              (!record->budget || record->budget >= command->tune_seconds);
+                              (!record->budget || record->budget >= seconds_allowed(command));
     }
     TG_EACH(choice, t->choices)
         bench.model_bytes += tg_weight_bytes(&choice->work) / (double)t->sizes.count;
@@ -257,27 +266,29 @@ static bool blame_bundle(const tg_command *command)
 {
     tg_text_printf(&command->error->message,
                    "\nThose sizes are from %s, which is damaged or was made for another model",
-                   command->tuning);
+                   command->flags.tuning);
     return false;
 }
 
 bool tg_tune(const tg_command *command, const tg_graph *graph, tg_tuning *out)
 {
     *out = (tg_tuning){0};
-    if (!command->tunes && !command->tuning)
+    if (!command->flags.tunes && !command->flags.tuning)
         return true;
     tuner t = {command, command->arena, graph, .ops_by_text.arena = command->arena};
     tg_bundle bundle = {0};
-    if (command->tuning && !tg_bundle_read(t.arena, command->tuning, &bundle, command->error))
+    if (command->flags.tuning &&
+        !tg_bundle_read(t.arena, command->flags.tuning, &bundle, command->error))
         return false;
-    tg_paths sizes = command->tune_at.count ? command->tune_at : bundle.sizes;
+    tg_paths sizes = command->flags.tune_at.count ? command->flags.tune_at : bundle.sizes;
     if (!sizes.count)
         TG_PUSH(t.arena, sizes, "");
     TG_EACH(size, sizes)
         if (!add_sizes(&t, *size))
             return sizes.items == bundle.sizes.items && blame_bundle(command);
     find_ops(&t);
-    const char *sources = command->tuning ? settle_from_bundle(&t, &bundle) : settle_by_timing(&t);
+    const char *sources =
+        command->flags.tuning ? settle_from_bundle(&t, &bundle) : settle_by_timing(&t);
     if (sources)
         *out = conclusion(&t, sources);
     return sources;

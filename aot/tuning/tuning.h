@@ -1,4 +1,18 @@
-/* Tuning. records.c says how its parts fit together. */
+/* Tuning.
+ *
+ * A record says which method was fastest for one op: at one shape and precision, on one CPU, with
+ * one number of threads and one version of the kernels. Those are its key.
+ *
+ * The cache is a folder with a file for each record, named by the hash of its key. `--tune` looks
+ * there first, and adds what it has had to time. A file is put in place by renaming, so exports may
+ * share the folder without a lock. One that is damaged, or has another key, is a miss.
+ *
+ * A bundle is the records of one model, and the sizes it was tuned at, in one file. A tuned .tgx
+ * has it as a member. `--tuning` takes the methods from a bundle whatever machine they were timed
+ * on, and neither times anything nor reads the cache. `cache import` and `cache export` copy
+ * between the two.
+ *
+ * Every method gives a right result for every op, so a record can cost time but no more. */
 #ifndef TG_AOT_TUNING_TUNING_H
 #define TG_AOT_TUNING_TUNING_H
 
@@ -22,10 +36,21 @@ typedef struct {
 } tg_bundle;
 
 /* records.c */
+const char *tg_record_key(tg_arena *arena, const tg_record *r);
+const char *tg_method_text(tg_arena *arena, tg_method m);
+json_t *tg_record_json(tg_arena *arena, const tg_record *r);
+/* False if it is damaged. */
+bool tg_record_from(tg_arena *arena, json_t *json, tg_record *out);
+
+/* cache.c */
 /* Fills in the rest of a record from its op, cpu, threads and kernel version. False for a miss. */
 bool tg_cache_find(tg_arena *arena, tg_record *record);
 bool tg_cache_store(tg_arena *arena, const tg_record *record, tg_error *error);
-/* From a bundle's file, or a .tgx. */
+/* Appends the paths of the entries whose names end so. */
+bool tg_cache_entries(const tg_command *command, const char *extension, tg_paths *out);
+bool tg_cache_read(const tg_command *command, tg_records *out);
+
+/* bundles.c. From a bundle's file, or a .tgx. */
 bool tg_bundle_read(tg_arena *arena, const char *path, tg_bundle *out, tg_error *error);
 const char *tg_bundle_text(tg_arena *arena, const tg_bundle *bundle);
 

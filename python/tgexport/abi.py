@@ -1,4 +1,4 @@
-"""runtime/tgabi.h, for ctypes."""
+"""runtime/tgabi.h and runtime/tgrt.h, for ctypes."""
 
 import ctypes as c
 import math
@@ -111,6 +111,20 @@ class Options(c.Structure):
         ("poll", Poll),
         ("poll_context", c.c_void_p),
         ("poll_seconds", c.c_double),
+    ]
+
+
+class Functions(c.Structure):
+    """The parameters are left undeclared, since ctypes would take time to convert each."""
+
+    _fields_ = [
+        ("manifest", c.CFUNCTYPE(c.c_char_p)),
+        ("instance_new", c.CFUNCTYPE(c.c_int)),
+        ("instance_run", c.CFUNCTYPE(c.c_int)),
+        ("instance_reset", c.CFUNCTYPE(None)),
+        ("instance_error", c.CFUNCTYPE(c.c_char_p)),
+        ("instance_free", c.CFUNCTYPE(None)),
+        ("instance_cancel", c.CFUNCTYPE(None)),
     ]
 
 

@@ -82,15 +82,13 @@ class Instance:
 
             self._fallback = Fallback(sorted(names))
             options.ops, options.op_count = self._fallback.ops, len(names)
-        status = library.functions.tg_instance_new(
-            ctypes.byref(options), ctypes.byref(self._handle)
-        )
+        status = library.functions.instance_new(ctypes.byref(options), ctypes.byref(self._handle))
         library.instances[self._handle.value] = self._handle
         if status:
             raise self._error(status)
         inputs = self._inputs = (Tensor * len(manifest["inputs"]))()
         outputs = (Tensor * len(manifest["outputs"]))()
-        self._run = library.functions.tg_instance_run
+        self._run = library.functions.instance_run
         self._arguments = (
             *(self._handle, inputs, ctypes.c_size_t(len(inputs))),
             *(outputs, ctypes.c_size_t(len(outputs))),
@@ -109,7 +107,7 @@ class Instance:
     def _error(self, status: int) -> BaseException:
         if self._interrupts:
             return self._interrupts.pop()
-        error = error_for(status, self._library.functions.tg_instance_error(self._handle).decode())
+        error = error_for(status, self._library.functions.instance_error(self._handle).decode())
         return self._fallback.explained(error) if self._fallback else error
 
     def run(self, leaves: Sequence[Any]) -> list[Any]:
@@ -135,7 +133,7 @@ class Instance:
         return results
 
     def reset(self) -> None:
-        self._library.functions.tg_instance_reset(self._handle)
+        self._library.functions.instance_reset(self._handle)
 
     def cancel(self) -> None:
-        self._library.functions.tg_instance_cancel(self._handle)
+        self._library.functions.instance_cancel(self._handle)

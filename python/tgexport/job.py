@@ -12,18 +12,13 @@ import torch
 
 from . import tool
 from .example import Example
+from .flags import is_for_trials
 from .package import Package, load
 from .samples import Samples, examples_of
 from .tracing import DataBranch, Trace, trace_of
 from .tracing.axes import specs_of, tidied
 from .verification import Verifier
 from .verification.chance import SEED
-
-# The flags that decide what a package computes. The others say where it goes and how fast it is.
-TRIAL_FLAGS = (
-    *("--backend", "--strict", "--precision", "--op-source", "--allow-fallback"),
-    *("--trust-trace", "--stacks"),
-)
 
 
 @contextlib.contextmanager
@@ -89,7 +84,7 @@ class Job:
 
     def _trial_package(self, trace: Trace) -> Package:
         path = self.folder / "trial.so"
-        flags = [flag for flag in self.flags if flag.partition("=")[0] in TRIAL_FLAGS]
+        flags = filter(is_for_trials, self.flags)
         self._compile(trace, [*flags, f"--output={path}"], is_shown=False)
         package = load(path, seed=SEED)
         path.unlink()  # so its room is free once the package is

@@ -2,9 +2,12 @@
 
 import copy
 import functools
+import json
 import os
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
+from . import tool
 from .callers import Pool, Turns
 from .errors import UnsupportedError
 from .instance import Instance
@@ -51,6 +54,23 @@ class Package:
         return Package, (self._library, self._settings)
 
 
+class Unloaded(Package):
+    """What `export` gives for another target. It has a manifest, and cannot be called."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._manifest = json.loads(tool.run(["inspect", "--json", str(path)], path.parent))
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        return copy.deepcopy(self._manifest)
+
+    def _refuse(self, /, *args: Any, **kwargs: Any) -> NoReturn:
+        raise UnsupportedError(f"{self._path} is for {self._manifest['target']}: load it there")
+
+    __call__ = cancel = reset = __reduce__ = _refuse
+
+
 def load(
     package: str | os.PathLike[str] | bytes,
     *,
@@ -66,10 +86,7 @@ def load(
     The options are those of `tg_options`, where 0 is the default. Without a `seed`, each load
     draws other random numbers.
     """
-    if isinstance(package, bytes):
-        library = Library.of_bytes(package)
-    else:
-        library = Library(open(package, "rb"), os.fspath(package))  # noqa: SIM115
+    library = Library(package if isinstance(package, bytes) else os.fsdecode(package))
     settings = {"threads": threads, "max_pixels": max_pixels, "max_bytes": max_bytes}
     return Package(
         library,

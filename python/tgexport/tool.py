@@ -1,4 +1,4 @@
-"""The compiler, which is a program of its own."""
+"""The compiler, which is a program of its own, and libtgrt."""
 
 import os
 import subprocess
@@ -16,6 +16,13 @@ def _program() -> str:
     return os.environ.get("TGEXPORT") or str(
         built if built.exists() and not packaged.exists() else packaged
     )
+
+
+def loader() -> str:
+    """The libtgrt that goes with the compiler, or else the system's."""
+    name = "libtgrt.so.0"
+    paths = [_HERE.parents[1] / "build/shipped" / name, Path(_program()).parent / "../lib" / name]
+    return os.environ.get("TGRT") or str(next(filter(Path.exists, paths), name))
 
 
 def run(

@@ -33,6 +33,7 @@ struct tg_instance {
     uint64_t call;              /* counts them */
     double deadline, next_poll; /* of this call, on the clock of tg_now_in_seconds */
     tg_status status;
+    bool has_met_wrong_result; /* of a custom op, in any call; opcheck asks */
     char error[1024];
 
     tg_options options;    /* with the defaults filled in; its ops are the instance's own list */

@@ -101,10 +101,13 @@ static void *result(tg_custom_call *call, size_t index, DLDataType dtype, int32_
     tg_run *run = &a->instance->run;
     if (index >= call->result_count)
         fail(call, TG_FAILED, "it gives result %zu, but has only %zu", index, call->result_count);
-    if (a->instance->status ||
-        !is_as_expected(call, index,
-                        &(DLTensor){.ndim = ndim, .dtype = dtype, .shape = (int64_t *)shape}))
+    if (a->instance->status)
         return NULL;
+    if (!is_as_expected(call, index,
+                        &(DLTensor){.ndim = ndim, .dtype = dtype, .shape = (int64_t *)shape})) {
+        a->instance->has_met_wrong_result = true;
+        return NULL;
+    }
     tg_destination destination = a->invocation->destinations[index];
     double bytes = dtype.bits / 8.0;
     for (int axis = 0; axis < ndim; axis++) {

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#define XXH_INLINE_ALL /* so that libtgrt, and with it Python, needs no library for this */
 #include <xxhash.h>
 
 tg_checksum tg_checksum_spelled(uint64_t hash)

@@ -14,7 +14,9 @@ struct tg_package {
     tg_functions functions;
     tg_status status;
     char error[1024];
-    const char *name; /* while it is being opened */
+    /* While it is being opened. */
+    const char *name;
+    int *kept;
 };
 
 /* The message is about the package, whose name goes in front. Returns false. If errno says that

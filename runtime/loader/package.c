@@ -59,15 +59,17 @@ static bool suits_this_process(tg_package *package, const tg_mapping *file)
 }
 
 /* dlopen's own words for the first two are "failed to map segment" and "no such file". */
-static bool cannot_load(tg_package *package, const tg_mapping *file, const char *path)
+static bool cannot_load(tg_package *package, const tg_mapping *file, const char *path,
+                        const char *name)
 {
-    const char *problem = strstr(dlerror(), ": ");
+    const char *problem = dlerror(); /* it begins with the file at fault, which may be another */
+    problem += strncmp(problem, name, strlen(name)) == 0 ? strlen(name) + strlen(": ") : 0;
     struct statvfs place;
     if (errno != ENOMEM && fstatvfs(file->descriptor, &place) == 0 && place.f_flag & ST_NOEXEC)
-        problem = ": its file system is mounted noexec";
+        problem = "its file system is mounted noexec";
     else if (errno != ENOMEM && !path && access("/proc/self/fd", F_OK))
-        problem = ": /proc is not mounted, and only a bare .so opens without it";
-    return tg_package_fail(package, TG_FAILED, "cannot be loaded%s", problem ? problem : "");
+        problem = "/proc is not mounted, and only a bare .so opens without it";
+    return tg_package_fail(package, TG_FAILED, "cannot be loaded: %s", problem);
 }
 
 /* `path` may be NULL. It serves only where /proc is not mounted. */
@@ -79,7 +81,9 @@ static bool load(tg_package *package, const tg_mapping *file, const char *path)
     if (!name_uniquely(name, file->descriptor, path))
         return tg_package_fail(package, TG_FAILED, "has too long a path");
     if (!(package->library = dlopen(name, RTLD_NOW | RTLD_LOCAL)))
-        return cannot_load(package, file, path);
+        return cannot_load(package, file, path, name);
+    if (package->kept && (*package->kept = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
+        return tg_package_fail(package, TG_FAILED, "cannot be kept: %s", strerror(errno));
     tg_functions *f = &package->functions;
     void *cancel = dlsym(package->library, "tg_instance_cancel");
     memcpy(&f->instance_cancel, &cancel, sizeof cancel);
@@ -114,37 +118,35 @@ static void open_either(tg_package *package, const tg_mapping *file, const char 
     tg_mapping_close(&unpacked);
 }
 
-static tg_package *begin(const char *name, bool is_given, tg_package **out)
+tg_status tg_package_open_shared(const char *path, const void *data, size_t size,
+                                 int *out_descriptor, tg_package **out)
 {
-    tg_package *package = *out = calloc(1, sizeof *package);
-    errno = 0;
-    if (package)
-        package->name = name;
-    if (package && !is_given)
-        tg_package_fail(package, TG_BAD_ARGUMENT, "is NULL");
-    return package;
-}
-
-tg_status tg_package_open(const char *path, tg_package **out)
-{
-    tg_package *package = out ? begin(path ? path : "the path", path, out) : NULL;
+    if (out_descriptor)
+        *out_descriptor = -1;
+    tg_package *package = out ? *out = calloc(1, sizeof *package) : NULL;
     if (!package)
         return out ? TG_OUT_OF_MEMORY : TG_BAD_ARGUMENT;
-    tg_mapping file = {path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1};
-    if (path && tg_mapping_open(package, &file))
+    *package = (tg_package){.name = path ? path : "the package", .kept = out_descriptor};
+    errno = 0;
+    tg_mapping file = {-1, data, size};
+    if (path)
+        file = (tg_mapping){open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (!path && !data)
+        tg_package_fail(package, TG_BAD_ARGUMENT, "is NULL");
+    else if (!path || tg_mapping_open(package, &file))
         open_either(package, &file, path);
     tg_mapping_close(&file);
     return package->status;
 }
 
+tg_status tg_package_open(const char *path, tg_package **out)
+{
+    return tg_package_open_shared(path, NULL, 0, NULL, out);
+}
+
 tg_status tg_package_open_memory(const void *data, size_t size, tg_package **out)
 {
-    tg_package *package = out ? begin("the package", data, out) : NULL;
-    if (!package)
-        return out ? TG_OUT_OF_MEMORY : TG_BAD_ARGUMENT;
-    if (data)
-        open_either(package, &(tg_mapping){-1, data, size}, NULL);
-    return package->status;
+    return tg_package_open_shared(NULL, data, size, NULL, out);
 }
 
 const tg_functions *tg_package_functions(const tg_package *package)

@@ -91,7 +91,14 @@ def test_a_signal_while_it_writes(number, place, tmp_path):
 def test_each_allocation_may_fail(place, tmp_path):
     shim = tmp_path / "failing.so"
     run(
-        "cc", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-I{ROOT}", ROOT / "tests/harness/failing.c", "-o", shim
+        "cc",
+        "-D_GNU_SOURCE",
+        "-shared",
+        "-fPIC",
+        f"-I{ROOT}",
+        ROOT / "tests/harness/failing.c",
+        "-o",
+        shim,
     )
 
     def export(at):

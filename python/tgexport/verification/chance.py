@@ -1,6 +1,7 @@
 """Gives an eager model the random numbers that its package draws.
 
-The sequence is that of runtime/kernels/portable/random.c, and each op makes its result as in export/ops/random.c.
+The sequence is that of runtime/kernels/portable/random.c, and each op makes its result as in
+export/ops/random.c.
 """
 
 import math

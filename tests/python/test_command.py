@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 import tgexport
 import torch
-from caller import ROOT, TOOL
+from caller import ARM, ROOT, TOOL
 from exporting import assert_agrees, export
 
 MODEL = """\
@@ -145,3 +146,29 @@ def test_the_example_on_a_local_ray_cluster(tmp_path):
         )
     assert done.returncode == 0, done.stderr
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), model(rows).detach(), atol=1e-6)
+
+
+def test_export_takes_the_flags_of_the_command(tmp_path):
+    model, x = torch.nn.Linear(4, 3), torch.randn(2, 4)
+    options = {"prefix": "net", "precision": "bf16", "strict": False, "tuning": None}
+    package = export(model, x, output=tmp_path / "net.so", emit_source=tmp_path / "c", **options)
+    assert_agrees(package, model, x)
+    assert package.manifest["precision"] == "bf16"
+    assert "net_instance_new" in (tmp_path / "net.h").read_text()
+    assert (tmp_path / "c/Makefile").exists()
+    for keyword in ("prefixes", "no_verify", "max_bytes"):
+        with pytest.raises(TypeError, match=keyword):
+            export(model, x, **{keyword: 1})
+
+
+@pytest.mark.skipif(not shutil.which(f"{ARM}-gcc"), reason="needs a cross compiler")
+def test_an_export_for_another_target_is_verified_here(tmp_path):
+    model, x = torch.nn.Linear(4, 3).eval(), torch.randn(2, 4)
+    with pytest.raises(ValueError, match="needs an output"):
+        tgexport.export(model, (x,), target=ARM)
+    package = tgexport.export(model, (x,), target=ARM, output=tmp_path / "arm.tgx")
+    assert package.manifest["target"] == ARM and package.manifest["verification"]
+    with pytest.raises(tgexport.UnsupportedError, match=ARM):
+        package(x)
+    with pytest.raises(tgexport.UnsupportedError, match="aarch64"):
+        tgexport.load(tmp_path / "arm.tgx")

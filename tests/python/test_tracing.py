@@ -177,3 +177,28 @@ def test_a_wrong_spec_is_a_bad_argument():
     with pytest.raises(tgexport.Error, match="y") as caught:
         export(lambda x: x + 1, randn(3), dynamic="y.dim0")
     assert caught.value.status == 2
+
+
+def test_each_pair_of_dtypes_promotes_as_in_pytorch():
+    names = [
+        "bool",
+        "uint8",
+        "int8",
+        "int16",
+        "int32",
+        "int64",
+        "float16",
+        "bfloat16",
+        "float32",
+        "float64",
+    ]
+    inputs = [torch.tensor([0, 1, 100]).to(getattr(torch, name)) for name in names]
+
+    def sums(*tensors):
+        return [x + y for x in tensors for y in tensors] + [
+            x + y[2] for x in tensors for y in tensors
+        ]
+
+    package = export(sums, *inputs)
+    expected = [str(total.dtype).removeprefix("torch.") for total in sums(*inputs)]
+    assert [output["dtype"] for output in package.manifest["outputs"]] == expected

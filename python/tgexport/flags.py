@@ -16,7 +16,7 @@ class Flag(NamedTuple):
 
 @functools.cache
 def _table() -> dict[str, Flag]:
-    rows = (line.split("\t") for line in tool.run(["--help=table"], Path("/")).splitlines())
+    rows = (line.split("\t") for line in tool.run(["--help=table"], Path.cwd()).splitlines())
     return {name: Flag(bool(value), takers.split()) for name, value, takers in rows}
 
 

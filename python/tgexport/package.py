@@ -59,7 +59,7 @@ class Unloaded(Package):
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._manifest = json.loads(tool.run(["inspect", "--json", str(path)], path.parent))
+        self._manifest = json.loads(tool.run(["inspect", "--json", str(path)], Path.cwd()))
 
     @property
     def manifest(self) -> dict[str, Any]:

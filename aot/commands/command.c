@@ -49,21 +49,21 @@ static bool list_ops(const tg_command *command)
 typedef struct {
     const char *name;
     bool (*run)(const tg_command *);
-    unsigned flags;      /* those that it takes */
     const char *operand; /* the one that it needs, if any */
+    unsigned flags;      /* those that it takes */
     bool takes_more;
 } subcommand;
 
-static const subcommand export = {"an export", tg_command_export, TG_FOR_EXPORT, "MODEL"};
+static const subcommand export = {"an export", tg_command_export, "MODEL", TG_FOR_EXPORT};
 static const subcommand subcommands[] = {
-    {"inspect", tg_command_inspect, TG_FOR_INSPECT, "PACKAGE"},
-    {"run", tg_command_run, TG_FOR_RUN, "PACKAGE", true},
-    {"bench", tg_command_bench, TG_FOR_BENCH, "PACKAGE", true},
+    {"inspect", tg_command_inspect, "PACKAGE", TG_FOR_INSPECT},
+    {"run", tg_command_run, "PACKAGE", TG_FOR_RUN, true},
+    {"bench", tg_command_bench, "PACKAGE", TG_FOR_BENCH, true},
     {"ops", list_ops},
-    {"check", tg_command_check, TG_FOR_EXPORT | TG_FOR_CHECK, "MODEL"},
-    {"explain", tg_command_explain, TG_FOR_EXPORT, "MODEL"},
-    {"opcheck", tg_command_opcheck, TG_FOR_OPCHECK, NULL, true},
-    {"cache", tg_command_cache, 0, NULL, true},
+    {"check", tg_command_check, "MODEL", TG_FOR_EXPORT | TG_FOR_CHECK},
+    {"explain", tg_command_explain, "MODEL", TG_FOR_EXPORT},
+    {"opcheck", tg_command_opcheck, NULL, TG_FOR_OPCHECK, true},
+    {"cache", tg_command_cache, NULL, 0, true},
 };
 
 /* The separator may be given too. */

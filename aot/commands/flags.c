@@ -9,7 +9,7 @@
 
 typedef enum { SWITCH, TEXT, CHOICE, TEXTS, COUNT, SIZE, SEED, REAL } flag_type;
 
-typedef struct {
+typedef struct { // NOLINT(clang-analyzer-optin.performance.Padding): as the columns go
     const char *name;
     flag_type type;
     const char *value;

@@ -71,7 +71,7 @@ static const char *fault_of_dtypes(const walk *w, tg_value node)
     bool fits = compares ? node->dtype == TG_BOOL
                          : !tg_has_trait(node, TG_IN_FLOAT32) || node->dtype == TG_FLOAT32;
     for (size_t i = 0; i < node->operand_count; i++) {
-        const tg_value x = node->operands[i];
+        tg_value x = node->operands[i];
         if (is_pointwise)
             fits &= x->dtype == (tg_is_op(node, TG_WHERE) && i == 0 ? TG_BOOL
                                  : compares                         ? node->operands[0]->dtype

@@ -220,8 +220,7 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    size_t operand_count;
-    unsigned traits;
+    unsigned operand_count, traits;
     const char *of_integers, *of_reals;
     tg_routine_form routine;
 } tg_pointwise_info;

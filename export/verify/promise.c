@@ -104,7 +104,8 @@ static const tg_declared *axis_in(const tg_derivation *d, const tg_guard *guard,
 static bool is_too_small(const tg_violation *violation)
 {
     const tg_symbol *symbol = tg_symbol_of(violation->axis);
-    return violation->kind == TG_OUT_OF_RANGE && violation->example[symbol->index] < symbol->hint;
+    return symbol && violation->kind == TG_OUT_OF_RANGE &&
+           violation->example[symbol->index] < symbol->hint;
 }
 
 /* One of each kind for an axis is enough, and one for each end of its range. */

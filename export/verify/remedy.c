@@ -100,7 +100,7 @@ bool tg_propose(const tg_verdict *verdict, int attempt, tg_dynamics *out)
 {
     const tg_derivation *d = verdict->derivation;
     const tg_violation *violation = verdict->violations.items;
-    const tg_symbol *symbol = violation->axis ? tg_symbol_of(violation->axis) : NULL;
+    const tg_symbol *symbol = tg_symbol_of(violation->axis);
     bool is_about_range = tg_concern_of(violation->kind) == TG_ABOUT_PROMISE;
     if (!symbol)
         return false;

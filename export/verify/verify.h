@@ -62,11 +62,11 @@ const char *tg_explanation_text(const tg_verdict *verdict, tg_report_style style
 
 /* Between the files of this folder. */
 
-/* The symbol that an axis is a form of, or NULL if it is static or has several. */
+/* The symbol that an axis is a form of, or NULL if it is NULL or static, or has several. */
 static inline const tg_symbol *tg_symbol_of(const tg_declared *axis)
 {
     int64_t factor, offset;
-    return tg_expr_as_linear(axis->size, &factor, &offset);
+    return axis ? tg_expr_as_linear(axis->size, &factor, &offset) : NULL;
 }
 
 /* static_trace.c: what speaks against a thawed axis. False if nothing does. */

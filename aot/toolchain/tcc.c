@@ -130,12 +130,12 @@ static tg_block lent_block(tg_arena *arena, size_t bytes)
 
 /* The portable kernels give the same bytes on every machine. To hold the weights only once, they
  * write straight into the arena, and what they have read of the model's file is evicted as they go.
- */
+ * Only the calling thread does that, so there is no other to run ahead of it. */
 static bool run_once(tg_arena *arena, const tg_program *program, const void *weights,
                      tg_bytes *results, tg_error *error)
 {
     const size_t count = program->output_count;
-    const tg_options options = {sizeof options, .poll = evict, .poll_context = arena,
+    const tg_options options = {sizeof options, .threads = 1, .poll = evict, .poll_context = arena,
                                 .poll_seconds = 0.01};
     tg_instance *instance;
     tg_status status =

@@ -4,7 +4,7 @@
 # make demo         exports the small example model and calls it from C
 # make examples     does the same with pretrained models, which it downloads
 # make bench        races ONNX Runtime, OpenVINO and AOTInductor; RACE takes bench/race.py's options
-# make bench-images times resizing and decoding beside PyTorch, and bench-calls a call from Python
+# make bench-images times resizing and decoding beside PyTorch; see also bench-calls and bench-tracing
 # make conformance  installs PyTorch and compares with it; `make architectures` does so on whole models
 # make stress       calls one model from eight threads under ThreadSanitizer
 # make fuzz         runs each fuzzer for FUZZ_SECONDS (600); `make fuzz-text` runs one

@@ -1,6 +1,6 @@
 # The examples and the benchmarks.
 
-.PHONY: demo examples peers bench bench-calls bench-images
+.PHONY: demo examples peers bench bench-calls bench-images bench-tracing
 
 EXAMPLES := $(BUILD)/examples
 
@@ -60,6 +60,9 @@ peers:
 
 bench-calls: all peers
 	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/calls.py
+
+bench-tracing: all
+	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/tracing.py
 
 bench: all peers
 	python=$$(tools/python-env) && \

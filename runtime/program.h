@@ -307,6 +307,8 @@ struct tg_run {
     /* Gives `home`, which is an output or a slot that `plan` leaves empty, room for `bytes`, and
      * returns it. What it held is lost. NULL after failing the call. */
     void *(*reserve)(tg_run *run, void **home, double bytes);
+    /* Swaps the memory of a state with that of such a slot. */
+    void (*exchange)(tg_run *run, int64_t state, int64_t slot);
     /* Fails the call with TG_GUARD_FAILED. */
     void (*refuse)(tg_run *run, const char *format, ...);
     /* Whether `size` is within TG_SIZE_LIMIT. If not, fails the call with TG_OUT_OF_MEMORY. */

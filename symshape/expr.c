@@ -310,6 +310,11 @@ tg_expr tg_expr_select(tg_shapes *s, tg_expr condition, tg_expr a, tg_expr b)
     return tg_expr_add(s, b, tg_expr_mul(s, condition, tg_expr_sub(s, a, b)));
 }
 
+tg_expr tg_expr_grouped(tg_shapes *s, tg_expr e)
+{
+    return e->kind == TG_EXPR_SUM ? tg_expr_intern(s, TG_EXPR_GROUP, e, NULL) : e;
+}
+
 tg_expr tg_expr_to_real(tg_shapes *s, tg_expr a)
 {
     if (tg_expr_is_real(a))

@@ -90,7 +90,9 @@ typedef struct {
     int64_t hint;       /* its value when the model was traced; from data, a likely one */
     size_t index;       /* in tg_shapes.symbols */
     tg_expr expr;
-    tg_expr equal_to; /* what an assumed equation says it is, if any */
+    tg_expr equal_to;  /* what an assumed equation says it is, if any */
+    tg_range promised; /* by the user. It proves nothing, but witnesses keep to it. */
+    bool began_as_one; /* a size that changes from round to round, or from call to call */
 } tg_symbol;
 
 struct tg_expr_node {
@@ -119,7 +121,8 @@ typedef struct {
     TG_LIST(tg_expr) facts;            /* what is assumed, with each conjunction taken apart */
     TG_LIST(struct tg_lesson) lessons; /* what the facts have changed, to undo it */
     size_t age;                        /* counts the changes to the facts */
-    bool is_logged;                    /* not a scratch copy, so TG_LOGS shows it */
+    bool has_moved_hints;        /* to a witness, in a branch that the traced sizes do not take */
+    bool is_logged;              /* not a scratch copy, so TG_LOGS shows it */
     bool overflowed;             /* an expression passed 64 bits, or grew too long, and is wrong */
     int steps_left, proof_depth; /* of the proof in progress */
 } tg_shapes;
@@ -169,6 +172,8 @@ tg_expr tg_expr_or(tg_shapes *s, tg_expr a, tg_expr b);
 tg_expr tg_expr_not(tg_shapes *s, tg_expr a);
 /* For integers a and b. */
 tg_expr tg_expr_select(tg_shapes *s, tg_expr condition, tg_expr a, tg_expr b);
+/* `e` as one term, which products and sums do not take apart. */
+tg_expr tg_expr_grouped(tg_shapes *s, tg_expr e);
 
 tg_expr tg_expr_to_real(tg_shapes *s, tg_expr a);
 /* Any kind that takes reals. Integer operands are converted. `b` is NULL for kinds that take one.

@@ -142,6 +142,13 @@ static tg_expr within(tg_shapes *s, tg_expr subject, tg_range range)
         range.max == TG_UNBOUNDED ? yes : tg_expr_le(s, subject, tg_expr_int(s, range.max)));
 }
 
+void tg_learn_range(tg_shapes *s, tg_expr subject, tg_range range)
+{
+    tg_expr condition = within(s, subject, range);
+    if (!tg_expr_is_int(condition))
+        tg_learn(s, condition);
+}
+
 bool tg_assume_range(tg_shapes *s, tg_expr subject, tg_range range, const tg_origin *origin)
 {
     return tg_assume(s, (tg_guard){TG_GUARD_RANGE, within(s, subject, range), NULL, origin, subject,

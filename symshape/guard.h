@@ -23,7 +23,7 @@ typedef enum {
 typedef struct tg_guard {
     tg_guard_kind kind;
     tg_expr condition;
-    const char *reason;      /* for TG_GUARD_NEEDED */
+    const char *reason;      /* may be NULL, but not for TG_GUARD_NEEDED */
     const tg_origin *origin; /* may be NULL */
     tg_expr subject;         /* for TG_GUARD_RANGE: what must lie in `range` */
     tg_range range;
@@ -42,6 +42,8 @@ void tg_impose_range(tg_shapes *s, tg_expr subject, tg_range range);
 /* Makes `condition` hold until it is forgotten. Whoever calls this sees to it that it is checked.
  */
 void tg_learn(tg_shapes *s, tg_expr condition);
+/* The same for what holds of an integer by the way that it was made. */
+void tg_learn_range(tg_shapes *s, tg_expr subject, tg_range range);
 
 typedef struct {
     size_t facts, lessons, guards;

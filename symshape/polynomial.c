@@ -98,6 +98,7 @@ tg_expr tg_expr_real(tg_shapes *s, double value)
 static tg_expr add_symbol(tg_shapes *s, struct tg_expr_node node, tg_symbol symbol, tg_range range)
 {
     symbol.index = s->symbols.count;
+    symbol.promised = (tg_range){-TG_UNBOUNDED, TG_UNBOUNDED};
     node.value = (int64_t)symbol.index;
     node.symbol = tg_duplicate(s->arena, &symbol, 1, sizeof symbol);
     TG_PUSH(s->arena, s->symbols, node.symbol);

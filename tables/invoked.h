@@ -26,10 +26,11 @@ typedef enum { TG_PURE, TG_MAY_REFUSE } tg_purity;
     PORTABLE(TG_COMBINE_AT, combine_at, TG_PURE) \
     /* (x[count][rows][depth], w[count][depth][columns]) -> their products, of float64 or int64 */ \
     PORTABLE(TG_PLAIN_PRODUCT, plain_product, TG_PURE) \
-    /* (inputs[steps][batch][gates], packed weights, their bias or None, a packed projection or \
-     *  None, hidden[batch][width], cells[batch][size], a tg_recurrence, whether backwards) \
-     * -> each step's hidden state, and the last cells. Only an LSTM changes those. */ \
-    PORTABLE(TG_RECUR, recur, TG_PURE) \
+    /* (inputs[rows][gates], packed weights, their bias or None, a packed projection or None, \
+     *  hidden[batch][width], cells[batch][size], a tg_recurrence, whether backwards, the rows of \
+     *  each step or None for the whole batch) -> each row's hidden state, the last hidden \
+     * states, and the last cells. Only an LSTM changes those. */ \
+    PORTABLE(TG_RECUR, recur, TG_MAY_REFUSE) \
     /* (values, min, max) -> how many fall in each of the expected number of bins */ \
     VECTOR(TG_HISTOGRAM, histogram, TG_MAY_REFUSE) \
     /* (images[batch][height][width][channels], regions[count][5], scale, sampling ratio, whether \

@@ -63,6 +63,7 @@ static const subcommand subcommands[] = {
     {"check", tg_command_check, "MODEL", TG_FOR_EXPORT | TG_FOR_CHECK},
     {"explain", tg_command_explain, "MODEL", TG_FOR_EXPORT},
     {"opcheck", tg_command_opcheck, NULL, TG_FOR_OPCHECK, true},
+    {"serve", tg_command_serve, NULL, TG_FOR_TRIALS | TG_FOR_TRACING},
     {"cache", tg_command_cache, NULL, 0, true},
 };
 

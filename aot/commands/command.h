@@ -34,6 +34,7 @@ bool tg_command_inspect(const tg_command *command);
 bool tg_command_run(const tg_command *command);
 bool tg_command_bench(const tg_command *command);
 bool tg_command_opcheck(const tg_command *command);
+bool tg_command_serve(const tg_command *command);
 bool tg_command_cache(const tg_command *command);
 /* An export, a check or an explanation of the Python file at `path`. */
 bool tg_command_trace(const tg_command *command, const char *path);

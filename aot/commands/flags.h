@@ -58,6 +58,8 @@ enum {
       "do not compare the package with the model of a model.py") \
     X(samples, "samples", TEXT, "DIR", TG_FOR_EXPORT | TG_FOR_TRACING, \
       "also compare them on real calls: each .npz in DIR is one") \
+    X(max_traces, "max-traces", COUNT, "N", TG_FOR_EXPORT | TG_FOR_TRACING, \
+      "how many ways through the branches of a model.py may be traced (1000)") \
     X(stacks, "stacks", CHOICE, "short|full", TG_FOR_EXPORT | TG_FOR_TRIALS, \
       "whether reports show every frame") \
     X(op_sources, "op-source", TEXTS, "FILE.c", TG_FOR_EXPORT | TG_FOR_OPCHECK | TG_FOR_TRIALS, \

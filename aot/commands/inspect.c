@@ -140,6 +140,10 @@ const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most
                        states > 1 ? "s" : "");
     list_dims(&out, json_object_get(manifest, "dims"));
     list_guards(&out, json_object_get(manifest, "guards"), most_guards);
+    size_t branches = json_array_size(json_object_get(manifest, "branches"));
+    if (branches)
+        tg_text_printf(&out, "keeps   both sides of %zu branch%s, which `tgexport explain` lists\n",
+                       branches, branches > 1 ? "es" : "");
     list_calls(&out, json_object_get(manifest, "custom_ops"), "custom", "name", "from", "from the");
     list_calls(&out, json_object_get(manifest, "files"), "file", "path", "access", "to");
     list_verification(&out, json_object_get(manifest, "verification"));

@@ -95,11 +95,12 @@ static const char *request_for(const tg_command *command, const char *path)
         TG_PUSH(arena, flags,
                 tg_format(arena, "--output=%.*s.tgx", (int)(strlen(name) - strlen(".py")), name));
     return tg_json_text(
-        arena, json_pack("{so so ss? so so sb so}", "path", tg_json_string(arena, path), "function",
-                         tg_json_string(arena, command->part ? command->part : "build"), "command",
-                         command->subcommand, "dynamic", strings(arena, specs), "flags",
+        arena, json_pack("{so so ss? so so sb so si}", "path", tg_json_string(arena, path),
+                         "function", tg_json_string(arena, command->part ? command->part : "build"),
+                         "command", command->subcommand, "dynamic", strings(arena, specs), "flags",
                          strings(arena, flags), "verifies", !command->flags.skips_verifying,
-                         "samples", tg_json_string(arena, command->flags.samples)));
+                         "samples", tg_json_string(arena, command->flags.samples), "max_traces",
+                         command->flags.max_traces));
 }
 
 bool tg_command_trace(const tg_command *command, const char *path)

@@ -43,6 +43,8 @@ static const char *const definitions[] = {
     "input block: float32[4, 4]",
     "weight stored = \"stored.npy\"",
     "states = unsqueeze(hidden, 0)",
+    "steps = flatten(sequence, 0, 1)",
+    "step_sizes = full([n], m, dtype=int64)",
     "gates3 = repeat(block, [3, 1])",
     "gates4 = repeat(block, [4, 1])",
     "twelve = repeat(four, [3])",
@@ -159,7 +161,8 @@ static const char *const choices[][2] = {
                     "sampling_ratio=0 aligned=False"},
     {"*.lstm* *.gru* *.rnn_*",
      "input=sequence hx=states params=[block,block] has_biases=False num_layers=1 dropout=0 "
-     "bidirectional=False batch_first=False w_ih=block w_hh=block"},
+     "bidirectional=False batch_first=False w_ih=block w_hh=block data=steps "
+     "batch_sizes=step_sizes"},
     {"*_cell", "input=hidden hx=hidden"},
     {"*.gru*", "params=[gates3,gates3] w_ih=gates3 w_hh=gates3"},
     {"*.lstm*", "hx=[states,states] params=[gates4,gates4] w_ih=gates4 w_hh=gates4"},

@@ -182,7 +182,7 @@ void tg_write_guard(tg_writer *w, const tg_guard *guard)
     if (guard->kind == TG_GUARD_RANGE)
         say(&r, ", but %s must be %s", tg_expr_text(w->arena, guard->subject),
             tg_range_text(w->arena, guard->range));
-    else if (guard->kind == TG_GUARD_NEEDED)
+    else if (guard->reason)
         say(&r, ", but the model needs %s %s", rule, guard->reason);
     else
         say(&r,

@@ -88,6 +88,32 @@ static json_t *describe_guards(const tg_graph *graph)
     return list;
 }
 
+/* The dimensions, by name. */
+static json_t *describe_witness(const tg_graph *graph, const int64_t *values)
+{
+    json_t *sizes = values ? json_object() : json_null();
+    TG_EACH(binding, graph->bindings)
+        if (values && binding->defines)
+            json_object_set_new(sizes, binding->defines->name,
+                                json_integer(values[binding->defines->index]));
+    return sizes;
+}
+
+static json_t *describe_branches(const tg_graph *graph)
+{
+    tg_arena *arena = graph->arena;
+    json_t *list = json_array();
+    TG_EACH(branch, graph->branches)
+        json_array_append_new(
+            list, json_pack("{so so sb so so}", "condition",
+                            tg_json_string(arena, tg_expr_text(arena, branch->condition)), "origin",
+                            tg_json_string(arena, tg_origin_text(arena, branch->origin)),
+                            "is_on_data", branch->condition->is_from_data, "true_at",
+                            describe_witness(graph, branch->witnesses[0]), "false_at",
+                            describe_witness(graph, branch->witnesses[1])));
+    return list;
+}
+
 static json_t *describe_custom_ops(const tg_graph *graph)
 {
     json_t *list = json_array();
@@ -138,17 +164,17 @@ static json_t *describe_strings(tg_arena *arena, const char *const *strings, siz
 
 json_t *tg_describe(const tg_graph *graph)
 {
-    return json_pack("{so so so so so so so sb so so so so}", "inputs",
-                     describe_terminals(graph, &graph->inputs), "outputs",
-                     describe_terminals(graph, &graph->outputs), "states",
-                     describe_terminals(graph, &graph->states), "dims", describe_dims(graph),
-                     "guards", describe_guards(graph), "custom_ops", describe_custom_ops(graph),
-                     "files", describe_files(graph), "is_random", is_random(graph), "verification",
-                     json_loads(graph->verification, JSON_DECODE_ANY, NULL), "signature",
-                     json_loads(graph->signature, JSON_DECODE_ANY, NULL), "traced_static",
-                     describe_strings(graph->arena, graph->thawed.items, graph->thawed.count),
-                     "warnings",
-                     describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
+    return json_pack(
+        "{so so so so so so so so sb so so so so}", "inputs",
+        describe_terminals(graph, &graph->inputs), "outputs",
+        describe_terminals(graph, &graph->outputs), "states",
+        describe_terminals(graph, &graph->states), "dims", describe_dims(graph), "guards",
+        describe_guards(graph), "branches", describe_branches(graph), "custom_ops",
+        describe_custom_ops(graph), "files", describe_files(graph), "is_random", is_random(graph),
+        "verification", json_loads(graph->verification, JSON_DECODE_ANY, NULL), "signature",
+        json_loads(graph->signature, JSON_DECODE_ANY, NULL), "traced_static",
+        describe_strings(graph->arena, graph->thawed.items, graph->thawed.count), "warnings",
+        describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
 }
 
 json_t *tg_manifest_new(const tg_graph *graph, const char *backend, const char *target,

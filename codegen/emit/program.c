@@ -34,6 +34,8 @@ static void write_steps(tg_writer *w, tg_text *out, tg_graph *graph, const tg_sc
             tg_value node = graph->nodes.items[passed++];
             if (node->primitive == TG_ELSE || node->primitive == TG_END)
                 w->checked_terms = (tg_map){.arena = w->arena};
+            w->region_depth += (node->primitive == TG_IF || node->primitive == TG_LOOP) -
+                               (node->primitive == TG_END);
             tg_graph_pass(graph, node);
         }
         const char *origin = tg_quote_comment(w->arena, origin_of(w, step));
@@ -44,6 +46,7 @@ static void write_steps(tg_writer *w, tg_text *out, tg_graph *graph, const tg_sc
     }
     while (passed < graph->nodes.count)
         tg_graph_pass(graph, graph->nodes.items[passed++]);
+    w->region_depth = 0;
     tg_forget_since(w->s, start);
 }
 
@@ -94,12 +97,10 @@ static void write_ports(tg_text *out, const char *name, const tg_terminals *term
 static void write_states(const tg_writer *w, tg_text *out, const tg_schedule *schedule)
 {
     tg_text_printf(out, "static const tg_state states[] = {\n");
-    for (size_t i = 0; i < schedule->states.count; i++) {
-        const tg_buffer *first = schedule->states.items[i];
+    for (size_t i = 0; i < schedule->states.count; i++)
         tg_text_printf(out, "    {.offset = %" PRId64 ", .bytes = %" PRId64 "}, /* %s */\n",
-                       first->index, tg_buffer_bytes(w->s, first)->value,
+                       schedule->states.items[i].offset, schedule->states.items[i].bytes,
                        tg_quote_comment(w->arena, w->graph->states.items[i].name));
-    }
     tg_text_printf(out, "    {0},\n};\n\n");
 }
 

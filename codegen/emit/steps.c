@@ -22,8 +22,11 @@ static void declare_buffer(tg_writer *w, const tg_step *step, const tg_buffer *b
     } else if (step->kind == TG_INVOKE_STEP) {
         tg_line(w, "void **%s = &%s;", name, home);
     } else {
+        tg_buffer sized = *buffer;
+        sized.count =
+            step->renews == buffer ? tg_shape_count(w->s, &step->as.loop.shape) : buffer->count;
         tg_line(w, "%s *%s = run->reserve(run, &%s, %s);", type, name, home,
-                tg_size_c(w, tg_buffer_bytes(w->s, buffer)));
+                tg_size_c(w, tg_buffer_bytes(w->s, &sized)));
         tg_line(w, "if (!%s)\n        return;", name);
     }
 }
@@ -32,6 +35,14 @@ static void write_assignment(tg_writer *w, const tg_symbol *symbol, const char *
 {
     tg_line(w, "run->%s[%zu] = %s;", tg_expr_is_real(symbol->expr) ? "real" : "dim", symbol->index,
             value);
+}
+
+static void write_definitions(tg_writer *w, const tg_definition *definitions, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        tg_line(w, "const int64_t next%zu = %s;", i, tg_size_c(w, definitions[i].value));
+    for (size_t i = 0; i < count; i++)
+        write_assignment(w, definitions[i].symbol, tg_format(w->arena, "next%zu", i));
 }
 
 static void write_jump(tg_writer *w, tg_expr unless, const tg_step *lands_after)
@@ -74,7 +85,11 @@ static void write_work(tg_writer *w, const tg_step *step)
                                    place->buffer->dtype == TG_BOOL ? " != 0" : ""));
         break;
     case TG_DEFINE_STEP:
-        write_assignment(w, step->as.symbol, tg_size_c(w, step->as.value));
+        write_definitions(w, step->as.definitions.items, step->as.definitions.count);
+        break;
+    case TG_EXCHANGE_STEP:
+        tg_line(w, "run->exchange(run, %" PRId64 ", %" PRId64 ");", step->as.index,
+                place->buffer->index);
         break;
     case TG_CHECK_STEP:
         tg_write_check(w, step->node, place);

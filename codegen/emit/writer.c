@@ -149,24 +149,30 @@ const char *tg_fits_c(tg_writer *w, const tg_risky_term *term)
                      tg_format_real(w->arena, term->coefficient, false), product.data);
 }
 
-static tg_map *noted_terms(tg_writer *w, tg_expr e)
+/* A term from data or in a region is checked by the first step that needs it, and any other before
+ * all steps. */
+static bool is_checked_late(const tg_writer *w, tg_expr e)
 {
-    return e->is_from_data ? &w->checked_terms : &w->risky_terms_by_monomial;
+    return e->is_from_data || w->region_depth;
 }
 
-/* A term from data is checked by the first step that needs it, and any other before all steps. */
+static tg_map *noted_terms(tg_writer *w, tg_expr e)
+{
+    return is_checked_late(w, e) ? &w->checked_terms : &w->risky_terms_by_monomial;
+}
+
 static void note_risk(tg_writer *w, tg_expr e, double coefficient)
 {
     tg_risky_term **term = (tg_risky_term **)tg_map_slot(noted_terms(w, e), &e->id, sizeof e->id);
     if (!*term) {
         *term = tg_duplicate(w->arena, &(tg_risky_term){e}, 1, sizeof **term);
-        if (!e->is_from_data)
+        if (!is_checked_late(w, e))
             TG_PUSH(w->arena, w->risky_terms, *term);
     }
     if (coefficient <= (*term)->coefficient)
         return;
     (*term)->coefficient = coefficient;
-    if (e->is_from_data)
+    if (is_checked_late(w, e))
         tg_text_printf(&w->current->checks, "    if (!%s)\n        return;\n", tg_fits_c(w, *term));
 }
 

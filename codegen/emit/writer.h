@@ -23,10 +23,11 @@ typedef struct {
     tg_arena *arena;
     const char **dim_names;
     tg_function_body *current;
+    int region_depth; /* of the current step */
 
     TG_LIST(tg_risky_term *) risky_terms;
     tg_map risky_terms_by_monomial;
-    tg_map checked_terms;              /* from data, that an earlier step is sure to have checked */
+    tg_map checked_terms;              /* that an earlier step is sure to have checked */
     tg_map magnitudes, part_functions; /* of long expressions */
     tg_map body_names, declared;       /* of loops, and of custom ops */
     TG_LIST(const char *) host_ops;

@@ -5,7 +5,8 @@
 #include "codegen/lower/schedule.h"
 
 typedef struct {
-    const tg_step *before; /* the last step before it */
+    tg_value opening;      /* of a loop */
+    const tg_step *before; /* the last step before a loop */
     tg_step *jump;         /* that passes over the part that is being lowered */
     size_t changed_count;  /* at its start */
     tg_place **results;
@@ -68,7 +69,7 @@ tg_fields tg_fields_of(tg_lowering *l, const tg_field *fields, size_t count);
 tg_place *tg_place_new(tg_lowering *l, tg_dtype dtype, const tg_shape *shape, tg_order order);
 /* A new one, in row-major order. */
 tg_place *tg_place_for(tg_lowering *l, tg_value node);
-tg_place *tg_place_in_weights(tg_lowering *l, tg_value like, const void *data);
+int64_t tg_weight_offset(tg_lowering *l, tg_bytes piece);
 tg_place *tg_place_viewed(tg_lowering *l, const tg_place *place, const tg_view *view);
 /* NULL for NULL, as are the next. */
 tg_place *tg_place_of(tg_lowering *l, tg_value x);

@@ -1,5 +1,7 @@
 /* Where values lie. Those that take no work, or hardly any, get a place when one is first wanted.
  */
+#include <xxhash.h>
+
 #include "codegen/lower/lowering.h"
 
 enum { WEIGHT_ALIGNMENT = 64 };
@@ -40,28 +42,38 @@ tg_place *tg_place_viewed(tg_lowering *l, const tg_place *place, const tg_view *
                         sizeof *place);
 }
 
-static int64_t weight_offset(tg_lowering *l, const void *data, size_t bytes)
+/* The sides of a branch fold their constants apart, and may come to the same. */
+static void **offset_slot(tg_lowering *l, tg_bytes piece)
+{
+    if (!l->graph->branches.count)
+        return tg_map_slot(&l->weight_offsets, &piece, sizeof piece);
+    const XXH128_hash_t hash = XXH3_128bits(piece.data, piece.size);
+    const uint64_t key[] = {piece.size, hash.low64, hash.high64};
+    return tg_map_slot(&l->weight_offsets, key, sizeof key);
+}
+
+int64_t tg_weight_offset(tg_lowering *l, tg_bytes piece)
 {
     static const char padding[WEIGHT_ALIGNMENT];
     if (l->weights_base)
-        return (intptr_t)data - (intptr_t)l->weights_base;
+        return (intptr_t)piece.data - (intptr_t)l->weights_base;
     tg_code *code = l->code;
-    tg_bytes piece = {data, bytes};
-    void **offset = tg_map_slot(&l->weight_offsets, &piece, sizeof piece);
+    void **offset = offset_slot(l, piece);
     if (!*offset) {
-        size_t spare = (WEIGHT_ALIGNMENT - bytes % WEIGHT_ALIGNMENT) % WEIGHT_ALIGNMENT;
+        size_t spare = (WEIGHT_ALIGNMENT - piece.size % WEIGHT_ALIGNMENT) % WEIGHT_ALIGNMENT;
         *offset = tg_duplicate(l->arena, &code->weight_bytes, 1, sizeof code->weight_bytes);
         TG_PUSH(l->arena, code->weights, piece);
         TG_PUSH(l->arena, code->weights, {padding, spare});
-        code->weight_bytes += bytes + spare;
+        code->weight_bytes += piece.size + spare;
     }
     return (int64_t) * (size_t *)*offset;
 }
 
-tg_place *tg_place_in_weights(tg_lowering *l, tg_value like, const void *data)
+static tg_place *place_constant(tg_lowering *l, tg_value x)
 {
-    size_t bytes = tg_shape_count(l->s, &like->shape)->value * tg_dtypes[like->dtype].bytes;
-    return place_in(l, TG_IN_WEIGHTS, weight_offset(l, data, bytes), like->dtype, &like->shape,
+    const tg_bytes data = {x->as.data,
+                           tg_shape_count(l->s, &x->shape)->value * tg_dtypes[x->dtype].bytes};
+    return place_in(l, TG_IN_WEIGHTS, tg_weight_offset(l, data), x->dtype, &x->shape,
                     tg_row_major());
 }
 
@@ -92,7 +104,7 @@ static tg_place *first_place(tg_lowering *l, tg_value x)
         return place_in(l, x->primitive == TG_INPUT ? TG_IN_INPUT : TG_IN_STATE, x->as.index,
                         x->dtype, &x->shape, tg_row_major());
     case TG_CONSTANT:
-        return tg_place_in_weights(l, x, x->as.data);
+        return place_constant(l, x);
     case TG_SCALAR:
         return place_scalar(l, x);
     case TG_RESULT:

@@ -26,8 +26,32 @@ static void land_here(const tg_lowering *l, tg_step *jump)
     jump->as.jump.lands_after = tg_last_step(l);
 }
 
+/* It has the shape of its source, since the sizes of the target may not be defined yet. */
+static void yield(tg_lowering *l, const tg_place *target, const tg_place *source)
+{
+    const tg_place to = {target->buffer,
+                         tg_layout_dense(l->s, &source->layout.shape, tg_row_major())};
+    tg_add_copy(l, "yield", (tg_loop_operand){tg_duplicate(l->arena, &to, 1, sizeof to)},
+                (tg_loop_operand){source})
+        ->renews = target->buffer;
+}
+
+static void define_sizes(tg_lowering *l, tg_value node, const tg_values *results)
+{
+    tg_step step = {TG_DEFINE_STEP, "the sizes of the results", .as.place = NULL};
+    for (size_t i = 0; i < results->count; i++)
+        for (int axis = 0; axis < tg_rank(results->items[i]); axis++)
+            if (results->items[i]->as.result.new_axes >> axis & 1)
+                TG_PUSH(l->arena, step.as.definitions,
+                        {results->items[i]->shape.sizes[axis]->symbol,
+                         node->operands[i]->shape.sizes[axis]});
+    if (step.as.definitions.count)
+        tg_add_step(l, step);
+}
+
 /* All operands are read before any target is written, since a loop may swap what it carries. */
-static void copy_operands(tg_lowering *l, tg_value node, tg_place **targets)
+static void copy_operands(tg_lowering *l, tg_value node, tg_place **targets,
+                          const tg_values *results)
 {
     tg_place **sources = TG_NEW(l->arena, tg_place *, node->operand_count);
     for (size_t i = 0; i < node->operand_count; i++) {
@@ -36,27 +60,10 @@ static void copy_operands(tg_lowering *l, tg_value node, tg_place **targets)
             if (sources[i]->buffer == targets[j]->buffer)
                 sources[i] = tg_copy_in_order(l, sources[i], tg_row_major());
     }
-    for (size_t i = 0; i < node->operand_count; i++) {
-        if (sources[i] == targets[i])
-            continue;
-        tg_step *step =
-            tg_add_copy(l, "yield", (tg_loop_operand){targets[i]}, (tg_loop_operand){sources[i]});
-        if (node->primitive == TG_END && node->as.partner) /* the first branch has not run */
-            step->renews = targets[i]->buffer;
-    }
-}
-
-static void leave_branch(tg_lowering *l, tg_value node, tg_value end)
-{
-    for (size_t i = 0; i < end->results.count; i++) {
-        tg_value result = end->results.items[i];
-        for (int axis = 0; axis < tg_rank(result); axis++)
-            if (result->as.result.new_axes >> axis & 1)
-                tg_add_step(l, (tg_step){TG_DEFINE_STEP, "a size of a result",
-                                         .as = {.symbol = result->shape.sizes[axis]->symbol,
-                                                .value = node->operands[i]->shape.sizes[axis]}});
-    }
-    copy_operands(l, node, innermost(l)->results);
+    for (size_t i = 0; i < node->operand_count; i++)
+        if (sources[i] != targets[i])
+            yield(l, targets[i], sources[i]);
+    define_sizes(l, node, results);
 }
 
 /* What follows may run without what the region has done. */
@@ -77,7 +84,7 @@ void tg_lower_if(tg_lowering *l, tg_value node)
 void tg_lower_else(tg_lowering *l, tg_value node)
 {
     innermost(l)->results = places_for(l, &node->as.partner->results);
-    leave_branch(l, node, node->as.partner);
+    copy_operands(l, node, innermost(l)->results, &node->as.partner->results);
     tg_step *to_the_end = jump_unless(l, "else", NULL);
     land_here(l, innermost(l)->jump);
     innermost(l)->jump = to_the_end;
@@ -87,9 +94,12 @@ void tg_lower_else(tg_lowering *l, tg_value node)
 void tg_lower_loop(tg_lowering *l, tg_value node)
 {
     tg_place **carried = l->results[node->id] = places_for(l, &node->results);
-    copy_operands(l, node, carried);
+    copy_operands(l, node, carried, &node->results);
     TG_PUSH(l->arena, l->regions,
-            {.before = tg_last_step(l), .changed_count = l->changed.count, .results = carried});
+            {.opening = node,
+             .before = tg_last_step(l),
+             .changed_count = l->changed.count,
+             .results = carried});
 }
 
 void tg_lower_while(tg_lowering *l, tg_value node)
@@ -99,12 +109,10 @@ void tg_lower_while(tg_lowering *l, tg_value node)
 
 void tg_lower_end(tg_lowering *l, tg_value node)
 {
-    if (node->as.partner) {
-        leave_branch(l, node, node);
-    } else {
-        copy_operands(l, node, innermost(l)->results);
+    tg_value loop = innermost(l)->opening;
+    copy_operands(l, node, innermost(l)->results, loop ? &loop->results : &node->results);
+    if (loop)
         jump_unless(l, "the next round", NULL)->as.jump.lands_after = innermost(l)->before;
-    }
     land_here(l, innermost(l)->jump);
     forget_region(l);
     l->results[node->id] = l->regions.items[--l->regions.count].results;

@@ -119,15 +119,21 @@ typedef enum {
     TG_CALL_STEP,
     TG_LOOP_STEP,
     TG_INVOKE_STEP,
-    TG_IOTA_STEP,    /* fills `place` with 0, 1, 2, ... */
-    TG_RANDOM_STEP,  /* fills `place` */
-    TG_STORE_STEP,   /* writes `value` to `place` */
-    TG_LOAD_STEP,    /* gives `symbol` the element at `place` */
-    TG_DEFINE_STEP,  /* gives `symbol` the `value` */
-    TG_CHECK_STEP,   /* of the elements at `place`, as `node` says */
-    TG_REQUIRE_STEP, /* of the guard of `node` */
+    TG_IOTA_STEP,     /* fills `place` with 0, 1, 2, ... */
+    TG_RANDOM_STEP,   /* fills `place` */
+    TG_STORE_STEP,    /* writes `value` to `place` */
+    TG_LOAD_STEP,     /* gives `symbol` the element at `place` */
+    TG_DEFINE_STEP,   /* gives symbols their values, all at once */
+    TG_EXCHANGE_STEP, /* makes the slot of `place` that of the state `index` */
+    TG_CHECK_STEP,    /* of the elements at `place`, as `node` says */
+    TG_REQUIRE_STEP,  /* of the guard of `node` */
     TG_JUMP_STEP,
 } tg_step_kind;
+
+typedef struct {
+    const tg_symbol *symbol;
+    tg_expr value;
+} tg_definition;
 
 struct tg_step {
     tg_step_kind kind;
@@ -148,10 +154,13 @@ struct tg_step {
             const tg_place *place;
             const tg_symbol *symbol;
             tg_expr value;
+            int64_t index;
+            TG_LIST(tg_definition) definitions;
         };
     } as;
-    const tg_step *undoes;   /* it runs only after a failure, and if that step was reached */
-    const tg_buffer *renews; /* it sizes this, though it is not the first step to use it */
+    const tg_step *undoes; /* it runs only after a failure, and if that step was reached */
+    const tg_buffer
+        *renews; /* a copy sizes this by its own shape, also if it is not the first to use it */
 
     /* From the memory plan. */
     size_t number;
@@ -168,7 +177,8 @@ typedef struct {
     size_t first_final_step; /* from here on, steps write to inputs and state for good */
     size_t undo_count;       /* those come last */
     TG_LIST(tg_slot) slots;
-    TG_LIST(tg_buffer *) outputs, states; /* of the states, their first values */
+    TG_LIST(tg_buffer *) outputs;
+    TG_LIST(tg_state) states;
 } tg_schedule;
 
 /* Adds the constants to the weights of `code`. With a `weights_base` they stay where they are

@@ -110,6 +110,19 @@ static tg_dtype default_real_for(tg_derivation *d, const tg_statement *statement
     return d->default_real;
 }
 
+static tg_statement with_results_named(tg_builder *b, const char *stem, tg_statement statement,
+                                       size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        TG_PUSH(b->arena, statement.results, {tg_result_name(b->arena, stem, i, count)});
+    return statement;
+}
+
+const char *tg_result_name(tg_arena *arena, const char *stem, size_t index, size_t count)
+{
+    return count == 1 ? stem : tg_format(arena, "%s_%zu", stem, index);
+}
+
 static void call_op(tg_builder *b, tg_derivation *d, const tg_statement *statement, tg_arg args)
 {
     const char *last = args.count ? args.items[args.count - 1].name : NULL;
@@ -124,6 +137,10 @@ static void call_op(tg_builder *b, tg_derivation *d, const tg_statement *stateme
                               statement->results.items, statement->results.count);
     b->default_real = TG_FLOAT32;
     note_literals(b, d, &call);
+    const tg_statement named =
+        with_results_named(b, d->result_stem, *statement, d->result_stem ? call.results.count : 0);
+    statement = &named;
+    d->result_count = call.results.count;
     if (call.aliasing == TG_WRITES || has_out) {
         tg_expect(b, self && call.results.count == 1, "a tensor to write to");
         if (has_out)

@@ -8,6 +8,7 @@
 #include "support/log.h"
 #include "symshape/evaluate.h"
 #include "symshape/parse.h"
+#include "symshape/polynomial.h"
 
 typedef struct {
     tg_builder *b;
@@ -48,27 +49,43 @@ static tg_expr own_dim(void *dims, const char *name)
     return tg_map_get(dims, name);
 }
 
+static void list_axis(declaring *c, const tg_statement *input, int axis, const tg_phrase *size)
+{
+    const tg_dynamic *spec = tg_dynamic_for(c->d->dynamics, input->label, axis);
+    if (!spec)
+        return;
+    tg_problem problem;
+    tg_expr form = size->kind == TG_FORMULA
+                       ? tg_expr_parse(c->own, size->text, own_dim, &c->own_dims, &problem)
+                       : NULL;
+    c->b->origin = input->origin;
+    tg_expect(c->b, form && !tg_expr_is_real(form),
+              "a size in terms of dimensions that are declared");
+    c->b->origin = NULL;
+    TG_PUSH(c->b->arena, c->forms, form);
+    TG_PUSH(c->b->arena, c->d->declared,
+            {input->label, axis, spec, tg_hint(form),
+             .is_thawed = tg_expr_is_int(form) && spec->demand != TG_STAYS_FIXED});
+}
+
 static void list_axes(declaring *c, const tg_statement *input)
 {
     const tg_phrase *sizes = &input->results.items[0].sizes;
-    for (size_t axis = 0; axis < sizes->items.count; axis++) {
-        const tg_dynamic *spec = tg_dynamic_for(c->d->dynamics, input->label, (int)axis);
-        const tg_phrase *size = &sizes->items.items[axis];
-        tg_problem problem;
-        tg_expr form = spec && size->kind == TG_FORMULA
-                           ? tg_expr_parse(c->own, size->text, own_dim, &c->own_dims, &problem)
-                           : NULL;
-        if (!spec)
-            continue;
-        c->b->origin = input->origin;
-        tg_expect(c->b, form && !tg_expr_is_real(form),
-                  "a size in terms of dimensions that are declared");
-        c->b->origin = NULL;
-        TG_PUSH(c->b->arena, c->forms, form);
-        TG_PUSH(c->b->arena, c->d->declared,
-                {input->label, (int)axis, spec, tg_hint(form),
-                 .is_thawed = tg_expr_is_int(form) && spec->demand != TG_STAYS_FIXED});
-    }
+    if (!input->results.items[0].is_tensor)
+        list_axis(c, input, TG_NO_AXIS, &input->value);
+    for (size_t axis = 0; axis < sizes->items.count; axis++)
+        list_axis(c, input, (int)axis, &sizes->items.items[axis]);
+}
+
+/* A real is an input without axes, which has no range to promise. */
+static bool is_matched(const tg_dynamic *spec, const tg_statement *input)
+{
+    const tg_variable *variable = input->results.items;
+    if (spec->input && strcmp(spec->input, input->label) != 0)
+        return false;
+    if (spec->axis != TG_NO_AXIS)
+        return (size_t)spec->axis < variable->sizes.items.count;
+    return !variable->is_tensor || (!variable->sizes.items.count && spec->demand == TG_MAY_VARY);
 }
 
 static void read_declarations(declaring *c)
@@ -92,14 +109,18 @@ static void reject_if_unmatched(declaring *c, const tg_dynamic *spec)
         if (statement->kind != TG_DECLARE_INPUT)
             continue;
         size_t rank = statement->results.items[0].sizes.items.count;
-        if ((size_t)spec->axis < rank &&
-            (!spec->input || strcmp(spec->input, statement->label) == 0))
+        if (is_matched(spec, statement))
             return;
         tg_text_printf(&inputs, "%s%s, of rank %zu", inputs.length ? "; " : "", statement->label,
                        rank);
     }
-    tg_reject(c->b, TG_BAD_ARGUMENT, "--dynamic %s: no input has that axis. The model takes %s",
-              tg_dynamic_text(c->b->arena, spec), inputs.length ? inputs.data : "none");
+    tg_reject(c->b, TG_BAD_ARGUMENT, "--dynamic %s: %s. The model takes %s",
+              tg_dynamic_text(c->b->arena, spec),
+              spec->axis == TG_NO_AXIS
+                  ? "it must begin with an axis, such as dim0 or x.dim1, or with an argument that "
+                    "is an int, or be NAME=auto for a float"
+                  : "no input has that axis",
+              inputs.length ? inputs.data : "none");
 }
 
 static tg_expr named_size(declaring *c, const tg_declared *axis)
@@ -108,13 +129,15 @@ static tg_expr named_size(declaring *c, const tg_declared *axis)
     const tg_dynamic *spec = axis->spec;
     int64_t scaled = axis->traced - spec->offset;
     const char *subject =
-        tg_format(b->arena, "%s.shape[%d] was declared as %s, but it was traced at %" PRId64,
-                  axis->input, axis->axis, tg_dynamic_text(b->arena, spec), axis->traced);
-    if (scaled < 0 || scaled % spec->factor)
+        tg_format(b->arena, "%s was declared as %s, but it was traced at %" PRId64,
+                  tg_axis_text(b->arena, axis->input, axis->axis), tg_dynamic_text(b->arena, spec),
+                  axis->traced);
+    const bool is_number = axis->axis == TG_NO_AXIS;
+    if ((scaled < 0 && !is_number) || scaled % spec->factor)
         tg_reject(b, TG_GUARD_FAILED, "%s, which is not of that form", subject);
     if (!tg_map_get(&c->spec_names, spec->name))
         tg_map_put(&c->spec_names, spec->name,
-                   (void *)tg_new_dim(b, c->d, spec->name, scaled / spec->factor, false));
+                   (void *)tg_new_dim(b, c->d, spec->name, scaled / spec->factor, is_number));
     tg_expr symbol = tg_map_get(&c->spec_names, spec->name);
     if (tg_hint(symbol) != scaled / spec->factor)
         tg_reject(b, TG_GUARD_FAILED,
@@ -136,7 +159,7 @@ static tg_expr unnamed_size(declaring *c, const tg_declared *axis, tg_expr form)
         form->symbol ? form->symbol->name : tg_format(c->b->arena, "dim%d", axis->axis);
     if (!form->symbol && (tg_map_get(&c->own_dims, name) || tg_map_get(&c->d->symbol_names, name)))
         name = tg_format(c->b->arena, "%s_%s", tg_identifier(c->b->arena, axis->input), name);
-    return tg_new_dim(c->b, c->d, name, axis->traced, false);
+    return tg_new_dim(c->b, c->d, name, axis->traced, axis->axis == TG_NO_AXIS);
 }
 
 /* Solves the dimension in `form` from the size of its axis, unless that has been done. */
@@ -161,6 +184,32 @@ static int turn_of(const tg_dynamic *spec)
                                             : 3;
 }
 
+/* The values of the axis's symbol that keep it in its promised range. */
+static tg_range promised_values(const tg_declared *axis)
+{
+    int64_t factor = 1, offset = 0;
+    tg_expr_as_linear(axis->size, &factor, &offset);
+    tg_range sizes = axis->spec->promise, values = TG_NO_BOUNDS;
+    if (sizes.min > -TG_UNBOUNDED)
+        values.min = sizes.min < offset && axis->axis != TG_NO_AXIS
+                         ? 0
+                         : -tg_floor_divide(offset - sizes.min, factor);
+    if (sizes.max < TG_UNBOUNDED)
+        values.max = tg_floor_divide(sizes.max - offset, factor);
+    return values;
+}
+
+static void note_promise(const tg_declared *axis)
+{
+    int64_t factor, offset;
+    tg_symbol *symbol = axis->size ? tg_expr_as_linear(axis->size, &factor, &offset) : NULL;
+    if (!symbol)
+        return;
+    const tg_range own = promised_values(axis), before = symbol->promised;
+    symbol->promised = (tg_range){own.min > before.min ? own.min : before.min,
+                                  own.max < before.max ? own.max : before.max};
+}
+
 void tg_declare_axes(tg_builder *b, tg_derivation *d)
 {
     declaring c = {b, d, tg_shapes_new(b->arena), {.arena = b->arena}, {.arena = b->arena}};
@@ -183,8 +232,10 @@ void tg_declare_axes(tg_builder *b, tg_derivation *d)
         tg_expr namesake = tg_map_get(&c.spec_names, (*dim)->name);
         settle(&c, (*dim)->expr, namesake && tg_hint(namesake) == (*dim)->hint ? namesake : NULL);
     }
-    for (size_t i = 0; i < c.forms.count; i++)
+    for (size_t i = 0; i < c.forms.count; i++) {
         settle(&c, c.forms.items[i], d->declared.items[i].size);
+        note_promise(&d->declared.items[i]);
+    }
 }
 
 void tg_define_symbols(tg_builder *b)

@@ -51,7 +51,7 @@ static void declare_dim(tg_builder *b, tg_derivation *d, const tg_statement *sta
 static tg_expr size_of_axis(tg_builder *b, tg_derivation *d, const char *input, int axis,
                             tg_expr form)
 {
-    tg_expect(b, tg_hint(form) >= 0, "a size that is not negative");
+    tg_expect(b, axis == TG_NO_AXIS || tg_hint(form) >= 0, "a size that is not negative");
     TG_EACH(declared, d->declared) {
         if (declared->input != input || declared->axis != axis)
             continue;
@@ -69,8 +69,10 @@ static void declare_input(tg_builder *b, tg_derivation *d, const tg_statement *s
     const tg_variable *variable = statement->results.items;
     size_t index = graph->inputs.count;
     tg_expr integer = variable->is_tensor ? NULL : tg_formula_integer(b, d, &statement->value);
-    if (integer)
+    if (integer) {
+        integer = size_of_axis(b, d, statement->label, TG_NO_AXIS, integer);
         TG_PUSH(b->arena, graph->bindings, {index, TG_NO_AXIS, integer});
+    }
     tg_shape shape = {0};
     TG_EACH(size, variable->sizes.items) {
         int axis = (int)shape.rank;
@@ -86,37 +88,6 @@ static void declare_input(tg_builder *b, tg_derivation *d, const tg_statement *s
     tg_define(b, d, variable->name,
               integer ? (tg_named){.number = tg_weak(b, integer)}
                       : (tg_named){d->inputs.items[index]});
-}
-
-/* As in PyTorch, any byte but 0 is true. The kernels take only 1 for that. */
-static const void *with_truths_as_one(tg_arena *arena, const tg_array *array)
-{
-    uint8_t *bytes = array->data;
-    const size_t count = bytes ? tg_array_bytes(array) : 0;
-    for (size_t i = 0; i < count; i++) {
-        if (bytes[i] <= 1)
-            continue;
-        bytes = bytes == array->data ? tg_duplicate(arena, bytes, count, 1) : bytes;
-        bytes[i] = 1;
-    }
-    return bytes;
-}
-
-static void declare_weight(tg_builder *b, tg_derivation *d, const tg_statement *statement)
-{
-    const tg_array *array = &statement->array;
-    tg_dtype dtype;
-    if (!tg_dtype_of_code(array->code, array->bits, &dtype))
-        tg_reject(b, TG_UNSUPPORTED, "the dtype of %s is not supported: store it as float32",
-                  array->name);
-    tg_shape shape = {0};
-    for (int axis = 0; axis < array->rank; axis++)
-        tg_shape_push(b, &shape, tg_fixed(b, array->shape[axis]));
-    const void *data = dtype == TG_BOOL ? with_truths_as_one(b->arena, array) : array->data;
-    tg_tensor *tensor = tg_tensor_new(b, tg_constant(b, dtype, &shape, data));
-    tg_cross_check(b, d, tensor->value, statement->results.items);
-    TG_PUSH(b->arena, d->weights, {array->name, tensor->storage});
-    tg_define(b, d, statement->results.items[0].name, (tg_named){tensor});
 }
 
 static void assign(tg_builder *b, tg_derivation *d, const tg_statement *statement)
@@ -135,8 +106,8 @@ static void assume(tg_builder *b, tg_derivation *d, const tg_statement *statemen
     if (!condition || condition->is_from_data)
         TG_PUSH(b->arena, d->data_branches,
                 condition ? (tg_note){statement->value.text, .origin = b->origin} : tensor);
-    else if (!tg_impose(
-                 b, (tg_guard){TG_GUARD_RECORDED, condition, .origin = b->origin, .site = TG_HERE}))
+    else if (!tg_impose(b, (tg_guard){TG_GUARD_RECORDED, condition, statement->label,
+                                      .origin = b->origin, .site = TG_HERE}))
         tg_reject(b, TG_MALFORMED, "the guard `%s` is false at the traced sizes",
                   statement->value.text);
 }
@@ -168,7 +139,10 @@ static runner *runner_for(tg_statement_kind kind)
     case TG_DECLARE_INPUT:
         return declare_input;
     case TG_DECLARE_WEIGHT:
-        return declare_weight;
+    case TG_DECLARE_STATE:
+        return tg_declare_weight;
+    case TG_KEEP:
+        return tg_keep_state;
     case TG_ASSIGN:
         return assign;
     case TG_CALL:
@@ -194,10 +168,13 @@ static runner *runner_for(tg_statement_kind kind)
 
 void tg_derive_statement(tg_builder *b, tg_derivation *d, const tg_statement *statement)
 {
-    b->origin = statement->origin;
     const tg_statement_kind kind = statement->kind;
-    if (d->blocks.count && (kind == TG_DECLARE_DIM || kind == TG_DECLARE_INPUT ||
-                            kind == TG_DECLARE_WEIGHT || kind == TG_RETURN))
+    if (tg_passes_over(d, kind))
+        return;
+    b->origin = statement->origin;
+    if (d->blocks.count && !d->is_trial &&
+        (kind == TG_DECLARE_DIM || kind == TG_DECLARE_INPUT || kind == TG_DECLARE_WEIGHT ||
+         kind == TG_DECLARE_STATE || kind == TG_KEEP || kind == TG_RETURN))
         tg_reject(b, TG_MALFORMED, "this line must stand outside branches and loops");
     runner_for(kind)(b, d, statement);
     for (; d->named_symbols < b->s->symbols.count; d->named_symbols++)
@@ -206,22 +183,12 @@ void tg_derive_statement(tg_builder *b, tg_derivation *d, const tg_statement *st
     b->origin = NULL;
 }
 
-/* Building folds nothing, so no node has yet relied on a weight's being constant. */
 static void list_writes(tg_graph *graph, const tg_derivation *d)
 {
     for (size_t i = 0; i < d->inputs.count; i++)
         if (d->inputs.items[i]->storage->is_written)
             graph->inputs.items[i].update = d->inputs.items[i]->storage->current;
-    TG_EACH(weight, d->weights) {
-        const tg_storage *storage = weight->storage;
-        if (!storage->is_written)
-            continue;
-        tg_terminal state = {weight->name, storage->first, storage->current,
-                             .initial = storage->first->as.data};
-        state.value->primitive = TG_STATE;
-        state.value->as.index = (int64_t)graph->states.count;
-        TG_PUSH(graph->arena, graph->states, state);
-    }
+    tg_list_states(graph, d);
 }
 
 static void derive(tg_builder *b, void *derivation)
@@ -232,10 +199,7 @@ static void derive(tg_builder *b, void *derivation)
     tg_declare_axes(b, d);
     TG_EACH(statement, d->trace->statements)
         tg_derive_statement(b, d, statement);
-    if (d->blocks.count) {
-        b->origin = b->graph->regions.items[d->blocks.count - 1].opening->origin;
-        tg_reject(b, TG_MALFORMED, "this has no end");
-    }
+    tg_expect_no_open_block(b, d);
     tg_forget_since(b->s, start);
     tg_define_symbols(b);
     list_writes(b->graph, d);

@@ -59,15 +59,22 @@ typedef struct {
     tg_notes literals; /* numbers that were computed with, and sizes of tensors made from nothing */
     TG_LIST(tg_shaping) shapings;
     tg_notes data_branches; /* the tensors that the model's course depended on */
-    TG_LIST(struct tg_block_of_statements *) blocks; /* one for each open region */
+    TG_LIST(struct tg_block_of_statements *) blocks; /* the open branches and loops */
+    size_t passed_over_depth; /* of the branches in a side that cannot be taken, with its own */
     TG_LIST(struct tg_hidden) hidden; /* what names stood for before the open regions */
     size_t named_symbols;
-    tg_dtype default_real; /* PyTorch's default dtype, as last seen */
+    bool is_trial;           /* only shapes are wanted, so declarations may stand anywhere */
+    const char *result_stem; /* if set, a call that names no results gets names from it */
+    size_t result_count;     /* of the last call */
+    tg_dtype default_real;   /* PyTorch's default dtype, as last seen */
 } tg_derivation;
 
 struct tg_weight {
     const char *name;
     const tg_storage *storage;
+    size_t bytes;
+    tg_storage *sizes[TG_MAX_RANK]; /* the states that hold those of its sizes that may change */
+    tg_value kept;                  /* by `keep` */
 };
 
 struct tg_hidden {
@@ -85,6 +92,7 @@ void tg_derive_statement(tg_builder *b, tg_derivation *d, const tg_statement *st
 /* Between the files of this folder. Each uses only those below it. */
 
 /* calls.c */
+const char *tg_result_name(tg_arena *arena, const char *stem, size_t index, size_t count);
 void tg_expect_known_ops(tg_builder *b, const tg_derivation *d);
 void tg_derive_call(tg_builder *b, tg_derivation *d, const tg_statement *statement);
 
@@ -94,7 +102,24 @@ void tg_derive_custom(tg_builder *b, tg_derivation *d, const tg_statement *state
 /* regions.c: the statements of branches and loops. */
 void tg_derive_region(tg_builder *b, tg_derivation *d, const tg_statement *statement);
 
+tg_expr tg_condition_of(tg_builder *b, tg_derivation *d, const tg_phrase *phrase);
+/* Whether the next statement, of this kind, is in a side that cannot be taken. */
+bool tg_passes_over(tg_derivation *d, tg_statement_kind kind);
+void tg_expect_no_open_block(tg_builder *b, const tg_derivation *d);
+/* Opens a block that is only there to be abandoned. */
+void tg_begin_trial(tg_builder *b, tg_derivation *d);
+/* Forgets the innermost open blocks, and all that was done in them. The graph is then of no use. */
+void tg_abandon_blocks(tg_builder *b, tg_derivation *d, size_t kept_count);
+
+/* weights.c: weights and state. */
+void tg_declare_weight(tg_builder *b, tg_derivation *d, const tg_statement *statement);
+void tg_keep_state(tg_builder *b, tg_derivation *d, const tg_statement *statement);
+/* After the last statement. */
+void tg_list_states(tg_graph *graph, const tg_derivation *d);
+
 /* recorded.c */
+/* Whether the variable's type has a "?" there. */
+bool tg_is_left_open(const tg_variable *variable, int axis);
 /* `x`, after guarding that it has the variable's type, if it has one. */
 tg_value tg_cross_check(tg_builder *b, tg_derivation *d, tg_value x, const tg_variable *variable);
 /* Checks `result` against the variable's type first. It is a view of `base`, which may be NULL. */

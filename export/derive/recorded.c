@@ -19,6 +19,12 @@ static tg_expr as_traced(tg_builder *b, const tg_derivation *d, tg_expr size)
     return values ? tg_expr_substitute(b->s, size, values) : size;
 }
 
+bool tg_is_left_open(const tg_variable *variable, int axis)
+{
+    return (size_t)axis < variable->sizes.items.count &&
+           *variable->sizes.items.items[axis].text == '?';
+}
+
 /* The sizes that are left open take those of `x`. */
 static void name_open_sizes(tg_builder *b, tg_derivation *d, tg_value x, const tg_phrase *sizes)
 {

@@ -300,7 +300,8 @@ tg_call tg_call_op(tg_builder *b, const tg_registry *registry, const char *name,
     if (found->computes && tg_dtype_is_half(default_real))
         b->default_real = TG_FLOAT32;
     call.rounded = found->computes ? widen_arguments(b, &call) : TG_FLOAT32;
-    if (b->default_real != default_real && recorded && recorded->dtype == default_real)
+    if (b->default_real != default_real &&
+        (!recorded || !recorded->is_tensor || recorded->dtype == default_real))
         call.rounded = default_real;
     tg_value last = call.op->build(b, &call);
     if (last)

@@ -19,6 +19,22 @@ typedef struct {
     tg_value value; /* `root`, or a view of it */
 } tg_tensor;
 
+typedef struct {
+    tg_storage *storage;
+    tg_value before;   /* the region */
+    tg_value after[2]; /* each side of a branch */
+} tg_write;
+
+typedef struct tg_changes {
+    TG_LIST(tg_write) writes;
+    bool is_complete; /* a loop must know them beforehand */
+    TG_LIST(struct tg_reading {
+        tg_tensor *tensor;
+        tg_tensor before;
+    })
+    readings; /* that took a view again */
+} tg_changes;
+
 /* With a storage of its own. */
 tg_tensor *tg_tensor_new(tg_builder *b, tg_value value);
 /* Shares the storage of `base` if `value` is a view of what was last read from that. */
@@ -26,5 +42,9 @@ tg_tensor *tg_tensor_viewing(tg_builder *b, const tg_tensor *base, tg_value valu
 tg_value tg_tensor_read(tg_builder *b, tg_tensor *tensor);
 /* `value` is cast and broadcast to fit. */
 void tg_tensor_write(tg_builder *b, tg_tensor *tensor, tg_value value);
+/* The same for the whole of a storage, whose type `value` has. */
+void tg_storage_write(tg_builder *b, tg_storage *storage, tg_value value);
+/* Takes back what a region has done. What it wrote is noted as that of `side`. */
+void tg_changes_undo(tg_changes *changes, int side);
 
 #endif

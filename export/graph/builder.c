@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "symshape/evaluate.h"
+#include "symshape/polynomial.h"
 #include "symshape/print.h"
 #include "symshape/prover.h"
+#include "symshape/witness.h"
 
 static void reject_overflow(tg_builder *b)
 {
@@ -50,14 +52,14 @@ void tg_abandon(tg_builder *b)
     longjmp(b->escape, 1);
 }
 
-/* What holds if `condition` does wherever the open branches on sizes are taken. */
+/* What holds if `condition` does wherever the open branches on sizes are taken. It is not
+ * simplified, since the prover now takes those for granted. */
 static tg_expr where_taken(tg_builder *b, tg_expr condition)
 {
     TG_EACH(region, b->graph->regions) {
         tg_expr test = region->opening->primitive == TG_IF ? region->opening->as.scalar : NULL;
-        if (test && !test->is_from_data)
-            condition =
-                tg_expr_or(b->s, region->middle ? test : tg_expr_not(b->s, test), condition);
+        if (test && !test->is_from_data && !tg_expr_is_int(test))
+            condition = tg_expr_intern(b->s, TG_EXPR_OR, region->passed_over, condition);
     }
     return condition;
 }
@@ -71,6 +73,10 @@ static bool assume_from_here(tg_builder *b, tg_guard guard)
         return truth == TG_PROVED;
     guard.steps = tg_stack_capture(b->arena);
     if (!guard.condition->is_from_data) {
+        const int64_t *witness =
+            b->s->has_moved_hints ? tg_find_witness(b->s, guard.condition) : NULL;
+        if (witness) /* the last was only a guess at the sizes that the branch is for */
+            tg_set_hints(b->s, witness, b->s->symbols.count);
         tg_guard *deferred = tg_duplicate(b->arena, &guard, 1, sizeof guard);
         deferred->condition = where_taken(b, guard.condition);
         deferred->is_deferred = true;
@@ -194,6 +200,13 @@ tg_value tg_item(tg_builder *b, tg_value x)
     tg_effect_new(b, TG_ITEM, &x, 1)->as.scalar = value;
     return is_truth ? tg_truth_value(b, tg_expr_ne(b->s, value, tg_fixed(b, 0)))
                     : tg_weak(b, value);
+}
+
+tg_expr tg_size_from(tg_builder *b, tg_value x)
+{
+    tg_expr size = data_symbol(b, TG_EXPR_SYMBOL, "a size of a state", (tg_range){0, TG_UNBOUNDED});
+    size->symbol->source = "what the last call left";
+    return tg_effect_new(b, TG_ITEM, &x, 1)->as.scalar = size;
 }
 
 tg_value tg_constant(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const void *data)

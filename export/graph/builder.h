@@ -62,6 +62,8 @@ tg_value tg_conversion(tg_builder *b, tg_value x, tg_dtype dtype);
 tg_value tg_widened(tg_builder *b, tg_value x);
 /* The one element of `x`, as a Python number. */
 tg_value tg_item(tg_builder *b, tg_value x);
+/* The same for an int64 that is known not to be negative. */
+tg_expr tg_size_from(tg_builder *b, tg_value x);
 /* `data` must live as long as the graph. */
 tg_value tg_constant(tg_builder *b, tg_dtype dtype, const tg_shape *shape, const void *data);
 tg_value tg_scalar(tg_builder *b, tg_dtype dtype, tg_expr value);

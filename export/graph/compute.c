@@ -1,5 +1,6 @@
 #include "export/graph/compute.h"
 
+#include "symshape/evaluate.h"
 #include <math.h>
 
 /* Tensors with axes decide, then those without, then Python numbers. A later class counts only if
@@ -241,10 +242,67 @@ tg_value tg_normalise(tg_builder *b, tg_normalisation kind, tg_value x, tg_value
     return node;
 }
 
+/* Whether the view shows each element of its operand, if it has any. */
+static bool shows_all(tg_value view)
+{
+    tg_value x = view->operands[0];
+    for (int axis = 0; view->primitive == TG_VIEW && axis < tg_rank(x); axis++) {
+        bool is_whole = tg_expr_is(x->shape.sizes[axis], 1);
+        for (int own = 0; own < tg_rank(view); own++)
+            is_whole |= view->as.view.source[own] == axis &&
+                        tg_expr_is(view->as.view.step[own], 1) &&
+                        view->shape.sizes[own] == x->shape.sizes[axis];
+        if (!is_whole)
+            return false;
+    }
+    return true;
+}
+
+/* The first and the last element of what is made from a range by sizes alone. False for all else.
+ */
+static bool ends_of(tg_builder *b, tg_value x, tg_expr ends[2])
+{
+    if (x->primitive == TG_IOTA) {
+        ends[0] = tg_fixed(b, 0);
+        ends[1] = tg_expr_linear(b->s, 1, x->shape.sizes[0], -1);
+        return true;
+    }
+    if (tg_is_view(x))
+        return shows_all(x) && ends_of(b, x->operands[0], ends);
+    const bool is_affine = tg_is_op(x, TG_ADD) || tg_is_op(x, TG_SUB) || tg_is_op(x, TG_MUL);
+    tg_expr number = is_affine && x->dtype == TG_INT64 ? tg_uniform_value(x->operands[1]) : NULL;
+    if (!number || !ends_of(b, x->operands[0], ends))
+        return false;
+    for (int i = 0; i < 2; i++)
+        ends[i] = (tg_is_op(x, TG_ADD)   ? tg_expr_add
+                   : tg_is_op(x, TG_SUB) ? tg_expr_sub
+                                         : tg_expr_mul)(b->s, ends[i], number);
+    return true;
+}
+
+/* If sizes alone decide it, a check is a guard, and so is held against the promises. */
+static bool is_guarded(tg_builder *b, tg_value x, tg_expr min, tg_expr max, const char *rule)
+{
+    tg_shapes *s = b->s;
+    tg_expr ends[2], fits = tg_fixed(b, 1), count = tg_shape_count(s, &x->shape);
+    if (!ends_of(b, x, ends))
+        return false;
+    for (int i = 0; i < 2; i++)
+        fits = tg_expr_and(
+            s, fits, tg_expr_and(s, tg_expr_ge(s, ends[i], min), tg_expr_le(s, ends[i], max)));
+    fits = tg_expr_or(s, tg_expr_eq(s, count, tg_fixed(b, 0)), fits);
+    if (fits->is_from_data || tg_hint(fits) != 1)
+        return false;
+    tg_require(b, fits, tg_format(b->arena, "to keep %s in range", rule));
+    return true;
+}
+
 void tg_check(tg_builder *b, tg_value x, tg_expr min, tg_expr max, const char *subject,
               const char *rule)
 {
     x = tg_cast(b, x, TG_INT64);
+    if (subject && is_guarded(b, x, min, max, subject))
+        return;
     tg_value node = tg_effect_new(b, TG_CHECK, &x, 1);
     node->as.check.min = min;
     node->as.check.max = max;

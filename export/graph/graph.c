@@ -76,20 +76,36 @@ void tg_graph_prune(tg_graph *graph)
     graph->nodes.count = kept;
 }
 
+static void learn_unless_settled(tg_shapes *s, tg_expr condition)
+{
+    if (tg_decide(s, condition) == TG_OPEN)
+        tg_learn(s, condition);
+}
+
 void tg_graph_pass(tg_graph *graph, tg_value node)
 {
     tg_shapes *s = graph->shapes;
-    if (node->primitive == TG_REQUIRE) {
+    if (node->primitive == TG_REQUIRE)
         tg_learn(s, node->as.guard->condition);
-    } else if (node->primitive == TG_IF || node->primitive == TG_LOOP) {
+    if (!tg_marks_region(node))
+        return;
+    if (node->primitive == TG_IF || node->primitive == TG_LOOP)
         TG_PUSH(graph->arena, graph->regions, {node, NULL, tg_now(s), s->symbols.count});
-    } else if (tg_marks_region(node)) {
-        tg_region *region = &graph->regions.items[graph->regions.count - 1];
+    tg_region *region = &graph->regions.items[graph->regions.count - 1];
+    if (node != region->opening)
         region->middle = node;
-        if (node->primitive != TG_WHILE)
-            tg_forget_since(s, region->start);
-        graph->regions.count -= node->primitive == TG_END;
+    if (node->primitive == TG_ELSE || node->primitive == TG_END)
+        tg_forget_since(s, region->start);
+    if (node->primitive == TG_IF) {
+        region->passed_over = tg_expr_not(s, node->as.scalar);
+        learn_unless_settled(s, node->as.scalar);
+    } else if (node->primitive == TG_ELSE) {
+        learn_unless_settled(s, region->passed_over);
+        region->passed_over = region->opening->as.scalar;
+    } else if (node->primitive == TG_WHILE) {
+        learn_unless_settled(s, node->as.scalar);
     }
+    graph->regions.count -= node->primitive == TG_END;
 }
 
 tg_values tg_graph_ends(const tg_graph *graph)

@@ -43,7 +43,7 @@ typedef struct {
     tg_value value;
     tg_value update; /* what an input or a state holds after the call, if that changes */
 
-    const void *initial;        /* of a state */
+    tg_bytes initial;           /* of a state */
     const tg_origin *first_use; /* of an input; may be NULL */
 } tg_terminal;
 
@@ -61,7 +61,17 @@ typedef struct {
     tg_value opening, middle; /* the second is its ELSE or WHILE, once that is passed */
     tg_moment start;
     size_t symbol_count; /* at the start */
+    tg_expr passed_over; /* of a branch: where the other side is taken */
+    struct tg_changes
+        *changes; /* while it is derived: what it has done to the tensors from outside */
 } tg_region;
+
+/* An `if` that the graph keeps both sides of. */
+typedef struct {
+    tg_expr condition;
+    const tg_origin *origin;
+    const int64_t *witnesses[2]; /* where it holds, and where it does not; each may be NULL */
+} tg_branching;
 
 typedef struct {
     tg_arena *arena;
@@ -70,6 +80,7 @@ typedef struct {
     TG_LIST(tg_region) regions; /* that are open, as of tg_graph_pass */
     tg_terminals inputs, outputs, states;
     TG_LIST(tg_binding) bindings;
+    TG_LIST(tg_branching) branches;
     const char *signature;    /* JSON: the nesting of the call, and the inputs that are constants */
     const char *verification; /* JSON */
     TG_LIST(const char *) warnings;
@@ -137,7 +148,8 @@ tg_expr tg_uniform_value(tg_value x);
 /* Such as "float32[batch, 3]". */
 const char *tg_type_text(tg_arena *arena, tg_value x);
 const char *tg_shape_text(tg_arena *arena, const tg_shape *shape);
-/* Such as "x.shape[0]". */
+/* Such as "x.shape[0]", or for TG_NO_AXIS the input alone. */
+const char *tg_axis_text(tg_arena *arena, const char *input, int axis);
 const char *tg_binding_text(const tg_graph *graph, const tg_binding *binding);
 
 /* The product of the sizes of axes first..end - 1. */

@@ -219,20 +219,32 @@ tg_value tg_flip(tg_builder *b, tg_value x, int axis)
 
 static const char broadcasting[] = "to broadcast one tensor to another";
 
-static bool was_one(tg_expr size)
+static bool began_as_one(tg_expr size)
 {
-    return !size->is_from_data && tg_hint(size) == 1;
+    return size->symbol && size->symbol->began_as_one;
 }
 
-/* Whether an axis of size `own` is repeated to reach `wanted`. Where the prover cannot tell, it
- * stays as it was traced. */
-static bool broadcast_repeats(tg_builder *b, tg_expr own, tg_expr wanted)
+static bool was_one(tg_expr size)
 {
+    return began_as_one(size) || (!size->is_from_data && tg_hint(size) == 1);
+}
+
+/* The step along an axis of size `own` that is to have the size `wanted`: 0 if it is repeated.
+ * Where the prover cannot tell, it stays as it was traced, but for a size that is known to change.
+ */
+static tg_expr broadcast_step(tg_builder *b, tg_expr own, tg_expr wanted)
+{
+    tg_expr one = tg_fixed(b, 1);
     if (tg_proves_equal(b->s, own, wanted))
-        return false;
-    bool repeats = tg_proves_equal(b->s, own, tg_fixed(b, 1)) || (was_one(own) && !was_one(wanted));
-    tg_require_equal(b, own, repeats ? tg_fixed(b, 1) : wanted, broadcasting);
-    return repeats;
+        return one;
+    if (began_as_one(own)) {
+        tg_require(b, tg_expr_or(b->s, tg_expr_eq(b->s, own, one), tg_expr_eq(b->s, own, wanted)),
+                   broadcasting);
+        return tg_expr_ne(b->s, own, one);
+    }
+    bool repeats = tg_proves_equal(b->s, own, one) || (was_one(own) && !was_one(wanted));
+    tg_require_equal(b, own, repeats ? one : wanted, broadcasting);
+    return tg_fixed(b, !repeats);
 }
 
 tg_value tg_expand(tg_builder *b, tg_value x, const tg_shape *shape)
@@ -241,9 +253,9 @@ tg_value tg_expand(tg_builder *b, tg_value x, const tg_shape *shape)
     tg_expect(b, added >= 0, "a tensor with no more axes than the shape it is broadcast to");
     tg_view view = tg_view_begin(b, x);
     for (int axis = 0; axis < shape->rank; axis++) {
-        bool repeats =
-            axis < added || broadcast_repeats(b, x->shape.sizes[axis - added], shape->sizes[axis]);
-        tg_view_push(b, &view, shape->sizes[axis], repeats ? TG_NO_AXIS : axis - added);
+        tg_view_push(b, &view, shape->sizes[axis], axis < added ? TG_NO_AXIS : axis - added);
+        if (axis >= added)
+            view.step[axis] = broadcast_step(b, x->shape.sizes[axis - added], shape->sizes[axis]);
     }
     return tg_view_of(b, x, &view);
 }

@@ -23,12 +23,14 @@ const char *tg_type_text(tg_arena *arena, tg_value x)
     return tg_format(arena, "%s%s", tg_dtypes[x->dtype].name, tg_shape_text(arena, &x->shape));
 }
 
+const char *tg_axis_text(tg_arena *arena, const char *input, int axis)
+{
+    return axis == TG_NO_AXIS ? input : tg_format(arena, "%s.shape[%d]", input, axis);
+}
+
 const char *tg_binding_text(const tg_graph *graph, const tg_binding *binding)
 {
-    const char *name = graph->inputs.items[binding->input].name;
-    if (binding->axis == TG_NO_AXIS)
-        return name;
-    return tg_format(graph->arena, "%s.shape[%d]", name, binding->axis);
+    return tg_axis_text(graph->arena, graph->inputs.items[binding->input].name, binding->axis);
 }
 
 /* As the operand's index, in terms of the view's own i0, i1 and so on. */

@@ -159,6 +159,8 @@ const tg_op tg_reduce_ops[] = {
     {"any.dim(self, dim, keepdim=False)", any_or_all, true},
     {"any.dims(self, dim=None, keepdim=False)", any_or_all, true},
     {"all(self)", any_or_all, false},
+    {"_is_all_true(self)", any_or_all, false},
+    {"_is_any_true(self)", any_or_all, true},
     {"all.dim(self, dim, keepdim=False)", any_or_all, false},
     {"all.dims(self, dim=None, keepdim=False)", any_or_all, false},
     {"var(self, unbiased=True)", variance},

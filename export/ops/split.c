@@ -1,10 +1,25 @@
 /* Views of a part of a tensor: slices and splits. */
 #include "export/ops/op.h"
 #include "symshape/evaluate.h"
+#include "symshape/prover.h"
+#include "symshape/witness.h"
+
+/* At sizes that are not empty, which would make every formula longer for little use. */
+static bool may_change_sign(tg_shapes *s, tg_expr position)
+{
+    tg_expr is_negative = tg_expr_lt(s, position, tg_expr_int(s, 0));
+    if (tg_decide(s, is_negative) != TG_OPEN)
+        return false;
+    tg_expr other = tg_hint(is_negative) ? tg_expr_not(s, is_negative) : is_negative;
+    TG_EACH(symbol, s->symbols)
+        if (tg_mentions(position, *symbol))
+            other = tg_expr_and(s, other, tg_expr_ne(s, (*symbol)->expr, tg_expr_int(s, 0)));
+    return tg_find_witness(s, other);
+}
 
 static tg_expr from_start(tg_builder *b, tg_expr position, tg_expr size)
 {
-    if (position->is_from_data)
+    if (position->is_from_data || may_change_sign(b->s, position))
         return tg_expr_select(b->s, tg_expr_lt(b->s, position, tg_fixed(b, 0)),
                               tg_expr_add(b->s, position, size), position);
     bool is_negative = tg_branch(b, tg_expr_lt(b->s, position, tg_fixed(b, 0)),

@@ -91,18 +91,21 @@ static const char *read_spec(tg_arena *arena, const char *text, tg_dynamic *out)
          *end = NULL;
     const char *rest = text + strlen(target), *axis = dot ? dot + 1 : target;
     long number = is_axis(axis) ? strtol(axis + 3, &end, 10) : -1;
-    if (!end || *end || number >= TG_MAX_RANK || dot == target)
+    const bool is_number = !end && *target && *rest == '=' && strncasecmp(axis, "dim", 3) != 0;
+    if (!is_number && (!end || *end || number >= TG_MAX_RANK || dot == target))
         return "it must begin with an axis, such as dim0 or x.dim1";
-    if (dot)
+    if (dot && !is_number)
         *dot = 0;
-    *out = (tg_dynamic){dot ? target : NULL, (int)number, .factor = 1, .promise = TG_NO_BOUNDS};
+    *out = (tg_dynamic){dot || is_number ? target : NULL, is_number ? TG_NO_AXIS : (int)number,
+                        .factor = 1, .promise = TG_NO_BOUNDS};
     if (*rest == '=' && !read_form(arena, tg_string(arena, rest + 1, strcspn(rest + 1, ":")), out))
         return "after '=' comes auto, static, a name, or a form of one such as 2*n+1";
     rest += strcspn(rest, ":");
     if (!*rest++)
         return NULL;
-    if (!tg_range_read(&rest, &out->promise) || *rest || out->promise.max < 0 ||
-        (out->promise.min < 0 && out->promise.min > -TG_UNBOUNDED))
+    if (!tg_range_read(&rest, &out->promise) || *rest ||
+        (!is_number &&
+         (out->promise.max < 0 || (out->promise.min < 0 && out->promise.min > -TG_UNBOUNDED))))
         return "after ':' comes a range of sizes, such as 1..64, 1.. or ..64";
     return out->demand == TG_MUST_VARY ? NULL : "auto and static take no range";
 }
@@ -113,10 +116,12 @@ bool tg_dynamic_parse(tg_arena *arena, const char *text, tg_dynamic *out, tg_err
     return !problem || tg_fail(error, TG_BAD_ARGUMENT, "--dynamic %s: %s", text, problem);
 }
 
+/* Or an argument that is a number. */
 static bool has_axis(const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++)
-        if ((!i || strchr(". ", text[i - 1])) && is_axis(text + i))
+        if (((!i || strchr(". ", text[i - 1])) && is_axis(text + i)) ||
+            (i && text[i] == '=' && tg_is_name_character(text[i - 1])))
             return true;
     return false;
 }
@@ -155,8 +160,9 @@ bool tg_dynamics_parse(tg_arena *arena, const char *text, tg_dynamics *out, tg_e
 const char *tg_dynamic_text(tg_arena *arena, const tg_dynamic *dynamic)
 {
     tg_text text = {.arena = arena};
-    tg_text_printf(&text, "%s%sdim%d", dynamic->input ? dynamic->input : "",
-                   dynamic->input ? "." : "", dynamic->axis);
+    tg_text_printf(&text, "%s", dynamic->input ? dynamic->input : "");
+    if (dynamic->axis != TG_NO_AXIS)
+        tg_text_printf(&text, "%sdim%d", dynamic->input ? "." : "", dynamic->axis);
     if (dynamic->demand != TG_MUST_VARY)
         return tg_format(arena, "%s=%s", text.data,
                          dynamic->demand == TG_MAY_VARY ? "auto" : "static");

@@ -10,7 +10,7 @@ typedef enum { TG_MUST_VARY, TG_MAY_VARY, TG_STAYS_FIXED } tg_demand;
 /* The axis is factor * name + offset. */
 typedef struct {
     const char *input; /* NULL for every input */
-    int axis;
+    int axis;          /* TG_NO_AXIS for an input that is a number */
     tg_demand demand;
     const char *name; /* may be NULL */
     int64_t factor, offset;

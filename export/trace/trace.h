@@ -42,14 +42,17 @@ typedef enum {
     TG_DECLARE_DIM,    /* `traced`, `range` */
     TG_DECLARE_INPUT,  /* `label`; for an integer, its dimension in `value` */
     TG_DECLARE_WEIGHT, /* `array` */
+    TG_DECLARE_STATE,  /* `array` is its first value; its sizes may change where its type has "?" */
+    TG_KEEP,           /* `value` is what that state holds in the next call */
     TG_ASSIGN,         /* `value` */
     TG_CALL,           /* `label` is the op, `value` lists its arguments; `written` */
-    TG_ASSUME,         /* `value` held when the model was traced, and its course depended on that */
-    TG_ASSERT,         /* `value` must hold; `label` is the message, if any */
-    TG_RETURN,         /* `value` is the output `label` */
-    TG_BEGIN_IF,       /* `value` */
+    TG_ASSUME,   /* `value` held when the model was traced, and its course depended on that; `label`
+                    may say why */
+    TG_ASSERT,   /* `value` must hold; `label` is the message, if any */
+    TG_RETURN,   /* `value` is the output `label` */
+    TG_BEGIN_IF, /* `value` */
     TG_BEGIN_ELSE,
-    TG_BEGIN_LOOP,  /* `value` lists the first values of its results */
+    TG_BEGIN_LOOP,  /* `value` lists the first values of its results; `written` */
     TG_GO_ON_WHILE, /* `value` */
     TG_YIELD,       /* `value` lists what a branch gives, or what the next round of a loop gets */
     TG_END_IF,
@@ -65,7 +68,7 @@ typedef struct {
     int64_t traced;
     tg_range range;
     tg_array array;          /* its data is NULL if only shapes were asked for */
-    tg_phrase written;       /* lists the tensors that a custom op changes */
+    tg_phrase written;       /* lists the tensors that a custom op or a loop changes */
     bool shares;             /* whether an op that may return a view, such as reshape, does */
     const tg_origin *origin; /* may be NULL */
 } tg_statement;

@@ -1,21 +1,7 @@
 #include "export/verify/promise.h"
 
 #include "symshape/evaluate.h"
-#include "symshape/polynomial.h"
 #include "symshape/print.h"
-
-/* The values of the axis's symbol that keep it in its promised range. */
-static tg_range promised_values(const tg_declared *axis)
-{
-    int64_t factor = 1, offset = 0;
-    tg_expr_as_linear(axis->size, &factor, &offset);
-    tg_range sizes = axis->spec->promise, values = TG_NO_BOUNDS;
-    if (sizes.min > -TG_UNBOUNDED)
-        values.min = sizes.min < offset ? 0 : -tg_floor_divide(offset - sizes.min, factor);
-    if (sizes.max < TG_UNBOUNDED)
-        values.max = tg_floor_divide(sizes.max - offset, factor);
-    return values;
-}
 
 /* With the bounds that are left out still open. */
 static tg_promise as_declared(const tg_derivation *d)
@@ -23,16 +9,9 @@ static tg_promise as_declared(const tg_derivation *d)
     tg_shapes *s = d->graph->shapes;
     tg_promise promise = {s, TG_NEW(s->arena, bool, s->symbols.count),
                           TG_NEW(s->arena, tg_range, s->symbols.count)};
-    for (size_t i = 0; i < s->symbols.count; i++)
-        promise.ranges[i] = TG_NO_BOUNDS;
-    TG_EACH(axis, d->declared) {
-        const tg_symbol *symbol = tg_symbol_of(axis);
-        if (!symbol || !tg_is_bounded(axis->spec->promise))
-            continue;
-        tg_range *range = &promise.ranges[symbol->index], own = promised_values(axis);
-        *range = (tg_range){own.min > range->min ? own.min : range->min,
-                            own.max < range->max ? own.max : range->max};
-        promise.is_promised[symbol->index] = true;
+    TG_EACH(symbol, s->symbols) {
+        promise.ranges[(*symbol)->index] = (*symbol)->promised;
+        promise.is_promised[(*symbol)->index] = tg_is_bounded((*symbol)->promised);
     }
     return promise;
 }
@@ -74,7 +53,7 @@ static tg_violation_kind kind_of(tg_shapes *s, const tg_guard *guard)
 static const char *need_of(tg_arena *arena, const tg_guard *guard)
 {
     const char *condition = tg_expr_text(arena, guard->condition);
-    if (guard->kind == TG_GUARD_NEEDED)
+    if (guard->reason)
         return tg_format(arena, "the model needs %s %s", condition, guard->reason);
     if (guard->kind == TG_GUARD_RANGE)
         return tg_format(arena,

@@ -14,7 +14,7 @@ static const char *headline(tg_arena *arena, const tg_violation *violation)
     if (!axis)
         return violation->finding;
     bool is_promise = tg_concern_of(violation->kind) == TG_ABOUT_PROMISE;
-    return tg_format(arena, "%s.shape[%d] was %s (%s), but %s", axis->input, axis->axis,
+    return tg_format(arena, "%s was %s (%s), but %s", tg_axis_text(arena, axis->input, axis->axis),
                      is_promise ? "promised a range" : "declared dynamic",
                      tg_dynamic_text(arena, axis->spec), violation->finding);
 }
@@ -60,6 +60,8 @@ static const char *advice(tg_arena *arena, const tg_violation *violation, bool i
                      "Dim(min=1); "
                      "or, if the model has no branch for a size of 0 or 1, pass --trust-trace"
                    : "trace again with a wider torch.export.Dim, and with no branch on this size";
+    if (guard && guard->kind == TG_GUARD_RECORDED && guard->reason)
+        return "change that line, so that it serves other sizes too";
     if (guard && guard->kind == TG_GUARD_RECORDED && violation->kind == TG_FIXED &&
         violation->origin)
         return "let that line take any size: ==, len(), int(), range() and math.* each fix it";
@@ -160,7 +162,7 @@ static json_t *describe(const tg_verdict *verdict, const tg_violation *violation
         "{ss so so so so so so so so}", "kind", TG_ROWS(TG_VIOLATIONS)[violation->kind].name,
         "message", tg_json_string(arena, headline(arena, violation)), "input",
         tg_json_string(arena, axis ? axis->input : NULL), "axis",
-        axis ? json_integer(axis->axis) : json_null(), "spec",
+        axis && axis->axis != TG_NO_AXIS ? json_integer(axis->axis) : json_null(), "spec",
         tg_json_string(arena, axis ? tg_dynamic_text(arena, axis->spec) : NULL), "condition",
         tg_json_string(arena,
                        violation->guard ? tg_expr_text(arena, violation->guard->condition) : NULL),
@@ -182,6 +184,15 @@ json_t *tg_report_json(const tg_verdict *verdict, tg_report_style style)
     }
     tg_symboliser_close(&symboliser);
     return list;
+}
+
+static void explain_branches(tg_text *out, const tg_graph *graph)
+{
+    TG_EACH(branch, graph->branches) {
+        const char *place = tg_origin_text(graph->arena, branch->origin);
+        tg_text_printf(out, "branch on %s%s%s\n", tg_expr_text(graph->arena, branch->condition),
+                       *place ? ", at " : "", place);
+    }
 }
 
 static void explain_guards(tg_text *out, const tg_graph *graph, bool is_full)
@@ -217,6 +228,7 @@ const char *tg_explanation_text(const tg_verdict *verdict, tg_report_style style
                            tg_range_text(arena, tg_bounds(graph->shapes, symbol->expr)));
     }
     explain_guards(&out, graph, style.shows_all_frames);
+    explain_branches(&out, graph);
     TG_EACH(input, graph->inputs)
         tg_text_printf(&out, "input %s: %s\n", input->name, tg_type_text(arena, input->value));
     TG_EACH(result, verdict->derivation->results) {

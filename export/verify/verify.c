@@ -3,6 +3,50 @@
 #include <inttypes.h>
 
 #include "export/verify/promise.h"
+#include "symshape/evaluate.h"
+#include "symshape/prover.h"
+#include "symshape/witness.h"
+
+/* An equation, such as h // 8 == 8, that only sizes next to the traced one fit. */
+static bool leaves_few(tg_shapes *s, const tg_guard *guard, const tg_symbol *symbol, tg_range *out)
+{
+    enum { FEW = 64, TRIED = 4096 };
+    if (guard->condition->kind != TG_EXPR_ZERO || symbol->hint > INT32_MAX)
+        return false;
+    TG_EACH(other, s->symbols)
+        if (tg_mentions(guard->condition, *other) != (*other == symbol))
+            return false;
+    int64_t *values = (int64_t *)tg_hints(s), *size = &values[symbol->index];
+    *out = (tg_range){symbol->hint, symbol->hint};
+    for (*size = symbol->hint > TRIED ? symbol->hint - TRIED : 1; *size < symbol->hint + TRIED;
+         ++*size) {
+        tg_number truth;
+        if (tg_evaluate(guard->condition, values, &truth) && truth.integer)
+            *out = (tg_range){*size < out->min ? *size : out->min,
+                              *size > out->max ? *size : out->max};
+    }
+    return out->max - out->min < FEW;
+}
+
+static bool find_narrowing(tg_verdict *verdict, const tg_declared *axis)
+{
+    tg_graph *graph = verdict->derivation->graph;
+    tg_range left;
+    if (axis->spec->demand != TG_MUST_VARY || tg_is_bounded(axis->spec->promise) ||
+        !axis->size->symbol)
+        return false;
+    TG_EACH(guard, graph->shapes->guards) {
+        if (!leaves_few(graph->shapes, *guard, axis->size->symbol, &left))
+            continue;
+        TG_PUSH(graph->arena, verdict->violations,
+                {TG_FIXED,
+                 tg_format(graph->arena, "the model leaves it only the sizes %s",
+                           tg_range_spelled(graph->arena, left)),
+                 axis, (*guard)->origin, *guard});
+        return true;
+    }
+    return false;
+}
 
 static bool find_pin(tg_verdict *verdict, const tg_declared *axis)
 {
@@ -12,9 +56,12 @@ static bool find_pin(tg_verdict *verdict, const tg_declared *axis)
     tg_range promise = axis->spec->promise;
     bool is_pinned = guard ? promise.min != promise.max
                            : tg_expr_is_int(axis->size) && axis->spec->demand == TG_MUST_VARY;
+    const char *why = guard && guard->kind == TG_GUARD_RECORDED ? guard->reason : NULL;
     if (is_pinned)
         TG_PUSH(graph->arena, verdict->violations,
-                {TG_FIXED, tg_format(graph->arena, "the model fixes it to %" PRId64, axis->traced),
+                {TG_FIXED,
+                 tg_format(graph->arena, "the model fixes it to %" PRId64 "%s%s", axis->traced,
+                           why ? " " : "", why ? why : ""),
                  axis, guard ? guard->origin : NULL, guard});
     return is_pinned;
 }
@@ -78,7 +125,7 @@ static void find_violations(tg_verdict *verdict, bool is_strict)
             const tg_symbol *symbol = tg_symbol_of(axis);
             if (axis->spec->demand != strongest_first[i] || (symbol && is_done[symbol->index]))
                 continue;
-            bool is_fixed = find_pin(verdict, axis);
+            bool is_fixed = find_pin(verdict, axis) || find_narrowing(verdict, axis);
             if (symbol && !(is_pinned[symbol->index] = is_fixed))
                 distrust(verdict, axis);
             if (symbol)
@@ -103,7 +150,9 @@ static bool has_empty_promise(const tg_derivation *d, tg_error *error)
     tg_promise promise = tg_promise_of(d);
     TG_EACH(symbol, promise.s->symbols) {
         tg_range range = promise.ranges[(*symbol)->index];
-        if (promise.is_promised[(*symbol)->index] && (range.min > range.max || range.max < 0))
+        if (promise.is_promised[(*symbol)->index] &&
+            (range.min > range.max ||
+             (range.max < 0 && tg_bounds(promise.s, (*symbol)->expr).min >= 0)))
             return !tg_fail(error, TG_BAD_ARGUMENT,
                             "--dynamic: no value of %s fits the ranges that are given for it",
                             (*symbol)->name);

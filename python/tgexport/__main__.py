@@ -10,13 +10,14 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from .errors import FAILED, Error
+from .errors import FAILED, Error, expect_recent_pytorch
 from .model_file import build
 
 OWN_EXIT = 80  # is added to the status: aot/commands/python.c says why
 
 
 def _serve(request: dict[str, Any]) -> None:
+    expect_recent_pytorch()
     from .job import Job
     from .samples import samples_in
 
@@ -25,7 +26,8 @@ def _serve(request: dict[str, Any]) -> None:
         tempfile.TemporaryDirectory(prefix="tgexport-") as folder,
         contextlib.redirect_stdout(sys.stderr),  # which is for results, whatever the model prints
     ):
-        job = Job(Path(folder), path.name, request["flags"], request["command"], is_shown=True)
+        options = {name: request[name] for name in ("flags", "command", "max_traces")}
+        job = Job(Path(folder), path.name, is_shown=True, **options)
         samples = samples_in(request["samples"])
         model, inputs = build(path, request["function"])
         job.run(model, inputs, None, request["dynamic"], None, request["verifies"], samples)

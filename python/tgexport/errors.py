@@ -38,3 +38,11 @@ def error_for(status: int, text: str, refusal: type[Error] = GuardError) -> Erro
     error = kinds.get(status, Error)(text)
     error.status = status
     return error
+
+
+def expect_recent_pytorch() -> None:
+    import torch
+
+    if torch.__version__ < "2.9":  # which it compares as a version
+        text = f"error: tracing needs PyTorch 2.9 or later, and this is {torch.__version__}"
+        raise UnsupportedError(text)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils import _pytree as pytree
 
 from .errors import BAD_ARGUMENT, error_for
+from .trees import Tree
 
 Axis = tuple[int, int]  # a leaf, and one of its axes
+NO_AXIS = -1  # the value of a leaf that is an int
 
 
 def uncompiled(model: Any) -> Any:
@@ -35,10 +36,6 @@ def _positional_names(model: Any, count: int) -> dict[str, list[str]]:
     }
 
 
-def _key_text(key: Any) -> str:
-    return str(getattr(key, "key", getattr(key, "name", getattr(key, "idx", key))))
-
-
 def resized(tensor: torch.Tensor, axis: int, size: int) -> torch.Tensor:
     """Cut or repeated, which keeps indices and masks valid."""
     if not tensor.shape[axis]:
@@ -50,7 +47,8 @@ def resized(tensor: torch.Tensor, axis: int, size: int) -> torch.Tensor:
 class Example:
     leaves: list[Any]
     names: list[str]  # as the manifest has them
-    structure: pytree.TreeSpec  # of (args, kwargs)
+    trees: list[Tree]  # one for each argument
+    positional_count: int
     parameters: list[str]  # the names of the arguments, with the positional ones first
     groups: list[str]  # the same, with one name for all of *args
 
@@ -74,14 +72,11 @@ class Example:
         except TypeError as problem:
             raise error_for(BAD_ARGUMENT, f"error: {what} does not fit: {problem}") from None
         parameters = [*itertools.chain(*positional.values()), *kwargs]
-        paths, structure = pytree.tree_flatten_with_path((args, kwargs))
-        names = []
-        for (group, argument, *rest), _ in paths:
-            first = _key_text(argument)
-            first = parameters[int(first)] if _key_text(group) == "0" else first
-            names.append(".".join([first, *map(_key_text, rest)]))
-        leaves = [torch.tensor(x) if isinstance(x, np.ndarray) else x for _, x in paths]
-        return cls(leaves, names, structure, parameters, [*positional, *kwargs])
+        leaves: list[Any] = []
+        trees = [Tree.of(value, leaves) for value in (*args, *kwargs.values())]
+        names = [p for name, tree in zip(parameters, trees, strict=True) for p in tree.paths(name)]
+        leaves = [torch.tensor(x) if isinstance(x, np.ndarray) else x for x in leaves]
+        return cls(leaves, names, trees, len(args), parameters, [*positional, *kwargs])
 
     def axes(self) -> Iterator[Axis]:
         for index, leaf in enumerate(self.leaves):
@@ -93,12 +88,14 @@ class Example:
     def with_sizes(self, sizes: Mapping[Axis, int]) -> "Example":
         leaves = list(self.leaves)
         for (index, axis), size in sizes.items():
-            if size != leaves[index].shape[axis]:
+            if axis == NO_AXIS:
+                leaves[index] = size
+            elif size != leaves[index].shape[axis]:
                 leaves[index] = resized(leaves[index], axis, size)
         return replace(self, leaves=leaves)
 
     def copied(self) -> "Example":
-        """With tensors of its own: a model may change them, and a trace confuses two that alias."""
+        """With tensors of its own: a model may change them."""
         leaves = [
             leaf.detach().clone() if torch.is_tensor(leaf) else copy.copy(leaf)
             for leaf in self.leaves
@@ -109,8 +106,11 @@ class Example:
         return replace(self, leaves=[x.cpu() if torch.is_tensor(x) else x for x in self.leaves])
 
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        args, kwargs = pytree.tree_unflatten(self.leaves, self.structure)
-        return args, kwargs
+        leaves, count = iter(self.leaves), self.positional_count
+        values = [tree.filled(leaves) for tree in self.trees]
+        return tuple(values[:count]), dict(
+            zip(self.parameters[count:], values[count:], strict=True)
+        )
 
     def pass_to(self, function: Any) -> Any:
         args, kwargs = self.arguments()

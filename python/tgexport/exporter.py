@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .errors import expect_recent_pytorch
 from .flags import arguments_for
 from .package import Package, Unloaded, load
 
@@ -25,6 +26,7 @@ def export(
     verify: bool = True,
     samples: Iterable[Any] | StrPath | None = None,
     op_sources: Sequence[StrPath] = (),
+    max_traces: int = 0,
     **options: Any,
 ) -> Package:
     """Traces a module or a function on an example, or takes an ExportedProgram, and compiles it.
@@ -34,6 +36,7 @@ def export(
     verify with, each a tuple or a dict of keywords. The other options are the command's flags, as
     in strict=True, precision="bf16", target="aarch64-linux-gnu", prefix="net" or tune_seconds=30.
     """
+    expect_recent_pytorch()
     from .job import Job
     from .samples import samples_in
 
@@ -48,7 +51,12 @@ def export(
     specs = [dynamic] if isinstance(dynamic, str) else list(dynamic)
     with tempfile.TemporaryDirectory(prefix="tgexport-") as folder:
         output = Path(output or Path(folder, "model.so")).absolute()
-        job = Job(Path(folder), type(model).__name__, [*flags, f"--output={output}"])
+        job = Job(
+            Path(folder),
+            type(model).__name__,
+            [*flags, f"--output={output}"],
+            max_traces=max_traces,
+        )
         job.run(model, args, kwargs, specs, dynamic_shapes, verify, samples_in(samples))
         package = Unloaded(output) if is_foreign else load(output)
     for warning in package.manifest["warnings"]:

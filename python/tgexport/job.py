@@ -1,22 +1,19 @@
 """The course of an export: trace, build a trial package, compare that with the model, publish."""
 
 import contextlib
-import json
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from . import tool
 from .example import Example
 from .flags import is_for_trials
 from .package import Package, load
 from .samples import Samples, examples_of
-from .tracing import DataBranch, Trace, trace_of
-from .tracing.axes import specs_of, tidied
+from .tracing import Trace, trace_of
+from .tracing.axes import specs_of
 from .verification import Verifier
 from .verification.chance import SEED
 
@@ -41,7 +38,9 @@ class Job:
     flags: list[str]
     command: str | None = None  # check or explain, instead of an export
     is_shown: bool = False  # whether the compiler prints to this process's streams
+    max_traces: int = 0
     home: Path = field(default_factory=Path.cwd)  # of the flags' paths, wherever the model goes
+    _specs: list[str] = field(init=False, default_factory=list)  # as flags
 
     def run(
         self,
@@ -54,33 +53,27 @@ class Job:
         samples: Samples,
     ) -> None:
         example = Example.of(model, args, kwargs)
-        specs = [*specs_of(dynamic_shapes, example), *tidied(specs)]
+        self._specs = [f"--dynamic={spec}" for spec in [*specs_of(dynamic_shapes, example), *specs]]
         with _evaluating(model) as was_training:
-            try:
-                trace = trace_of(model, example, specs)
-            except DataBranch as branch:
-                self._report(branch)
-                raise
+            trace = self._trace(model, example)
             if was_training:
                 trace.warnings.insert(0, TRAINING_WARNING)
-            if "--strict" in self.flags:
-                trace.keep(trace.doubts)
             if verifies and not self.command:
                 calls = examples_of(samples, model, example)
-                trace.verification = Verifier(trace, self._trial_package).run(calls)
-            else:
-                trace.warn_of(trace.doubts)
+                trace.verification = Verifier(trace, self._trial_package, self._trace).run(calls)
         self._compile(trace, [*filter(None, [self.command]), *self.flags], self.is_shown)
+
+    def _trace(self, model: Any, example: Example) -> Trace:
+        flags = [*filter(is_for_trials, self.flags), *self._specs]
+        return trace_of(model, example, flags, self.home, self.max_traces)
 
     def _run_tool(self, arguments: list[str], is_shown: bool) -> None:
         has_colour = self.is_shown and sys.stderr.isatty()
         tool.run(arguments, self.home, is_shown=is_shown, has_colour=has_colour)
 
     def _compile(self, trace: Trace, arguments: list[str], is_shown: bool) -> None:
-        path = self.folder / "model.pt2"
-        notes = json.dumps({"name": self.name} | trace.notes())
-        torch.export.save(trace.saveable_program(), path, extra_files={"tgexport.json": notes})
-        self._run_tool([*arguments, *(f"--dynamic={s}" for s in trace.specs), str(path)], is_shown)
+        path = trace.save(self.folder, self.name)
+        self._run_tool([*arguments, *self._specs, str(path)], is_shown)
 
     def _trial_package(self, trace: Trace) -> Package:
         path = self.folder / "trial.so"
@@ -89,13 +82,6 @@ class Job:
         package = load(path, seed=SEED)
         path.unlink()  # so its room is free once the package is
         return package
-
-    def _report(self, branch: DataBranch) -> None:
-        """There is no graph, so the compiler is given a model that has only the branch."""
-        path = self.folder / "branch.tg"
-        path.write_text(branch.as_text(), encoding="utf-8")
-        flags = [flag for flag in self.flags if flag.startswith(("--stacks", "--json"))]
-        self._run_tool(["check", *flags, str(path)], self.is_shown)
 
 
 TRAINING_WARNING = (

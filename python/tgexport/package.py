@@ -48,6 +48,10 @@ class Package:
         """Puts the model's state and its random numbers back as they were when it was loaded."""
         self._callers.reset()
 
+    def _limited_to(self, max_bytes: int) -> "Package":
+        """Another of the same library, as it was loaded."""
+        return Package(self._library, self._settings | {"max_bytes": max_bytes})
+
     def __reduce__(self) -> tuple[Any, ...]:
         if self._callers.has_changed:
             raise TypeError("a copy of this package would lose its state: call reset() first")

@@ -101,6 +101,7 @@ class Signature:
         tree = manifest["signature"] or _plain_signature(manifest)
         self._arguments, self._positional = tree["arguments"], tree["positional"]
         self._names = [item.get("key", f"input{i}") for i, item in enumerate(self._arguments)]
+        self._optional = {item["key"] for item in self._arguments if item.get("is_default")}
         is_flat = all("input" in item for item in self._arguments)
         # So many positional arguments, and no others, are the leaves as they stand.
         self.flat_count = (
@@ -109,7 +110,8 @@ class Signature:
         self.restore = restorer(tree["result"])
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-        if len(args) > self._positional or set(kwargs) != set(self._names[len(args) :]):
+        defaults = {name: None for name in self._names[len(args) :] if name in self._optional}
+        if len(args) > self._positional or {*kwargs, *defaults} != {*self._names[len(args) :]}:
             names = [*self._names]
             if self._positional < len(names):
                 names.insert(self._positional, "*")
@@ -118,7 +120,8 @@ class Signature:
         values = dict(zip(self._names, args, strict=False)) | kwargs
         leaves: list[Any] = []
         for name, tree in zip(self._names, self._arguments, strict=True):
-            _gather(tree, values[name], name, leaves)
+            if name in values:
+                _gather(tree, values[name], name, leaves)
         return leaves
 
 

@@ -49,6 +49,23 @@ def run(
     return (said or b"").decode(errors="replace")
 
 
+def start(arguments: list[str], folder: Path) -> subprocess.Popen[str]:
+    """With pipes for all its streams."""
+    pipe = subprocess.PIPE
+    try:
+        return subprocess.Popen(
+            [_program(), *arguments],
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            cwd=folder,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as problem:
+        raise Error(f"error: cannot run {_program()}: {problem.strerror}") from None
+
+
 def main() -> None:
     """The `tgexport` command. Unless an environment is active, it traces with this Python."""
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])

@@ -84,6 +84,7 @@ tg_status tg_instance_open(const tg_program *program, const void *weights,
     instance->run = (tg_run){.kernels = kernels,
                              .weights = weights,
                              .reserve = tg_run_reserve,
+                             .exchange = tg_run_exchange,
                              .refuse = refuse,
                              .fits = tg_run_fits};
     instance->is_usable = tg_options_take(instance, options) && allocate(instance);

@@ -87,6 +87,7 @@ int tg_run_fits(tg_run *run, double size);
 /* Sizes the workspace and the outputs, as far as the program's plan can. */
 bool tg_memory_plan(tg_instance *instance);
 void *tg_run_reserve(tg_run *run, void **home, double bytes);
+void tg_run_exchange(tg_run *run, int64_t state, int64_t slot);
 /* After the last step. */
 void tg_outputs_describe(tg_instance *instance, DLTensor *outputs);
 

@@ -65,6 +65,15 @@ void *tg_run_reserve(tg_run *run, void **home, double bytes)
     return *home = tg_instance_reserve(instance, block, padded(bytes)) ? block->data : NULL;
 }
 
+void tg_run_exchange(tg_run *run, int64_t state, int64_t slot)
+{
+    tg_instance *instance = (tg_instance *)run;
+    const tg_block old = instance->states[state];
+    instance->states[state] = instance->grown[slot];
+    instance->grown[slot] = old;
+    run->state[state] = instance->states[state].data;
+}
+
 void tg_outputs_describe(tg_instance *instance, DLTensor *outputs)
 {
     const tg_program *program = instance->program;

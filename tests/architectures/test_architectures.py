@@ -6,10 +6,9 @@ Vision models are whole. Most of `transformers` are cut to two layers.
 import pytest
 import timm
 import torch
-import torch.nn.functional as F
 import torchvision
 import transformers
-from harness import Case, auto, check, unsettled
+from harness import Case, auto, check_from_python, unsettled
 from torch import nn, randint, randn
 
 
@@ -68,7 +67,8 @@ def translator(name, **sizes):
 
 def audio(name, **sizes):
     model = of_transformers(name, "input_values", num_hidden_layers=2, **sizes)
-    return Case(model, [(randn(2, 8000),), (randn(3, 12345),)], ((auto(0, 1),),), tolerance=1e-3)
+    calls = [(randn(2, 8000),), (randn(3, 12345),), (randn(1, 5000),)]
+    return Case(model, calls, ((auto(0, 1),),), tolerance=1e-3)
 
 
 def picture(name, side=224, **sizes):
@@ -92,19 +92,14 @@ def clip():
     return Case(model, calls, ((auto(0), auto(0)),))
 
 
-def batched_nms(boxes, scores, classes, threshold):
-    """torchvision's own branches on the number of boxes, which the tracer does not know."""
-    apart = classes[:, None] * (F.pad(boxes.flatten(), (0, 1)).max() + 1)
-    return torchvision.ops.nms(boxes + apart, scores, threshold)
-
-
 def ssdlite():
     model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
         weights_backbone=None, num_classes=4, topk_candidates=12, detections_per_img=20
     )
     box = {"boxes": torch.tensor([[9.0, 9, 99, 99]]), "labels": torch.tensor([1])}
     model = settled(model, torch.rand(4, 3, 320, 320), [box] * 4)
-    return Case(model, [([torch.rand(3, 240, 300)],) for _ in range(2)], tolerance=1e-3)
+    calls = [([torch.rand(3, *sides)],) for sides in [(240, 300), (333, 200)]]
+    return Case(model, calls, ([auto(1, 2)],), tolerance=1e-3)
 
 
 class Tagger(nn.Module):
@@ -118,7 +113,7 @@ class Tagger(nn.Module):
 
 
 def tagger(kind):
-    return Case(Tagger(kind), [(tokens(batch, 20)[0],) for batch in (2, 5)], (auto(0),))
+    return Case(Tagger(kind), [(tokens(*sizes)[0],) for sizes in [(2, 20), (5, 7)]], (auto(0, 1),))
 
 
 def video():
@@ -157,7 +152,7 @@ ARCHITECTURES = {
     "SSDLite": ssdlite,
     "R(2+1)D": video,
     "RAFT": optical_flow,
-    "EfficientNetV2": lambda: vision(timm.create_model("tf_efficientnetv2_b0")),
+    "EfficientNetV2": lambda: vision(timm.create_model("tf_efficientnetv2_b0"), other=(200, 171)),
     "MobileViT": lambda: vision(timm.create_model("mobilevit_xxs"), 256),
     "MLP-Mixer": lambda: vision(timm.create_model("mixer_s32_224")),
     "NFNet": lambda: vision(timm.create_model("nf_regnet_b0"), 192),
@@ -178,9 +173,7 @@ ARCHITECTURES = {
     "Qwen3": lambda: text("qwen3", **DECODER),
     "Qwen2 in bfloat16": lambda: text("qwen2", torch.bfloat16, **DECODER),
     "Gemma 2": lambda: text("gemma2", sliding_window=8, **DECODER),
-    "Mixtral": lambda: text(
-        "mixtral", num_local_experts=4, experts_implementation="batched_mm", **DECODER
-    ),
+    "Mixtral": lambda: text("mixtral", num_local_experts=4, **DECODER),
     "BART": lambda: translator("bart", encoder_layers=2, decoder_layers=2),
     "T5": lambda: translator("t5", num_layers=2),
     "LSTM tagger": lambda: tagger(nn.LSTM),
@@ -193,12 +186,6 @@ ARCHITECTURES = {
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
-def test_architecture(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(torchvision.ops.boxes, "batched_nms", batched_nms)
+def test_architecture(name):
     torch.manual_seed(0)
-    case = ARCHITECTURES[name]()
-    try:
-        check(case, case.trace(), tmp_path)
-    finally:
-        for path in tmp_path.iterdir():  # hundreds of megabytes each
-            path.unlink()
+    check_from_python(ARCHITECTURES[name]())

@@ -7,9 +7,11 @@ import os
 from dataclasses import dataclass, field
 
 import numpy as np
+import pytest
 import torch
 from caller import Caller, Failure, tgexport
 from dltensor import Tensor
+from tgexport import export
 from torch.utils._pytree import tree_leaves
 
 TARGET = os.environ.get("TG_TARGET")
@@ -144,6 +146,23 @@ def check(case, program, folder, backend="tcc", flags=()):
                 raise AssertionError(f"{[a.shape for a in arrays(call)]} was not refused")
         for call in case.calls:
             compare_call(library, model, call, case.tolerance)
+
+
+def check_from_python(case):
+    """Through tgexport's own tracer, which may take calls that an archive refuses."""
+    if TARGET:
+        pytest.skip("Python loads only a package for this machine")
+    model = copy.deepcopy(case.model.eval())
+    package = export(model, case.calls[0], dynamic_shapes=case.dynamic, backend="tcc", verify=False)
+    for call in case.calls:
+        ours, theirs = copy.deepcopy(call), copy.deepcopy(call)
+        results = [np.array(leaf) for leaf in tree_leaves(package(*ours)) if leaf is not None]
+        with torch.no_grad():
+            expected = arrays(model(*theirs))
+        for index, array in enumerate(expected):
+            if array.dtype.kind == "V":  # the package gives bfloat16 as float32
+                results[index] = array_of(torch.from_numpy(results[index]).bfloat16())
+        assert_same(results + arrays(ours), expected + arrays(theirs), case.tolerance)
 
 
 def unsettled(model):

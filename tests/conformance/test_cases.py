@@ -4,7 +4,7 @@ import cases_with_data  # noqa: F401
 import pytest
 import torch
 from cases import CASES
-from harness import UNSUPPORTED, Failure, check, tgexport
+from harness import UNSUPPORTED, Failure, check, check_from_python, tgexport
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -19,6 +19,11 @@ def test_default_graph(name, tmp_path):
 def test_decomposed_graph(name, tmp_path):
     case = CASES[name]()
     check(case, case.trace().run_decompositions(), tmp_path)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_from_python(name):
+    check_from_python(CASES[name]())
 
 
 @pytest.mark.parametrize("name", ["branch_on_a_size", "nested_call", "state"])

@@ -10,7 +10,16 @@ import re
 
 import pytest
 import torch
-from harness import UNSUPPORTED, Failure, auto, check, of_function, tgexport
+from harness import (
+    TARGET,
+    UNSUPPORTED,
+    Failure,
+    auto,
+    check,
+    check_from_python,
+    of_function,
+    tgexport,
+)
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
@@ -76,7 +85,8 @@ def traced_sample(op, sample):
         first, args, kwargs = tree_unflatten(filled.values(), spec)
         return tuple(tree_leaves(op.op(first, *args, **kwargs)))
 
-    case = of_function(function, [tensors], [auto(*range(t.ndim)) for t in tensors] or None)
+    dynamic = [auto(*(axis for axis in range(t.ndim) if t.shape[axis])) for t in tensors]
+    case = of_function(function, [tensors], dynamic or None)
     try:
         program = case.trace()
         results = [f(*(t.clone() for t in tensors)) for f in (program.module(), function)]
@@ -104,6 +114,8 @@ def test_samples(op, tmp_path_factory):
             try:
                 if traced := traced_sample(op, sample):
                     check(*traced, tmp_path_factory.mktemp("op"))
+                    if not TARGET:
+                        check_from_python(traced[0])
                     compared += 1
             except Failure as failure:
                 assert failure.status == UNSUPPORTED, failure

@@ -70,6 +70,53 @@ TEST(a_failed_check_gives_its_message_and_line_and_changes_no_state)
     close_model(&m);
 }
 
+TEST(each_side_of_a_branch_has_sizes_of_its_own)
+{
+    model m = model_of("z = ones([3])\nif n == 1\nwide = add(x, z)\nyield wide\nelse\nyield x\n"
+                       "y = end if\noutput y");
+    assert_gives(&m, LIST(4), LIST(5, 5, 5));
+    assert_gives(&m, LIST(4, 5), LIST(4, 5));
+    close_model(&m);
+}
+
+TEST(a_branch_and_a_loop_write_to_a_tensor_from_outside)
+{
+    model m = model_of("y = clone(x)\nif n > 2\nneg_(y)\nelse\nend if\n"
+                       "i = loop(0) writes y\nwhile i < n\nitem = select(y, 0, i)\nadd_(item, i)\n"
+                       "yield i + 1\ni = end loop\noutput y");
+    assert_gives(&m, LIST(1, 1), LIST(1, 2));
+    assert_gives(&m, LIST(1, 1, 1), LIST(-1, 0, 1));
+    close_model(&m);
+}
+
+TEST(what_a_loop_carries_may_grow_and_broadcasts_while_it_is_one)
+{
+    model m = model_of("one = ones([1])\ni, y: float32[?] = loop(0, one)\nwhile i < 2\n"
+                       "next = add(y, x)\nyield i + 1, next\ni, y = end loop\noutput y");
+    assert_gives(&m, LIST(1, 2, 3), LIST(3, 5, 7));
+    close_model(&m);
+}
+
+TEST(a_state_may_change_its_size_but_not_in_a_refused_call)
+{
+    DLTensor first = LIST(9);
+    write_npy("first.npy", &first);
+    model m = model_of("state seen: float32[?] = 'first.npy'\nall = cat([seen, x])\n"
+                       "check all.shape[0] < 6, 'full'\noutput all\nkeep seen = all");
+    assert_gives(&m, LIST(1, 2), LIST(9, 1, 2));
+    assert_refuses(&m, LIST(3, 3, 3), TG_GUARD_FAILED, "full");
+    assert_gives(&m, LIST(4), LIST(9, 1, 2, 4));
+    close_model(&m);
+}
+
+TEST(the_words_of_newer_statements_are_still_names)
+{
+    model m = model_of("state = neg(x)\nkeep = neg(state)\nmodel, default = max(keep, 0)\n"
+                       "warning = add(x, model)\nverified = neg(warning)\noutput verified");
+    assert_gives(&m, LIST(1, 2), LIST(-3, -4));
+    close_model(&m);
+}
+
 TEST(a_size_from_data_cannot_overflow)
 {
     model m = model_of(
@@ -131,8 +178,6 @@ TEST(misplaced_lines_are_pointed_at)
         {"if n > 1\nyield x\nelse\nyield n\ny = end if\noutput y", 5,
          "first float32[n] and then int64[]"},
         {"if n > 1\ny = neg(x)\nelse\nend if\noutput y", 5, "unknown name"},
-        {"if n > 1\nneg_(x)\nelse\nend if\noutput x", 4,
-         "cannot write to a tensor from outside it"},
         {"y = loop(x)\nwhile n > 9\nz = cat([y, y])\nyield z\ny = end loop\noutput y", 5,
          "to keep a shape"},
         {COUNT "guard k > 2\noutput x", 3, "the model branches on the data in k > 2"},
@@ -158,6 +203,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ENTRY(an_output_sized_by_data_can_be_the_next_input),
         ENTRY(a_failed_check_gives_its_message_and_line_and_changes_no_state),
+        ENTRY(each_side_of_a_branch_has_sizes_of_its_own),
+        ENTRY(a_branch_and_a_loop_write_to_a_tensor_from_outside),
+        ENTRY(what_a_loop_carries_may_grow_and_broadcasts_while_it_is_one),
+        ENTRY(a_state_may_change_its_size_but_not_in_a_refused_call),
+        ENTRY(the_words_of_newer_statements_are_still_names),
         ENTRY(a_size_from_data_cannot_overflow),
         ENTRY(no_step_relies_on_a_later_check),
         ENTRY(a_branch_needs_its_guards_and_its_memory_only_when_taken),

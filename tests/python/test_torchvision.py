@@ -5,7 +5,7 @@ import pytest
 import torch
 from exporting import assert_agrees, export
 from torch.nn.functional import interpolate
-from torchvision import io, models, ops
+from torchvision import io, models, ops, tv_tensors
 from torchvision.transforms import v2
 
 SIDES = [(40, 60), (61, 33), (32, 32), (9, 100)]
@@ -122,19 +122,22 @@ def test_non_maximum_suppression(is_batched):
         assert_agrees(package, model, *detections(count))
 
 
-def test_all_patches_are_undone_even_after_a_failure():
-    def patchable():
-        functions = (v2.functional.resize_image, v2.functional.to_image, ops.batched_nms)
-        return [
-            [function.__code__ for function in functions],
-            dict(vars(torch.fx.experimental.symbolic_shapes.ShapeEnv)),
-            dict(vars(torch.fx.proxy.TracerBase)),
-            dict(torch.ops.aten.lstm.input.py_kernels),
-            torch.ops.image.decode_png._op,
-        ]
-
-    export(io.encode_png, picture(3, 3))
-    before = patchable()
+def test_all_that_is_replaced_is_put_back_after_a_failure():
+    functions = v2.functional.resize_image, torch.cond, torch.while_loop
+    before = [function.__code__ for function in functions]
     with pytest.raises(Exception, match="ZeroDivisionError"):
-        export(lambda x: (io.encode_png(x), 1 / 0), picture(3, 3))
-    assert patchable() == before
+        export(lambda x: (v2.functional.resize(x, 9), 1 / 0), picture(3, 4), dynamic="dim1")
+    assert [function.__code__ for function in functions] == before
+    assert not torch.compiler.is_exporting()
+
+
+def test_boxes_are_transformed_as_boxes():
+    steps = v2.Compose([v2.RandomHorizontalFlip(1), v2.Resize((10, 30))])
+
+    def boxes(count):
+        corners = torch.rand(count, 4) * 9 + torch.tensor([0, 0, 10, 10])
+        return tv_tensors.BoundingBoxes(corners, format="XYXY", canvas_size=(20, 20))
+
+    package = export(steps, boxes(3), dynamic="dim0=n:1..9")
+    given = boxes(5)
+    np.testing.assert_allclose(package(given), steps(given), atol=1e-5)

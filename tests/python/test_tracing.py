@@ -3,6 +3,7 @@
 import pytest
 import tgexport
 import torch
+import torch.nn.functional as F
 from exporting import assert_agrees, export, place_of, violation
 from torch import nn, randn
 from torch.export import Dim
@@ -19,62 +20,30 @@ def test_an_op_that_fixes_a_size_is_reported_at_the_helpers_line():
     assert report.index(place_of(model, "helper(x)")) < report.index(place_of(helper, "randn(5)"))
     assert "fixes it to 5" in report
     assert "aten.mul.Tensor" in report
+    assert len(report.splitlines()) <= 20
 
 
-def test_a_branch_on_a_size_shows_its_if():
+def test_a_dimension_that_is_left_a_few_sizes_fails_the_export():
     def model(x):
-        if x.shape[0] > 4:
-            return x * 2
-        return x
+        return F.avg_pool1d(x[None], 8) + randn(8)
 
-    for example, sound in ((randn(8), "5..64"), (randn(3), "1..4")):
-        report = violation(model, example, dynamic="dim0=n:1..64")
-        assert place_of(model, "if x.shape") in report
-        assert "if x.shape[0] > 4:" in report
-        package = export(model, example, dynamic=f"dim0=n:{sound}")
-        assert_agrees(package, model, randn(int(sound[0])))
+    report = violation(model, randn(64), dynamic="dim0")
+    assert "only the sizes 64..71" in report
+    assert place_of(model, "randn(8)") in report
 
 
-def test_a_branch_guards_a_dimension_that_has_no_range():
+def test_an_index_from_sizes_that_breaks_a_promise_fails_the_export():
+    table = nn.Embedding(50, 2)
+
     def model(x):
-        return x * 2 if x.shape[0] > 4 else x
+        return x + table(torch.arange(len(x)))
 
-    package = export(model, randn(8), dynamic="dim0=auto")
-    assert_agrees(package, model, randn(5))
-    with pytest.raises(tgexport.GuardError, match=place_of(model, "> 4")):
-        package(randn(4))
-
-
-@pytest.mark.parametrize("freeze", [len, lambda x: int(x.shape[0]), lambda x: len(list(x))])
-def test_python_that_fixes_a_size_is_reported(freeze):
-    def model(x):
-        return x * freeze(x)
-
-    assert place_of(model, "freeze(x)") in violation(model, randn(5), dynamic="dim0")
+    report = violation(model, randn(5, 2), dynamic="dim0=n:1..64")
+    assert place_of(model, "table(") in report
+    assert "n:1..50" in report
 
 
-def test_a_branch_on_data_is_reported_in_the_same_form():
-    def model(x):
-        if x.sum() > 0:
-            return x
-        return -x
-
-    report = violation(model, randn(3))
-    assert place_of(model, "if x.sum()") in report
-    assert "user stack:" in report
-    assert "torch.cond" in report
-
-
-def test_both_sides_of_a_cond_are_kept():
-    def model(x):
-        return torch.cond(x.sum() > 0, torch.sin, lambda x: x.cos() * x.shape[0], (x,))
-
-    package = export(model, randn(3), dynamic="dim0")
-    for x in (torch.ones(1), -torch.ones(5)):
-        assert_agrees(package, model, x)
-
-
-def test_the_tracers_own_guards_are_dropped():
+def test_a_view_asks_only_what_it_needs():
     def model(x):
         return x.view(-1, 8).amax(1)
 
@@ -95,7 +64,7 @@ def test_a_slice_may_end_inside_the_axis_or_past_it():
 
 
 def test_a_result_of_an_unknown_class_is_named():
-    with pytest.raises(tgexport.UnsupportedError, match=r"result\[1\] is a slice"):
+    with pytest.raises(tgexport.UnsupportedError, match=r"result output.1 is a slice"):
         export(lambda x: (x, slice(1)), randn(1))
 
 
@@ -165,7 +134,7 @@ def test_an_unknown_op_is_named_with_its_line():
         export(model, randn(3, 3))
 
 
-def test_what_pytorch_cannot_trace_is_named_with_its_line():
+def test_what_cannot_be_traced_is_named_with_its_line():
     def model(x):
         return torch.from_numpy(x.numpy() + 1)
 

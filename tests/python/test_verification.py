@@ -1,5 +1,6 @@
 """The comparison of a package with its model."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -7,14 +8,15 @@ import pytest
 import tgexport
 import torch
 import torch.nn.functional as F
-import torchvision
-from exporting import assert_agrees, export, place_of, violation
+from exporting import assert_agrees, export, violation
 from torch import nn, randn
 
 
 class Lonely(nn.Module):
+    """It differs from its package at one size."""
+
     def forward(self, x):
-        if x.shape[0] == 1:
+        if x.shape[0] == 1 and not torch.compiler.is_exporting():
             return x * 2
         return x + 1
 
@@ -25,31 +27,22 @@ def sizes_compared(package):
     return [next(iter(call["shapes"].values()))[0] for call in calls]
 
 
-def test_a_branch_at_size_one_fails_with_the_size_and_the_layer(tmp_path):
+def test_a_disagreement_fails_with_the_size_and_the_layer(tmp_path):
     model = nn.Sequential(nn.Linear(3, 3), Lonely(), nn.ReLU())
     report = violation(model, randn(4, 3), dynamic="dim0=n:1..64", output=tmp_path / "m.tgx")
     assert "at n = 1" in report
     assert "first layer that differs: 1 (Lonely)" in report
-    assert place_of(Lonely.forward, "== 1") in report
+    assert "no-verify" not in report
     assert not list(tmp_path.iterdir())
     assert_agrees(export(model, randn(4, 3), dynamic="dim0=n:2..64"), model, randn(2, 3))
 
 
-def test_the_branch_is_found_from_an_example_of_size_one_too():
-    assert "disagrees" in violation(Lonely(), randn(1, 3), dynamic="dim0=n:1..64")
-
-
-def test_a_shortcut_at_size_one_is_no_fault():
+def test_each_side_of_a_branch_is_compared():
     def model(x):
-        return x[0] if x.shape[0] == 1 else x.sum(0)
+        return twice_when_traced(x) if len(x) == 38 else x + 1
 
-    assert_agrees(export(model, randn(4, 3), dynamic="dim0=n:1..8"), model, randn(1, 3))
-
-
-def test_without_verification_the_branch_gets_a_warning():
-    with pytest.warns(UserWarning, match=place_of(Lonely.forward, "== 1")):
-        package = export(Lonely(), randn(4), dynamic="dim0=n:1..64", verify=False)
-    assert package.manifest["verification"] is None
+    assert "at n = 38" in violation(model, randn(4), dynamic="dim0=n:1..64")
+    assert export(model, randn(4), dynamic="dim0", verify=False).manifest["verification"] is None
 
 
 def test_the_manifest_has_the_example_one_the_bounds_and_an_odd_size():
@@ -64,15 +57,9 @@ def test_a_huge_bound_is_approached_within_the_budget():
     assert 1000 < max(sizes_compared(package)) < 10000
 
 
-def test_python_state_that_a_trace_misses_is_found():
-    class Counting(nn.Module):
-        calls = 0
-
-        def forward(self, x):
-            Counting.calls += 1
-            return x * Counting.calls
-
-    assert "at the example" in violation(Counting(), randn(3))
+def test_state_that_a_trace_cannot_see_is_found():
+    calls = itertools.count(1)
+    assert "at the example" in violation(lambda x: x * next(calls), randn(3))
 
 
 def twice_when_traced(x):
@@ -117,7 +104,6 @@ def test_both_sides_get_the_same_draws():
     package = export(model, torch.rand(4, 6), dynamic="dim0=n:1..9")
     assert len(sizes_compared(package)) > 3
     assert package.manifest["verification"]["random"] == package.manifest["warnings"] == []
-    export(model, torch.rand(4, 6))  # so PyTorch can still trace a branch
 
 
 def test_rounding_in_a_long_sum_or_at_a_threshold_is_no_disagreement():
@@ -174,16 +160,6 @@ def test_a_result_that_is_not_finite_gets_a_warning():
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
         export(lambda x: x.mean(), randn(3), dynamic="dim0")  # which is NaN only if it is empty
-
-
-def test_a_branch_that_no_call_has_settled_is_guarded(tmp_path):
-    def model(x):
-        torchvision.io.write_file(str(tmp_path / "out"), x)
-        return Lonely()(x)
-
-    package = export(model, torch.ones(4, dtype=torch.uint8), dynamic="dim0")
-    with pytest.raises(tgexport.GuardError):
-        package(np.ones(1, np.uint8))
 
 
 def test_a_stateful_model_is_left_as_it_was_and_its_package_starts_there():

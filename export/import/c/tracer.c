@@ -101,7 +101,7 @@ static void record(tg_tracer *t, const tg_origin *origin, const char *line, tg_b
 {
     IN_C_LOCALE(t);
     tg_error error = {.message.arena = &t->arena};
-    if (!t->error.status && (!tg_text_add(&t->arena, &t->trace, line, origin, data, &error) ||
+    if (!t->error.status && (!tg_text_add(&t->arena, &t->trace, line, origin, &data, &error) ||
                              !tg_build(t->derivation->graph, derive_last, t, &error)))
         fail_at(t, origin, &error);
 }

@@ -186,9 +186,7 @@ static void import(tg_builder *b, void *context)
     pt2_declare_dims(in);
     add_inputs(in);
     pt2_add_guards(in);
-    pt2_add_noted_guards(in, true);
     pt2_add_nodes(in, &in->top);
-    pt2_add_noted_guards(in, false);
     add_outputs(in);
     in->trace->signature = pt2_signature_text(in);
 }

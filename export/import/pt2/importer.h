@@ -154,9 +154,6 @@ tg_variable pt2_result(pt2_importer *in, pt2_scope *scope, const char *name);
 
 /* notes.c */
 void pt2_read_notes(pt2_importer *in);
-/* The model's own go before its ops, to be reported in their stead. The sizes that the tracer froze
- * go after them, since an op that needs the same says more. */
-void pt2_add_noted_guards(pt2_importer *in, bool are_models);
 
 /* custom.c */
 void pt2_add_custom(pt2_importer *in, pt2_scope *scope, const json_t *node);

@@ -18,7 +18,7 @@ typedef struct {
     tg_map frames;           /* tg_frame, by number */
     tg_map files;            /* tg_arrays, by path */
     const tg_origin *origin; /* of a lone statement */
-    tg_bytes data;           /* likewise */
+    const tg_bytes *data;    /* likewise */
 } reader;
 
 static const char *new_name(reader *r)
@@ -143,20 +143,25 @@ static tg_array read_source(reader *r, const char *variable)
     tg_scan_error(&r->s, TG_MALFORMED, "%s has no tensor %s", path, key);
 }
 
-static tg_array given_array(reader *r, const tg_variable *variable)
+/* A size of a state that may change is "?" and then its first value. */
+static tg_array given_array(reader *r, tg_variable *variable)
 {
     const tg_dtype_info *dtype = &tg_dtypes[variable->dtype];
     tg_array array = {variable->name, dtype->dlpack_code, 8 * dtype->bytes,
                       .shape = TG_NEW(r->arena, int64_t, variable->sizes.items.count)};
     TG_EACH(size, variable->sizes.items) {
         char *end;
-        if ((array.shape[array.rank++] = strtoll(size->text, &end, 10)) < 0 || *end)
+        const bool may_change = *size->text == '?';
+        if ((array.shape[array.rank++] = strtoll(size->text + may_change, &end, 10)) < 0 || *end)
             tg_scan_error(&r->s, TG_BAD_ARGUMENT, "the sizes of a weight must be numbers");
+        size->text = may_change ? "?" : size->text;
     }
-    if (tg_array_claimed_bytes(&array) != (double)r->data.size)
+    if (!r->data)
+        return array;
+    if (tg_array_claimed_bytes(&array) != (double)r->data->size)
         tg_scan_error(&r->s, TG_BAD_ARGUMENT, "this takes %.0f bytes, and %zu were given",
-                      tg_array_claimed_bytes(&array), r->data.size);
-    array.data = tg_duplicate(r->arena, r->data.data, r->data.size, 1);
+                      tg_array_claimed_bytes(&array), r->data->size);
+    array.data = tg_duplicate(r->arena, r->data->data, r->data->size, 1);
     return array;
 }
 
@@ -167,6 +172,13 @@ static void read_weight(reader *r, tg_statement *out)
     if (!r->origin)
         tg_scan_expect(&r->s, '=');
     out->array = r->origin ? given_array(r, &variable) : read_source(r, variable.name);
+}
+
+static void read_keep(reader *r, tg_statement *out)
+{
+    TG_PUSH(r->arena, out->results, {new_name(r)});
+    tg_scan_expect(&r->s, '=');
+    out->value = tg_scan_phrase(&r->s);
 }
 
 static void read_condition(reader *r, tg_statement *out)
@@ -229,7 +241,8 @@ static bool read_call(reader *r, tg_statement *out)
         if (tg_scan_keyword(&r->s, "writes"))
             read_values(r, &out->written);
         if (strcmp(out->label, "loop") == 0)
-            *out = (tg_statement){TG_BEGIN_LOOP, .results = out->results, .value = out->value};
+            *out = (tg_statement){TG_BEGIN_LOOP, .results = out->results, .value = out->value,
+                                  .written = out->written};
         if (strchr("\n@", tg_scan_peek(&r->s))) /* or the end of the text */
             return true;
     }
@@ -304,12 +317,14 @@ static void read_version(reader *r)
                       TG_TEXT_FORMAT);
 }
 
-static void read_signature(reader *r)
+static const char *read_json(reader *r, const char *what)
 {
-    json_t *json = json_loads(r->trace->signature = tg_scan_string(&r->s), JSON_DECODE_ANY, NULL);
+    const char *text = tg_scan_string(&r->s);
+    json_t *json = json_loads(text, JSON_DECODE_ANY, NULL);
     if (!json)
-        tg_scan_error(&r->s, TG_MALFORMED, "the signature is not JSON");
+        tg_scan_error(&r->s, TG_MALFORMED, "%s is not JSON", what);
     json_decref(json);
+    return text;
 }
 
 static void read_dynamic(reader *r)
@@ -319,6 +334,14 @@ static void read_dynamic(reader *r)
     if (!tg_dynamic_parse(r->arena, tg_scan_string(&r->s), &dynamic, &error))
         tg_scan_error(&r->s, TG_MALFORMED, "%s", error.message.data);
     TG_PUSH(r->arena, r->trace->dynamics, dynamic);
+}
+
+static void read_default(reader *r)
+{
+    const char *name = tg_scan_name(&r->s, false);
+    if (!name || !tg_dtype_named(name, &r->trace->default_real) ||
+        !tg_dtype_is_float(r->trace->default_real))
+        tg_scan_error(&r->s, TG_MALFORMED, "expected float16, bfloat16, float32 or float64");
 }
 
 /* A keyword that is being assigned to is only a name. */
@@ -340,8 +363,16 @@ static bool read_setting(reader *r)
         r->trace->traced_by = tg_scan_string(&r->s);
     else if (begins_with(r, "trusted"))
         r->trace->is_trusted = true;
+    else if (begins_with(r, "default"))
+        read_default(r);
+    else if (begins_with(r, "model"))
+        r->trace->name = tg_scan_string(&r->s);
+    else if (begins_with(r, "warning"))
+        TG_PUSH(r->arena, r->trace->warnings, tg_scan_string(&r->s));
+    else if (begins_with(r, "verified"))
+        r->trace->verification = read_json(r, "what follows `verified`");
     else if (begins_with(r, "signature"))
-        read_signature(r);
+        r->trace->signature = read_json(r, "the signature");
     else if (begins_with(r, "dynamic"))
         read_dynamic(r);
     else if (begins_with(r, "frame"))
@@ -358,11 +389,18 @@ static void read_statement(reader *r)
         tg_statement_kind kind;
         void (*read)(reader *, tg_statement *);
     } forms[] = {
-        {"dim", TG_DECLARE_DIM, read_dim},          {"input", TG_DECLARE_INPUT, read_input},
-        {"weight", TG_DECLARE_WEIGHT, read_weight}, {"guard", TG_ASSUME, read_condition},
-        {"check", TG_ASSERT, read_check},           {"output", TG_RETURN, read_output},
-        {"if", TG_BEGIN_IF, read_condition},        {"else", TG_BEGIN_ELSE, read_nothing},
-        {"while", TG_GO_ON_WHILE, read_condition},  {"yield", TG_YIELD, read_yield},
+        {"dim", TG_DECLARE_DIM, read_dim},
+        {"input", TG_DECLARE_INPUT, read_input},
+        {"weight", TG_DECLARE_WEIGHT, read_weight},
+        {"state", TG_DECLARE_STATE, read_weight},
+        {"keep", TG_KEEP, read_keep},
+        {"guard", TG_ASSUME, read_check},
+        {"check", TG_ASSERT, read_check},
+        {"output", TG_RETURN, read_output},
+        {"if", TG_BEGIN_IF, read_condition},
+        {"else", TG_BEGIN_ELSE, read_nothing},
+        {"while", TG_GO_ON_WHILE, read_condition},
+        {"yield", TG_YIELD, read_yield},
         {NULL, TG_CALL, read_computation},
     };
     tg_position start = r->s.now;
@@ -427,7 +465,7 @@ tg_trace *tg_text_read(tg_arena *arena, tg_bytes file, const char *path, tg_erro
 }
 
 bool tg_text_add(tg_arena *arena, tg_trace *trace, const char *line, const tg_origin *origin,
-                 tg_bytes data, tg_error *error)
+                 const tg_bytes *data, tg_error *error)
 {
     return run(&(reader){.arena = arena, .trace = trace, .origin = origin, .data = data}, line,
                error);

@@ -9,9 +9,10 @@ enum { TG_TEXT_FORMAT = 1 };
 /* NULL on failure. Weights are looked for beside `path`. */
 tg_trace *tg_text_read(tg_arena *arena, tg_bytes file, const char *path, tg_error *error);
 
-/* Adds one statement, made at `origin`, to a trace. A weight that names no file has `data`. */
+/* Adds one statement, made at `origin`, to a trace. A weight names no file, and has `data`, or for
+ * NULL only its shape. */
 bool tg_text_add(tg_arena *arena, tg_trace *trace, const char *line, const tg_origin *origin,
-                 tg_bytes data, tg_error *error);
+                 const tg_bytes *data, tg_error *error);
 
 /* Without the weights, and without the folders that the model's source files lay in. */
 const char *tg_text_to_ship(tg_arena *arena, const tg_trace *trace);

@@ -160,7 +160,7 @@ static void write_rest(writer *w, const tg_statement *statement)
         tg_text_printf(&w->body, " = %" PRId64, statement->traced);
         if (tg_is_bounded(statement->range))
             tg_text_printf(&w->body, " in %s", tg_range_spelled(w->arena, statement->range));
-    } else if (kind == TG_DECLARE_WEIGHT) {
+    } else if (kind == TG_DECLARE_WEIGHT || kind == TG_DECLARE_STATE) {
         write_weight(w, statement->array);
     } else if (kind == TG_END_IF || kind == TG_END_LOOP) {
         tg_text_printf(&w->body, "%send %s", joint, kind == TG_END_IF ? "if" : "loop");
@@ -179,7 +179,7 @@ static void write_statement(writer *w, const tg_statement *statement)
         [TG_DECLARE_DIM] = "dim ", [TG_DECLARE_INPUT] = "input ", [TG_DECLARE_WEIGHT] = "weight ",
         [TG_ASSUME] = "guard ",    [TG_ASSERT] = "check ",        [TG_RETURN] = "output ",
         [TG_BEGIN_IF] = "if ",     [TG_BEGIN_ELSE] = "else",      [TG_GO_ON_WHILE] = "while ",
-        [TG_YIELD] = "yield "};
+        [TG_YIELD] = "yield ",     [TG_DECLARE_STATE] = "state ", [TG_KEEP] = "keep "};
     tg_statement_kind kind = statement->kind;
     const char *name =
         statement->results.count ? statement->results.items[0].name : statement->value.text;
@@ -188,9 +188,10 @@ static void write_statement(writer *w, const tg_statement *statement)
     w->depth += kind == TG_BEGIN_IF || kind == TG_BEGIN_ELSE || kind == TG_BEGIN_LOOP;
     write_results(w, statement);
     write_rest(w, statement);
+    const bool has_message = kind == TG_ASSERT || kind == TG_ASSUME;
     if (kind != TG_CALL && statement->label &&
-        (kind == TG_ASSERT || !name || strcmp(statement->label, name) != 0))
-        tg_text_printf(&w->body, "%s%s", kind == TG_ASSERT ? ", " : " as ",
+        (has_message || !name || strcmp(statement->label, name) != 0))
+        tg_text_printf(&w->body, "%s%s", has_message ? ", " : " as ",
                        tg_text_quote(w->arena, statement->label));
     if (statement->origin && (statement->origin->frame_count || *statement->origin->module))
         write_origin(w, statement->origin);
@@ -208,6 +209,8 @@ static const char *text_of(tg_arena *arena, const tg_trace *trace, const char *w
     tg_text_printf(&text, "tg %d\n", TG_TEXT_FORMAT);
     if (trace->traced_by)
         tg_text_printf(&text, "traced_by %s\n", tg_text_quote(arena, trace->traced_by));
+    if (tg_dtype_is_float(trace->default_real) && trace->default_real != TG_FLOAT32)
+        tg_text_printf(&text, "default %s\n", tg_dtypes[trace->default_real].name);
     if (trace->signature)
         tg_text_printf(
             &text, "signature %s\n",

@@ -10,8 +10,7 @@ import torch
 from ..errors import BAD_ARGUMENT, ConstraintViolation, Error, GuardError, error_for
 from ..example import Example
 from ..package import Package
-from ..tracing import Trace, place_of
-from ..tracing.guards import Guard
+from ..tracing import Trace
 from .agreement import TOLERANCE
 from .comparison import OWN_DRAWS, WITHOUT_FAST_PATH, Comparison, Sides
 from .layers import first_difference
@@ -35,8 +34,13 @@ def _has_elements(example: Example) -> bool:
 
 
 class Verifier:
-    def __init__(self, trace: Trace, build: Callable[[Trace], Package]) -> None:
-        self.trace, self.build = trace, build
+    def __init__(
+        self,
+        trace: Trace,
+        build: Callable[[Trace], Package],
+        retrace: Callable[[Any, Example], Trace],
+    ) -> None:
+        self.trace, self.build, self.retrace = trace, build, retrace
         self.sides = Sides(trace, build(trace))
         self.manifest = self.sides.manifest
         self.count = CALLS if self.manifest["states"] else 1
@@ -44,26 +48,15 @@ class Verifier:
         self.skipped: list[str] = []
         self.random: set[str] = set()  # results that only their kind was compared of
         self.warnings: dict[str, str] = {}  # by their subject, so that each is given once
-        self.settled: list[Guard] = []  # the doubts that an agreeing call has broken
-
-    def _broken_doubts(self, example: Example) -> list[Guard]:
-        sizes = {symbol: example.size(axis) for symbol, axis in self.trace.axes.items()}
-        return [doubt for doubt in self.trace.doubts if not doubt.condition.xreplace(sizes)]
 
     def _disagreement(self, where: str, what: str, example: Example) -> ConstraintViolation:
         lines = [f"error: the package disagrees with the model at {where}", f"  {what}"]
-        if self.trace.model:
+        if self.trace.recording:
             with contextlib.suppress(Exception):  # it would only hide the disagreement
                 tolerance = TOLERANCE[self.sides.format]
-                layer = first_difference(self.trace, example, self.build, tolerance)
+                layer = first_difference(self.trace, example, self.build, self.retrace, tolerance)
                 lines.append(f"  first layer that differs: {layer}")
-        places = dict.fromkeys(place_of(d, with_code=True) for d in self._broken_doubts(example))
-        lines += [f"  at this size, the model takes another branch at {place}" for place in places]
-        fix = (
-            "take that branch out, or declare a range that begins at 2"
-            if places
-            else "look there for Python that depends on a size or on an earlier call"
-        )
+        fix = "look there for Python that tracing cannot follow, such as a clock, a file or C code"
         return ConstraintViolation("\n".join([*lines, f"  fix: {fix}"]))
 
     def _record(self, example: Example, outcome: str) -> None:
@@ -95,8 +88,6 @@ class Verifier:
             self._note(comparison, where)
         if comparison.uncompared:
             outcome = "compared in part"
-        else:
-            self.settled += self._broken_doubts(example)
         self._record(example, outcome)
 
     def _compare_example(self) -> None:
@@ -156,15 +147,17 @@ class Verifier:
         )
 
     def run(self, samples: Iterable[tuple[str, Example]]) -> dict[str, Any] | None:
-        """What the manifest says of it. A doubt that no call has settled becomes a guard."""
+        """What the manifest says of it."""
         trace = self.trace
         if any(file["access"] == "write" for file in self.manifest["files"]):
             trace.warnings.append("the model writes files, so it was not run to verify the package")
-            trace.keep(trace.doubts)
             return None
-        space = Space(self.manifest, trace.example, trace.program)
-        variations = Variations(trace.program)
         with torch.random.fork_rng(devices=[]):
+            survey = self.sides.survey()
+            space, variations = (
+                Space(self.manifest, trace.example, self.sides.package),
+                Variations(survey.limits),
+            )
             self._compare_example()
             for where, example in samples:
                 self._compare_sample(example, where)
@@ -174,9 +167,8 @@ class Verifier:
         if self.skipped:
             self._warn_of_skipped(has_samples)
         trace.warnings += self.warnings.values()
-        trace.keep([doubt for doubt in trace.doubts if doubt not in self.settled])
         return {
-            "against": "the model" if trace.model else "the program",
+            "against": "the model" if trace.recording else "the program",
             "tolerance": TOLERANCE[self.sides.format],
             "random": sorted(self.random),
             "calls": self.calls,

@@ -6,16 +6,17 @@ from unittest import mock
 
 import numpy as np
 import torch
-from torch.utils import _pytree as pytree
 
 from ..example import Example
 from ..package import Package
-from ..tracing import Trace, copy_of
-from ..tracing.results import saveable
+from ..tracing import Trace
+from ..tracing.eager import unchanged
+from ..trees import leaves_of
 from .agreement import TOLERANCE, Difference, as_array, difference
 from .chance import SEED, SameDraws
 from .intercepting import Intercepting, Interceptor
 from .rounding import NUDGE, OtherRounding
+from .survey import Survey
 
 RERUNS = 8  # at most, to see how far rounding moves a result
 WITHOUT_FAST_PATH = "agree without PyTorch's fast path for attention"
@@ -23,40 +24,39 @@ OWN_DRAWS = "it depends on the random numbers of a custom op"
 Leaves = dict[str, Any]  # arrays, by what to call them
 
 
-def _tree_leaves(result: Any) -> list[Any]:
-    """Also of the containers that a package has in place of the model's."""
-    if isinstance(result, dict | list | tuple):
-        parts = result.values() if isinstance(result, dict) else result
-        return [leaf for part in parts for leaf in _tree_leaves(part)]
-    return pytree.tree_leaves(result)
-
-
-def _coarsest_format(manifest: dict[str, Any], trace: Trace) -> str:
-    values = pytree.tree_leaves([node.meta.get("val") for node in trace.program.graph.nodes])
-    dtypes = {value.dtype for value in values if torch.is_tensor(value)}
-    halves = {torch.float16: "float16", torch.bfloat16: "bf16"}
-    formats = [manifest["precision"], *(halves[dtype] for dtype in dtypes & set(halves))]
-    return str(max(formats, key=TOLERANCE.__getitem__))
-
-
 class Sides:
     """A package and its model. Each run of either starts from a new state and the same draws."""
 
     def __init__(self, trace: Trace, package: Package) -> None:
         self.trace, self.package, self.manifest = trace, package, package.manifest
-        self.format = _coarsest_format(self.manifest, trace)
+        self.format = self.manifest["precision"]
+        names = {state["name"] for state in self.manifest["states"]}
+        written: list[Any] = [x for name, x in trace.model.named_parameters() if name in names]
+        self._written = trace.recording.written if trace.recording else written
 
-    def _fresh_model(self) -> Any:
-        model = self.trace.model or self.trace.program.module()
-        is_parameter = {name for name, _ in model.named_parameters()}.__contains__
-        shares = not any(is_parameter(state["name"]) for state in self.manifest["states"])
-        return copy_of(model, shares_parameters=shares)
+    def survey(self) -> Survey:
+        """Also learns the coarsest format that the model computes in."""
+        example = self.trace.example.copied()
+        survey = Survey(example.leaves)
+        with (
+            unchanged(self.trace.model, self._written),
+            torch.no_grad(),
+            Intercepting(survey),
+            contextlib.suppress(Exception),
+        ):
+            example.pass_to(self.trace.model)
+        halves = {torch.float16: "float16", torch.bfloat16: "bf16"}
+        self.format = max(
+            [self.format, *(halves[dtype] for dtype in survey.dtypes & set(halves))],
+            key=TOLERANCE.__getitem__,
+        )
+        return survey
 
     def _call(self, function: Any, example: Example, mode: Any) -> Leaves:
         example = example.copied()
         with torch.no_grad(), mode:
             result = example.pass_to(function)
-        result = [x for x in _tree_leaves(saveable(result)) if not isinstance(x, str | None)]
+        result = [x for x in leaves_of(result) if not isinstance(x, str | None)]
         names = [f"the result {slot['name']}" for slot in self.manifest["outputs"]]
         names += [f"result {index}" for index in range(len(names), len(result))]
         inputs = [
@@ -83,9 +83,9 @@ class Sides:
     ) -> list[Leaves]:
         interceptors = [*others, SameDraws()] if self.manifest["is_random"] else [*others]
         mode = Intercepting(*interceptors) if interceptors else contextlib.nullcontext()
-        model = self._fresh_model()
         torch.default_generator.manual_seed(seed)
-        return self._calls(model, example, count, mode)
+        with unchanged(self.trace.model, self._written):
+            return self._calls(self.trace.model, example, count, mode)
 
 
 def _by_name(calls: list[Leaves]) -> Leaves:

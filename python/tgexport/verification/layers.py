@@ -10,7 +10,8 @@ from torch.utils import _pytree as pytree
 
 from ..example import Example
 from ..package import Package
-from ..tracing import Trace, copy_of, trace_of
+from ..tracing import Trace
+from ..tracing.eager import unchanged
 from .agreement import as_array, difference
 from .chance import SameDraws
 from .intercepting import Intercepting
@@ -48,13 +49,20 @@ def _returning_layers(model: torch.nn.Module) -> Iterator[None]:
 
 
 def first_difference(
-    trace: Trace, example: Example, build: Callable[[Trace], Package], tolerance: float
+    trace: Trace,
+    example: Example,
+    build: Callable[[Trace], Package],
+    retrace: Callable[[Any, Example], Trace],
+    tolerance: float,
 ) -> str:
-    model, ours, theirs = copy_of(trace.model), {}, {}
+    model, ours, theirs = trace.model, {}, {}
     if any(model.children()):
         with _returning_layers(model), torch.no_grad():
-            ours = example.copied().pass_to(build(trace_of(model, trace.example, trace.specs)))
-            with Intercepting(SameDraws()):
+            ours = example.copied().pass_to(build(retrace(model, trace.example)))
+            with (
+                unchanged(model, trace.recording.written if trace.recording else []),
+                Intercepting(SameDraws()),
+            ):
                 theirs = example.copied().pass_to(model)
     for own, other in zip([*ours, None], [*theirs, None], strict=False):
         if own != other:

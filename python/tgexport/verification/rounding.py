@@ -54,6 +54,9 @@ class OtherRounding:
         name = op.overloadpacket.__name__
         if op == torch.ops.aten.topk.default:
             return _stable_topk(*args, **kwargs)
+        if op == torch.ops.aten.sort.default:
+            named = dict(zip(("input", "dim", "descending"), args, strict=False)) | kwargs
+            return tuple(torch.sort(**named, stable=True))
         is_sum = name in SUMS or name.startswith(SUM_FAMILIES)
         if not is_sum and name not in FUNCTIONS:
             return run(*args, **kwargs)

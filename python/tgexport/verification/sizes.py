@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import torch
-from torch.utils import _pytree as pytree
-
-from ..example import Axis, Example
+from ..errors import OUT_OF_MEMORY, Error
+from ..example import NO_AXIS, Axis, Example
+from ..package import Package
 
 Sizes = dict[str, int]  # by dimension
 
-LARGEST_TENSOR_BYTES = 256 << 20
-ALL_TENSORS_BYTES = 8 << 30  # which bounds the time too
+MOST_BYTES = 256 << 20  # of the inputs, and of the memory that the package needs for them
 NEIGHBOURS = 256  # that are tried in place of a size that a guard refuses
 
 
@@ -24,17 +22,16 @@ def _evaluate(expression: str | int, sizes: Sizes) -> Any:
 class Space:
     """The dimensions of a package, and what is known of them."""
 
-    def __init__(self, manifest: dict[str, Any], example: Example, program: Any) -> None:
-        self._example, self._guards = example, manifest["guards"]
+    def __init__(self, manifest: dict[str, Any], example: Example, package: Package) -> None:
+        self._example, self._package = example, package
+        self._guards, self._branches = manifest["guards"], manifest["branches"]
         shapes = {slot["name"]: slot["shape"] for slot in manifest["inputs"]}
         self._forms = {(i, a): shapes[example.names[i]][a] for i, a in example.axes()}
-        self._dims = [dim for dim in manifest["dims"] if ".shape[" in dim["source"]]
-        self._traced = {d["name"]: d["traced"] for d in manifest["dims"] if d["traced"] is not None}
-        values = pytree.tree_leaves([node.meta.get("val") for node in program.graph.nodes])
-        self._tensors = [value for value in values if torch.is_tensor(value)]
-        inputs = set(program.graph_signature.user_inputs)
-        self._inputs = [n.meta["val"] for n in program.graph.nodes if n.name in inputs]
-        self._inputs = [value for value in self._inputs if torch.is_tensor(value)]
+        self._dims = [dim for dim in manifest["dims"] if dim["traced"] is not None]
+        self._traced = {dim["name"]: dim["traced"] for dim in self._dims}
+        for dim in self._dims:
+            if dim["source"] in example.names:
+                self._forms[example.names.index(dim["source"]), NO_AXIS] = dim["name"]
 
     def axes_at(self, sizes: Sizes) -> dict[Axis, int]:
         return {axis: _evaluate(form, sizes) for axis, form in self._forms.items()}
@@ -48,22 +45,21 @@ class Space:
                 continue
             except ArithmeticError:
                 return False
-        return min(self.axes_at(sizes).values(), default=0) >= 0
+        return all(size >= 0 or axis[1] == NO_AXIS for axis, size in self.axes_at(sizes).items())
 
     def _is_affordable(self, sizes: Sizes) -> bool:
-        traced = [size for tensor in self._inputs for size in tensor.shape]
-        symbols = {
-            size.node.expr: value
-            for size, value in zip(traced, self.axes_at(sizes).values(), strict=True)
-            if isinstance(size, torch.SymInt)
-        }
-        counts: list[Any] = [(t.numel(), t.element_size()) for t in self._tensors]
-        known = [(n.node.expr.xreplace(symbols), k) for n, k in counts if type(n) is not int]
-        sizes_in_bytes = [int(n) * k for n, k in known if isinstance(n, int) or n.is_number]
-        return (
-            max(sizes_in_bytes, default=0) <= LARGEST_TENSOR_BYTES
-            and sum(sizes_in_bytes) <= ALL_TENSORS_BYTES
-        )
+        axes, leaves = self.axes_at(sizes), self._example.leaves
+        counts = [
+            math.prod(axes[i, a] for a in range(leaves[i].ndim)) * leaves[i].element_size()
+            for i in {i for i, _ in self._example.axes()}
+        ]
+        if sum(counts) > MOST_BYTES:
+            return False
+        try:
+            self.example_at(sizes).on_cpu().copied().pass_to(self._package._limited_to(MOST_BYTES))
+        except Error as error:
+            return error.status != OUT_OF_MEMORY
+        return True
 
     def _first(self, name: str, values: Iterable[int]) -> Iterator[Sizes]:
         """The first that is accepted, alone or with the dimensions that were traced equal to it."""
@@ -88,10 +84,15 @@ class Space:
             yield from self._first(name, range(high, max(high - NEIGHBOURS, traced), -1))
 
     def trials(self) -> list[Sizes]:
-        """As traced; each dimension at 1, at its bounds and at an odd size; all of them at 1."""
+        """As traced; each dimension at 1, at its bounds and at an odd size; all of them at 1; and
+        sizes for each side of each branch."""
         found = [self._traced] + [sizes for dim in self._dims for sizes in self._along(dim)]
         ones = self._traced | {dim["name"]: 1 for dim in self._dims}
         found += [ones] if self._dims and self._is_accepted(ones) else []
+        sides = [branch[side] for branch in self._branches for side in ("true_at", "false_at")]
+        for sizes in filter(None, sides):
+            if sizes not in found and self._is_accepted(sizes) and self._is_affordable(sizes):
+                found.append(sizes)
         return [sizes for index, sizes in enumerate(found) if sizes not in found[:index]]
 
     def example_at(self, sizes: Sizes) -> Example:

@@ -5,42 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch.fx import Node
 
 from ..example import Example
 
-# Ops that hand their first argument's values on.
-_MOVES = {
-    *("view", "reshape", "flatten", "unsqueeze", "squeeze", "expand", "slice", "select", "to"),
-    *("_to_copy", "contiguous", "clone", "transpose", "permute", "t", "_unsafe_view", "alias"),
-}
-_TABLES = {"embedding", "embedding_bag", "_embedding_bag", "_embedding_bag_forward_only"}
-
-
-def _table_sizes(node: Node) -> Iterator[Any]:
-    """Of the tables that the node's values are looked up in."""
-    for user in node.users:
-        name = getattr(getattr(user.target, "overloadpacket", None), "__name__", "")
-        arguments: Any = user.args
-        if name in _MOVES and arguments[0] is node:
-            yield from _table_sizes(user)
-        elif name in _TABLES and arguments[1] is node or name == "index" and arguments[1] == [node]:
-            yield arguments[0].meta["val"].shape[0]
-        elif name in ("index_select", "gather") and arguments[2] is node:
-            yield (arguments[0].meta["val"].shape or [1])[arguments[1]]
-        elif name == "one_hot":
-            yield user.meta["val"].shape[-1]
-
 
 class Variations:
-    def __init__(self, program: Any) -> None:
-        nodes = [node for node in program.graph.nodes if node.op == "placeholder"]
-        specs = program.graph_signature.input_specs
-        given = [n for n, spec in zip(nodes, specs, strict=True) if spec.kind.name == "USER_INPUT"]
-        self._limits = [
-            min((size for size in _table_sizes(node) if type(size) is int), default=None)
-            for node in given
-        ]
+    def __init__(self, limits: list[int | None]) -> None:
+        """For each leaf that is an index, the size of what it is into."""
+        self._limits = limits
         self._generator = torch.Generator().manual_seed(0)
 
     def _reals(self, leaf: Any) -> Any:

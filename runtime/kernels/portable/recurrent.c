@@ -5,7 +5,7 @@
 
 #include "runtime/instance/run.h"
 
-enum { INPUTS, WEIGHTS, BIAS, PROJECTION, HIDDEN, CELLS, KIND, REVERSES };
+enum { INPUTS, WEIGHTS, BIAS, PROJECTION, HIDDEN, CELLS, KIND, REVERSES, COUNTS };
 
 /* Each takes one row: `gates` is what the hidden state gives, and may be overwritten. */
 typedef struct {
@@ -58,11 +58,22 @@ static void plain_relu(const unit *u)
     u->k->clamp(u->size, u->hidden, u->gates, 0, INFINITY);
 }
 
-/* One row after another times a matrix that TG_PACK has laid out. */
-static tg_matmul product_with(const DLTensor *packed, int64_t rows, int64_t columns)
+/* y = x times a matrix that TG_PACK has laid out, plus a bias or NULL. */
+static void multiply(tg_run *run, float *y, const float *x, int64_t rows, const DLTensor *packed,
+                     int64_t columns, const float *bias)
 {
-    return (tg_matmul){
-        1, rows, packed->shape[2], columns, .strides = {0, packed->shape[2]}, .w = packed->data};
+    const int64_t depth = packed->shape[2];
+    run->kernels->matmul(run, &(tg_matmul){1, rows, depth, columns, .strides = {0, depth}, .x = x,
+                                           .w = packed->data, .y = y, .epilogue.bias = bias});
+}
+
+/* Whether they are those of sequences in order of falling length. */
+static bool counts_fit(const int64_t *counts, int64_t steps, int64_t batch, int64_t rows)
+{
+    for (int64_t step = 0; step < steps; rows -= counts[step++])
+        if (counts[step] < 1 || counts[step] > (step ? counts[step - 1] : batch))
+            return false;
+    return rows == 0;
 }
 
 tg_status tg_portable_recur(tg_custom_call *call)
@@ -71,39 +82,37 @@ tg_status tg_portable_recur(tg_custom_call *call)
         [TG_LSTM] = lstm, [TG_GRU] = gru, [TG_TANH_RNN] = plain_tanh, [TG_RELU_RNN] = plain_relu};
     tg_run *run = call->context;
     const tg_custom_argument *given = call->arguments;
-    const int64_t *shape = given[INPUTS].tensor.shape, steps = shape[0], batch = shape[1],
-                  gates = shape[2];
-    const int64_t size = gates / tg_gates_of((tg_recurrence)given[KIND].integer),
-                  width = given[HIDDEN].tensor.shape[1];
-    float *outputs = tg_expected_result(call, 0), *cells = tg_expected_result(call, 1);
+    const int64_t rows = given[INPUTS].tensor.shape[0], gates = given[INPUTS].tensor.shape[1],
+                  batch = given[HIDDEN].tensor.shape[0], width = given[HIDDEN].tensor.shape[1],
+                  size = gates / tg_gates_of((tg_recurrence)given[KIND].integer);
+    float *outputs = tg_expected_result(call, 0), *last = tg_expected_result(call, 1),
+          *cells = tg_expected_result(call, 2);
     float *room = tg_run_passing(run, (double)batch * (double)(gates + size) * sizeof(float));
-    if (!outputs || !cells || !room || !batch)
+    if (!outputs || !last || !cells || !room || !batch)
         return TG_OK;
+    const bool is_packed = given[COUNTS].kind == TG_IS_TENSOR, reverses = given[REVERSES].integer,
+               projects = given[PROJECTION].kind == TG_IS_TENSOR;
+    const int64_t *counts = given[COUNTS].tensor.data,
+                  steps = is_packed ? given[COUNTS].tensor.shape[0] : rows / batch;
+    if (is_packed && !counts_fit(counts, steps, batch, rows))
+        return call->fail(call, TG_GUARD_FAILED, "its batch sizes are those of no packed sequence");
+    memcpy(last, given[HIDDEN].tensor.data, batch * width * sizeof *last);
     memcpy(cells, given[CELLS].tensor.data, batch * given[CELLS].tensor.shape[1] * sizeof *cells);
-    tg_matmul recurrence = product_with(&given[WEIGHTS].tensor, batch, gates);
-    recurrence.x = given[HIDDEN].tensor.data;
-    recurrence.y = room;
-    recurrence.epilogue.bias = given[BIAS].tensor.data;
-    const bool projects = given[PROJECTION].kind == TG_IS_TENSOR;
-    for (int64_t i = 0; i < steps && !tg_run_stops(run); i++) {
-        const int64_t step = given[REVERSES].integer ? steps - 1 - i : i;
-        float *output = outputs + step * batch * width,
-              *hidden = projects ? room + batch * gates : output;
-        run->kernels->matmul(run, &recurrence);
-        for (int64_t row = 0; row < batch; row++)
-            units[given[KIND].integer](
-                &(unit){run->kernels, size,
-                        (const float *)given[INPUTS].tensor.data + (step * batch + row) * gates,
-                        recurrence.x + row * width, room + row * gates, cells + row * size,
-                        hidden + row * size});
-        if (projects) {
-            tg_matmul projection = product_with(&given[PROJECTION].tensor, batch, width);
-            projection.x = hidden;
-            projection.y = output;
-            run->kernels->matmul(run, &projection);
-        }
-        recurrence.x = output;
+    for (int64_t i = 0, done = 0; i < steps && !tg_run_stops(run); i++) {
+        const int64_t count = is_packed ? counts[reverses ? steps - 1 - i : i] : batch,
+                      first = reverses ? rows - done - count : done;
+        const float *inputs = (const float *)given[INPUTS].tensor.data + first * gates;
+        float *output = outputs + first * width, *hidden = projects ? room + batch * gates : output;
+        multiply(run, room, last, count, &given[WEIGHTS].tensor, gates, given[BIAS].tensor.data);
+        for (int64_t row = 0; row < count; row++)
+            units[given[KIND].integer](&(unit){run->kernels, size, inputs + row * gates,
+                                               last + row * width, room + row * gates,
+                                               cells + row * size, hidden + row * size});
+        if (projects)
+            multiply(run, output, hidden, count, &given[PROJECTION].tensor, width, NULL);
+        memcpy(last, output, count * width * sizeof *last);
+        done += count;
     }
-    tg_run_tally(run, NULL, 2 * (double)(steps * batch * gates) * (double)width, 0);
+    tg_run_tally(run, NULL, 2 * (double)(rows * gates) * (double)width, 0);
     return TG_OK;
 }

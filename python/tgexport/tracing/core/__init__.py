@@ -1,0 +1,1 @@
+"""One run of the model: the statements that it makes, and the compiler that derives them."""

@@ -1,0 +1,1 @@
+"""PyTorch's ops, as statements."""

@@ -1,0 +1,1 @@
+"""What the model holds in the place of numbers, text, sequences and tensors."""

@@ -137,3 +137,16 @@ def test_rows_that_must_be_a_real_tuple_take_a_branch_for_each_count():
     package = export(model, randn(3, 2), dynamic="dim0=n:1..4", verify=False)
     for size in range(1, 5):
         assert_agrees(package, model, randn(size, 2))
+
+
+def test_a_write_to_what_a_loop_carries_is_not_lost_to_its_first_value():
+    def model(x):
+        first = current = x + 1
+        for _ in range(len(x)):
+            current += 1
+            current = current * 2
+        return first, current
+
+    package = export(model, randn(3), dynamic="dim0=n:1..4", verify=False)
+    for size in range(1, 5):
+        assert_agrees(package, model, randn(size))

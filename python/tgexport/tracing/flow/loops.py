@@ -14,7 +14,7 @@ import torch
 
 from ..core.lessons import Lesson
 from ..core.run import Run, current
-from ..core.script import Block, Line, Loop
+from ..core.script import Block, Line, Loop, lines_of, values_in
 from ..ops import calls
 from ..source.stacks import PART
 from ..source.syntax import Mark
@@ -25,7 +25,7 @@ from ..values.sequences import Sequence, of_range
 from .carrying import Carried
 from .forks import SHARING, Fork, cell_names
 from .forms import Form, Watch
-from .heap import Contents, Snapshot
+from .heap import Snapshot
 from .ways import End
 
 MOST_PEELED = 2  # first rounds that may differ in kind from the later ones
@@ -147,9 +147,33 @@ class Rolling:
             found.append((cell, like, axes[0] if axes else None))
         return found
 
-    def _yields(self, values: list[Any], changes: dict[int, Contents], form: Form) -> Any:
+    def _link(self, values: list[Any], nexts: list[Any], outer: set[str]) -> None:
+        """A carried tensor is its first value or a round's result, and no copy of it."""
+        run, aliases = self._run, self._run.aliases
+        rows = zip(self._varying, values, nexts, strict=True)
+        sources = {
+            value.root: [run.weights.twin(x).root for x in (carried.first, leaf)]
+            for carried, value, leaf in rows
+            if carried.is_tensor
+        }
+        lasting = outer | sources.keys() | run.weights.catalogue.tensors.keys()
+        written = {root for root in run.written if aliases.group_of(root) & lasting}
+        for root, (first, following) in sources.items():
+            aliases.link(root, first, self._fail)
+            aliases.link(root, following, self._fail)
+        named = {value for _, line in lines_of(run.blocks[-1]) for value in values_in(line.text)}
+        read = {run.tensors[name].root for name in named & run.tensors.keys()}
+        read |= {*sources, *(following for _, following in sources.values())}
+        for root in sources:
+            group = aliases.group_of(root)
+            others = group & lasting - {root} if group & written else set()
+            if others & read:
+                self._fail()
+            aliases.stale |= dict.fromkeys(others, self._fail)
+
+    def _yields(self, values: list[Any], form: Form, outer: set[str]) -> Any:
         """What a round hands on for `values`. None if it has changed what was taken to stay."""
-        run = self._run
+        run, changes = self._run, self._snapshot.restore()
         for key in changes.keys() & self._variables.keys():
             if not self._snapshot.contents[key]:  # the body's own, and not set when a round begins
                 del changes[key]
@@ -163,9 +187,7 @@ class Rolling:
         if any([*map(Carried.widen, self._carried, self._leaves_with(values), leaves)]):
             return None
         nexts = [leaf for each, leaf in zip(self._carried, leaves, strict=True) if each.varies]
-        for carried, value, leaf in zip(self._varying, values, nexts, strict=True):
-            for source in (carried.first, leaf) if carried.is_tensor else ():
-                run.aliases.link(value.root, run.weights.twin(source).root, self._fail)
+        self._link(values, nexts, outer)
         return [*map(calls.phrase, nexts)]
 
     def _notes_new_writes(self, written: dict[str, Any], outer: set[str]) -> bool:
@@ -198,7 +220,7 @@ class Rolling:
             appended, yields = self._appended(ends, outer), None
             if not appended:
                 way = each_way.join()
-                yields = self._yields(values, self._snapshot.restore(), form)
+                yields = self._yields(values, form, outer)
             if yields is not None:
                 yields = [f"{index.text} + 1", literal(way), *yields]
         finally:

@@ -8,7 +8,7 @@ TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 
 $(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
 $(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -include tests/harness/engine_models.h -Wno-psabi))
-$(BUILD)/tests/runtime/test_kernels $(BUILD)/tests/runtime/test_layers: $(call objects,$(BUILD)/objects/wide,$(KERNELS))
+$(addprefix $(BUILD)/tests/runtime/test_,functions kernels layers): $(call kernel_objects,$(BUILD)/objects/wide)
 $(BUILD)/tests/runtime/test_layers: $(call objects,$(BUILD)/objects/modelled,$(ENGINES))
 
 $(BUILD)/tests/runtime/test_codecs $(BUILD)/tests/runtime/test_faults: $(BUILD)/objects/tests/harness/failing.o

@@ -49,7 +49,8 @@ typedef struct tg_loop_index {
 /* Computes `n` elements of strip[0] from those of the other strips. */
 typedef void tg_loop_body(const tg_kernels *k, int64_t n, void *const *strip);
 
-/* Operand 0 is written, and overlaps no other. Without a body, operand 1 is copied to it. */
+/* Operand 0 is written, and overlaps no other. Without a body, operand 1 is copied to it. If it has
+ * an index, the elements that go to one place do so in order. */
 typedef struct {
     int64_t rank;
     int64_t shape[TG_MAX_RANK];
@@ -57,13 +58,21 @@ typedef struct {
     int64_t cost; /* of an element, in additions */
     int64_t operand_count;
     const tg_operand *operands;
+    int64_t combines;  /* with what operand 0 holds, which then has an index, */
+    tg_reduction kind; /* by a sum, a product or an extreme */
+    tg_dtype type;     /* of float32, float64 or int64 */
 } tg_loop;
 
 /* Vector routines for bodies. `y` may be one of the operands. */
-typedef void tg_unary(int64_t n, float *y, const float *x);
-typedef void tg_binary(int64_t n, float *y, const float *a, const float *b);
-typedef void tg_with_scalar(int64_t n, float *y, const float *a, float b);
-typedef void tg_bounded(int64_t n, float *y, const float *a, float min, float max);
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+#define TG_ROUTINE_TYPES(suffix, type)                                                \
+    typedef void tg_unary##suffix(int64_t n, type *y, const type *x);                 \
+    typedef void tg_binary##suffix(int64_t n, type *y, const type *a, const type *b); \
+    typedef void tg_with_scalar##suffix(int64_t n, type *y, const type *a, type b);   \
+    typedef void tg_bounded##suffix(int64_t n, type *y, const type *a, type min, type max);
+// NOLINTEND(bugprone-macro-parentheses)
+TG_ROUTINE_TYPES(, float)
+TG_ROUTINE_TYPES(_of_doubles, double)
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
@@ -74,13 +83,9 @@ typedef void tg_bounded(int64_t n, float *y, const float *a, float min, float ma
 #define TG_WHERE_TYPE(name, type) \
     typedef void tg_##name##_routine(int64_t, type *, const uint8_t *, const type *, const type *);
 #define TG_TYPED_MEMBER(name, ...) tg_##name##_routine *name;
-#define TG_NO_ROUTINE_MEMBERS(name)
-#define TG_UNARY_MEMBERS(name) tg_unary *name;
-#define TG_BINARY_MEMBERS(name) tg_binary *name;
-#define TG_ARITHMETIC_MEMBERS(name) tg_binary *name; tg_with_scalar *name##_scalar;
-#define TG_BOUNDED_MEMBERS(name) tg_bounded *name;
-#define TG_OP_MEMBERS(op, name, count, traits, integers, reals, form, value) TG_##form##_MEMBERS(name)
-#define TG_LIBM_MEMBERS(op, name, count, form, value) TG_##form##_MEMBERS(name)
+#define TG_ROUTINE_MEMBERS(name, signature) tg_##signature *name; tg_##signature##_of_doubles *name##_float64;
+#define TG_OP_MEMBERS(op, name, count, traits, integers, reals, form, ...) TG_##form##_ROUTINES(TG_ROUTINE_MEMBERS, name)
+#define TG_LIBM_MEMBERS(op, name, count, form, ...) TG_##form##_ROUTINES(TG_ROUTINE_MEMBERS, name)
 #define TG_CALLED_MEMBER(name, call) void (*name)(tg_run *, const call *);
 #define TG_INVOKED_MEMBER(kernel, name, purity) tg_custom_function *name;
 // NOLINTEND(bugprone-macro-parentheses)
@@ -199,6 +204,7 @@ typedef struct {
     float epsilon;
     const float *x, *weight, *bias; /* weight and bias may be left out */
     float *y;
+    int64_t is_across, inner; /* for a softmax: x and y are [rows][columns][inner] */
 } tg_norm;
 
 /* x[outer][count][inner] -> y[outer][inner]. A scan keeps each partial result instead, and of
@@ -209,7 +215,11 @@ typedef struct {
     int64_t scans, outer, count, inner;
     const void *x;
     void *y;
+    const tg_loop *source; /* in the place of x, if tg_has_vector_form: that is its operand 0 */
 } tg_reduce;
+
+#define tg_has_vector_form(kind, type, scans) \
+    ((type) != TG_INT64 && !(scans) && (kind) != TG_PRODUCT && (kind) != TG_LOG_SUM)
 
 /* x[count][rows][keys] -> y[count][kept]: the positions of the rows that come first. Equal rows
  * keep their order, and NaN is the largest number. */
@@ -259,8 +269,8 @@ typedef struct {
  * a VECTOR one is ISA(NAME). */
 // clang-format off
 #define TG_CALLED_KERNELS(PORTABLE, VECTOR) \
-    PORTABLE(loop, tg_loop) \
     PORTABLE(sort, tg_sort) \
+    VECTOR(loop, tg_loop) \
     VECTOR(pack, tg_pack) \
     VECTOR(matmul, tg_matmul) \
     VECTOR(conv, tg_conv) \
@@ -283,7 +293,6 @@ struct tg_kernels {
     /* The first of `count` values that is outside min..max, or NULL. */
     const int64_t *(*find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max);
 
-    void (*fill)(int64_t n, float *y, float value);
     tg_widening *from_float16, *from_bfloat16;
     tg_narrowing *to_float16, *to_bfloat16;
 

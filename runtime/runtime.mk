@@ -11,7 +11,7 @@ ISAS_x86_64 := generic avx2 avx512
 ISAS_aarch64 := neon
 ISAS := $(ISAS_$(MACHINE))
 ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
-ISA_FLAGS_avx512 := -mavx512f -mfma
+ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma
 ENGINE_FLAGS := -mavx512f -mavx512bf16 -mamx-tile -mamx-bf16
 $(if $(ISAS),,$(error $(CC) must be a C compiler for x86-64 or aarch64))
 
@@ -19,7 +19,8 @@ $(if $(ISAS),,$(error $(CC) must be a C compiler for x86-64 or aarch64))
 files_in = $(sort $(foreach path,$(wildcard $(1:=/*)),$(filter $(2),$(path)) $(call files_in,$(path),$(2))))
 
 ABI := runtime/instance/abi.c
-KERNELS := $(sort $(wildcard $(addprefix runtime/kernels/,*.c vector/*.c products/*.c))) # for each of ISAS
+KERNELS := $(sort $(wildcard $(addprefix runtime/kernels/,*.c loops/*.c products/*.c vector/*.c))) # for each of ISAS
+REALS := $(sort $(wildcard runtime/kernels/reals/*.c)) # and for float32 and float64
 ENGINES := $(if $(filter x86_64,$(MACHINE)),$(call files_in,runtime/kernels/products/engines,%.c))
 RUNTIME := $(filter-out $(ABI),$(sort $(wildcard runtime/instance/*.c runtime/kernels/portable/*.c))) \
            runtime/instance/machines/$(MACHINE).c
@@ -27,12 +28,16 @@ CODECS := $(call files_in,runtime/codecs,%.c)
 
 # In each of these, $(1) is a folder of objects.
 objects = $(patsubst %.c,$(1)/%.o,$(2))
+kernel_objects = $(call objects,$(1),$(KERNELS) $(REALS)) $(REALS:%.c=$(1)/%.doubles.o)
 runtime_objects = $(call objects,$(1),$(RUNTIME) $(ENGINES)) \
-                  $(foreach isa,$(ISAS),$(call objects,$(1)/$(isa),$(KERNELS)))
+                  $(foreach isa,$(ISAS),$(call kernel_objects,$(1)/$(isa)))
 define compile_rule
 $(1)/%.o: %.c runtime/runtime.mk
 	@mkdir -p $$(@D)
 	$$(COMPILE) $(2) $$(LAST_FLAGS) -c $$< -o $$@
+$(1)/%.doubles.o: %.c runtime/runtime.mk
+	@mkdir -p $$(@D)
+	$$(COMPILE) $(2) -DTG_DOUBLES -c $$< -o $$@
 endef
 define compile_rules
 $(eval $(call compile_rule,$(1),$(2)))

@@ -121,8 +121,8 @@ typedef struct {
     TG_LIST(tg_expr) facts;            /* what is assumed, with each conjunction taken apart */
     TG_LIST(struct tg_lesson) lessons; /* what the facts have changed, to undo it */
     size_t age;                        /* counts the changes to the facts */
-    bool has_moved_hints;        /* to a witness, in a branch that the traced sizes do not take */
-    bool is_logged;              /* not a scratch copy, so TG_LOGS shows it */
+    bool has_moved_hints;              /* or may, in a branch that the example need not take */
+    bool is_logged;                    /* not a scratch copy, so TG_LOGS shows it */
     bool overflowed;             /* an expression passed 64 bits, or grew too long, and is wrong */
     int steps_left, proof_depth; /* of the proof in progress */
 } tg_shapes;

@@ -22,10 +22,11 @@ typedef enum { TG_PURE, TG_MAY_REFUSE } tg_purity;
     PORTABLE(TG_SUPPRESS_OVERLAPS, suppress_overlaps, TG_PURE) \
     /* (sorted[rows][n], values[rows][m], whether after equals) -> where each value would go */ \
     PORTABLE(TG_SEARCH_SORTED, search_sorted, TG_PURE) \
-    /* (x[n], positions[m], values[m], a tg_reduction) -> x, each value combined into its position */ \
-    PORTABLE(TG_COMBINE_AT, combine_at, TG_PURE) \
-    /* (x[count][rows][depth], w[count][depth][columns]) -> their products, of float64 or int64 */ \
-    PORTABLE(TG_PLAIN_PRODUCT, plain_product, TG_PURE) \
+    /* (x[count][rows][depth], w[count][depth][columns]) -> their products */ \
+    VECTOR(TG_PLAIN_PRODUCT, plain_product, TG_PURE) \
+    /* (table[][width] of float32, indices, weights or None, where each bag starts, an index to pass \
+     *  over, whether to average) -> the sum of the rows in each bag that is expected */ \
+    VECTOR(TG_SUM_BAGS, sum_bags, TG_PURE) \
     /* (inputs[rows][gates], packed weights, their bias or None, a packed projection or None, \
      *  hidden[batch][width], cells[batch][size], a tg_recurrence, whether backwards, the rows of \
      *  each step or None for the whole batch) -> each row's hidden state, the last hidden \

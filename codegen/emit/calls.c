@@ -24,6 +24,8 @@ static const char *value_c(tg_writer *w, const tg_field *field)
         return tg_format(w->arena, "run->kernels->%s", field->as.word);
     case TG_ADDRESS_FIELD:
         return tg_address_c(w, field->as.place);
+    case TG_LOOP_FIELD:
+        return "&loop";
     case TG_GROUP_FIELD:
     case TG_NO_FIELD:
         break;
@@ -71,6 +73,9 @@ void tg_write_call(tg_writer *w, const tg_kernel_call *call)
     static const struct {
         const char *kernel, *structure;
     } rows[] = {TG_CALLED_KERNELS(ROW, ROW)};
+    TG_EACH(field, call->fields)
+        if (field->kind == TG_LOOP_FIELD)
+            tg_declare_loop(w, field->as.loop);
     for (size_t i = 0; i < TG_COUNT(rows); i++)
         if (strcmp(rows[i].kernel, call->kernel) == 0)
             tg_line(w, "%s call = {", rows[i].structure);

@@ -1,4 +1,4 @@
-/* Writes the calls of the runtime's loop, and the functions that are their bodies. */
+/* Writes the structures of loops, and the functions that are their bodies. */
 #include "codegen/emit/writer.h"
 
 static const char *strip_c(tg_writer *w, tg_strip strip)
@@ -94,11 +94,12 @@ static const char *along_axes(tg_writer *w, const tg_shape *shape, const tg_expr
 static void declare_operand(tg_writer *w, const tg_fused_loop *loop, size_t i)
 {
     const tg_loop_operand *operand = &loop->operands.items[i];
-    if (!operand->place)
+    if (operand->scalar)
         tg_line(w, "const %s scalar%zu = %s;", dtype_of(operand)->c_type, i,
                 tg_scalar_c(w, operand->dtype, operand->scalar));
     else if (operand->index)
-        tg_line(w, "const tg_loop_index index = {%s, %s, %s, %s};", tg_address_c(w, operand->index),
+        tg_line(w, "const tg_loop_index index%zu = {%s, %s, %s, %s};", i,
+                tg_address_c(w, operand->index),
                 tg_size_c(w, operand->place->layout.shape.sizes[0]),
                 tg_size_c(w, operand->place->layout.strides[0]),
                 along_axes(w, &loop->shape, operand->index->layout.strides));
@@ -107,16 +108,19 @@ static void declare_operand(tg_writer *w, const tg_fused_loop *loop, size_t i)
 static void write_operand(tg_writer *w, const tg_fused_loop *loop, size_t i)
 {
     const tg_loop_operand *operand = &loop->operands.items[i];
-    if (!operand->place)
+    if (operand->scalar)
         tg_line(w, "    {&scalar%zu, %d},", i, dtype_of(operand)->bytes);
+    else if (operand->layout)
+        tg_line(w, "    {0, %d, %s},", dtype_of(operand)->bytes,
+                along_axes(w, &loop->shape, operand->layout->strides));
     else
         tg_line(
             w, "    {%s, %d, %s%s},", tg_address_c(w, operand->place), dtype_of(operand)->bytes,
             along_axes(w, &loop->shape, operand->place->layout.strides + (operand->index != NULL)),
-            operand->index ? ", &index" : "");
+            operand->index ? tg_format(w->arena, ", &index%zu", i) : "");
 }
 
-void tg_write_loop(tg_writer *w, const tg_fused_loop *loop)
+void tg_declare_loop(tg_writer *w, const tg_fused_loop *loop)
 {
     const tg_shape *shape = &loop->shape;
     int rank = 0;
@@ -131,7 +135,10 @@ void tg_write_loop(tg_writer *w, const tg_fused_loop *loop)
     tg_line(w, "const tg_loop loop = {.rank = %d, .shape = %s, .body = %s, .cost = %d,", rank,
             along_axes(w, shape, shape->sizes), loop->instructions.count ? body_name(w, loop) : "0",
             loop->cost);
+    if (loop->combines)
+        tg_line(w, "                      .combines = 1, .kind = %s, .type = %s,",
+                TG_ROWS(TG_REDUCTIONS)[loop->kind].enumerator,
+                dtype_of(loop->operands.items)->enumerator);
     tg_line(w, "                      .operand_count = %zu, .operands = operands};",
             loop->operands.count);
-    tg_line(w, "run->kernels->loop(run, &loop);");
 }

@@ -61,7 +61,8 @@ static void write_work(tg_writer *w, const tg_step *step)
         tg_write_call(w, &step->as.call);
         break;
     case TG_LOOP_STEP:
-        tg_write_loop(w, &step->as.loop);
+        tg_declare_loop(w, &step->as.loop);
+        tg_line(w, "run->kernels->loop(run, &loop);");
         break;
     case TG_INVOKE_STEP:
         tg_write_invocation(w, step);

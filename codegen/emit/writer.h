@@ -59,7 +59,8 @@ tg_function_body *tg_write_guards(tg_writer *w);
 
 /* calls.c, loops.c and invocations.c */
 void tg_write_call(tg_writer *w, const tg_kernel_call *call);
-void tg_write_loop(tg_writer *w, const tg_fused_loop *loop);
+/* As the variable `loop`. */
+void tg_declare_loop(tg_writer *w, const tg_fused_loop *loop);
 void tg_write_invocation(tg_writer *w, const tg_step *step);
 
 /* steps.c */

@@ -79,6 +79,13 @@ static tg_fields matmul_fields(tg_lowering *l, tg_value node, tg_place *const *p
                      epilogue_field(l, node, places), precision_field(node));
 }
 
+static tg_field method_field(tg_lowering *l, tg_value node)
+{
+    if (!node->as.layer.sums_plainly)
+        return (tg_field){0};
+    return tg_group_field("method", TG_FIELDS(l, tg_enum_field("algorithm", "TG_DIRECT")));
+}
+
 static tg_fields conv_fields(tg_lowering *l, tg_value node, tg_place *const *places)
 {
     const tg_expr *x = node->operands[TG_X]->shape.sizes;
@@ -87,7 +94,7 @@ static tg_fields conv_fields(tg_lowering *l, tg_value node, tg_place *const *pla
                      tg_integer_field("groups", tg_groups_of(node)), window_field(l, node),
                      tg_address_field("x", places[TG_X]), tg_address_field("w", places[TG_W]),
                      tg_address_field("y", places[RESULT]), epilogue_field(l, node, places),
-                     precision_field(node));
+                     precision_field(node), method_field(l, node));
 }
 
 static tg_fields pool_fields(tg_lowering *l, tg_value node, tg_place *const *places)
@@ -133,7 +140,7 @@ static void add_methods(tg_lowering *l, tg_value node, tg_kernel_call *call)
 {
     TG_EACH(choice, l->choices) {
         tg_tuned_method tuned = {.method = choice->work.method};
-        if (choice->node != node ||
+        if (choice->node != node || node->as.layer.sums_plainly ||
             !(tuned.method.algorithm || tuned.method.rows || tuned.method.depth))
             continue;
         reach_of(l, choice, &tuned.min_rows, &tuned.max_rows);

@@ -23,7 +23,8 @@ typedef struct {
 
     /* By node id. */
     tg_place **places, ***results;
-    tg_value *loop_leaders;     /* the pointwise node in whose loop it is computed */
+    tg_value *loop_leaders; /* the node in whose loop it is computed */
+    tg_value *sinks;        /* of a leader: the node whose step runs that loop, if not its own */
     const bool *is_inner_stage; /* of a chain */
     size_t *last_readers;       /* the node whose step is the last to read it */
 
@@ -58,6 +59,7 @@ tg_field tg_size_field(const char *name, tg_expr size);
 tg_field tg_sizes_field(const char *name, const tg_expr *sizes, int64_t count);
 tg_field tg_float_field(const char *name, tg_expr value);
 tg_field tg_enum_field(const char *name, const char *enumerator);
+tg_field tg_dtype_field(const char *name, tg_value x);
 /* `place` may be NULL. */
 tg_field tg_address_field(const char *name, const tg_place *place);
 tg_field tg_group_field(const char *name, tg_fields members);
@@ -81,8 +83,25 @@ tg_place *tg_copy_in_order(tg_lowering *l, const tg_place *from, tg_order order)
 tg_order tg_order_like(tg_place *const *places, size_t count);
 
 /* pointwise.c */
+/* A loop that gives a value, before it is known where to. Its operand 0 is left open. */
+typedef struct {
+    const char *title;
+    tg_fused_loop loop;
+    tg_place *places[TG_LOOP_OPERANDS]; /* that it reads element by element; some are NULL */
+} tg_source;
+
 void tg_group_pointwise(tg_lowering *l);
-tg_place *tg_lower_pointwise(tg_lowering *l, tg_value leader);
+/* For the step of the node that is being lowered. It is a copy if `x` has a place. */
+tg_source tg_source_of(tg_lowering *l, tg_value x);
+tg_step *tg_add_loop(tg_lowering *l, tg_loop_operand to, const tg_source *source);
+/* Runs the loop of `x`, if that has been left to a sink which cannot. */
+tg_place *tg_settled_place(tg_lowering *l, tg_value x);
+/* NULL unless it leads a loop that has no sink. */
+tg_place *tg_lower_pointwise(tg_lowering *l, tg_value node);
+
+/* reductions.c */
+tg_place *tg_lower_norm(tg_lowering *l, tg_value node);
+tg_place *tg_lower_reduce(tg_lowering *l, tg_value node);
 
 /* layers.c: matmuls, convolutions and pools. NULL for an inner stage of a chain. */
 tg_place *tg_lower_layer(tg_lowering *l, tg_value node);

@@ -26,28 +26,21 @@ static void lower_check(tg_lowering *l, tg_value node)
 
 static tg_place *lower_cat(tg_lowering *l, tg_value node)
 {
-    tg_place **parts = TG_NEW(l->arena, tg_place *, node->operand_count);
-    for (size_t i = 0; i < node->operand_count; i++)
-        parts[i] = tg_place_of(l, node->operands[i]);
-    tg_place *y =
-        tg_place_new(l, node->dtype, &node->shape, tg_order_like(parts, node->operand_count));
+    tg_source *parts = TG_NEW(l->arena, tg_source, node->operand_count);
+    TG_LIST(tg_place *) read = {0};
+    for (size_t i = 0; i < node->operand_count; i++) {
+        parts[i] = tg_source_of(l, node->operands[i]);
+        for (size_t own = 0; own + 1 < parts[i].loop.operands.count; own++)
+            TG_PUSH(l->arena, read, parts[i].places[own]);
+    }
+    tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(read.items, read.count));
     tg_view view = tg_view_whole(l->b, node);
     int64_t axis = node->as.axis;
     for (size_t i = 0; i < node->operand_count; i++) {
         view.shape = node->operands[i]->shape;
-        tg_add_copy(l, "cat", (tg_loop_operand){tg_place_viewed(l, y, &view)},
-                    (tg_loop_operand){parts[i]});
+        tg_add_loop(l, (tg_loop_operand){tg_place_viewed(l, y, &view)}, &parts[i]);
         view.start[axis] = tg_expr_extend_sum(l->s, view.start[axis], view.shape.sizes[axis]);
     }
-    return y;
-}
-
-static tg_place *lower_gather(tg_lowering *l, tg_value node)
-{
-    tg_loop_operand source = {tg_place_of(l, node->operands[0])};
-    source.index = tg_place_of(l, node->operands[1]);
-    tg_place *y = tg_place_for(l, node);
-    tg_add_copy(l, "gather", (tg_loop_operand){y}, source);
     return y;
 }
 
@@ -78,34 +71,12 @@ static tg_place *lower_attention(tg_lowering *l, tg_value node)
     return y;
 }
 
-static tg_place *lower_norm(tg_lowering *l, tg_value node)
-{
-    tg_place *x[3], *y = tg_place_for(l, node);
-    for (int i = 0; i < 3; i++)
-        x[i] = tg_dense_place(l, node->operands[i]);
-    const int last = tg_rank(node) - 1;
-    const char *kind = TG_ROWS(TG_NORMALISATIONS)[node->as.norm.kind].enumerator;
-    tg_add_call(l, "norm",
-                TG_FIELDS(l, tg_enum_field("kind", kind),
-                          tg_size_field("rows", tg_shape_product(l->s, &node->shape, 0, last)),
-                          tg_size_field("columns", node->shape.sizes[last]),
-                          tg_float_field("epsilon", tg_expr_real(l->s, node->as.norm.epsilon)),
-                          tg_address_field("x", x[0]), tg_address_field("weight", x[1]),
-                          tg_address_field("bias", x[2]), tg_address_field("y", y)));
-    return y;
-}
-
-static tg_field dtype_field(const char *name, tg_value x)
-{
-    return tg_enum_field(name, tg_dtypes[x->dtype].enumerator);
-}
-
 static tg_place *lower_sort(tg_lowering *l, tg_value node)
 {
     tg_place *x = tg_dense_place(l, node->operands[0]), *y = tg_place_for(l, node);
     const tg_expr *size = node->operands[0]->shape.sizes;
     tg_add_call(l, "sort",
-                TG_FIELDS(l, dtype_field("type", node->operands[0]),
+                TG_FIELDS(l, tg_dtype_field("type", node->operands[0]),
                           tg_integer_field("descends", node->as.descends),
                           tg_size_field("count", size[0]), tg_size_field("rows", size[1]),
                           tg_size_field("keys", size[2]),
@@ -127,8 +98,8 @@ static tg_place *lower_resize(tg_lowering *l, tg_value node)
     const char *mode = TG_ROWS(TG_INTERPOLATIONS)[node->as.resize.mode].enumerator;
     tg_add_call(
         l, "resize",
-        TG_FIELDS(l, tg_enum_field("mode", mode), dtype_field("x_type", operand),
-                  dtype_field("y_type", node),
+        TG_FIELDS(l, tg_enum_field("mode", mode), tg_dtype_field("x_type", operand),
+                  tg_dtype_field("y_type", node),
                   tg_integer_field("aligns_corners", node->as.resize.aligns_corners),
                   tg_integer_field("antialiases", node->as.resize.antialiases),
                   tg_integer_field("is_2d", node->as.resize.axes == 2),
@@ -141,74 +112,19 @@ static tg_place *lower_resize(tg_lowering *l, tg_value node)
     return y;
 }
 
-enum { OUTER, REDUCED, INNER };
-
-/* The elements before, in and after the reduced axes. False if those do not lie together. */
-static bool split_around(tg_shapes *s, const tg_shape *shape, unsigned axes, tg_order order,
-                         tg_expr counts[3])
-{
-    counts[OUTER] = counts[REDUCED] = counts[INNER] = tg_expr_int(s, 1);
-    for (int i = 0, part = OUTER; i < shape->rank; i++) {
-        int axis = order.axes[i];
-        bool is_reduced = axes >> axis & 1;
-        if (tg_expr_is(shape->sizes[axis], 1))
-            continue;
-        if (is_reduced && part == INNER)
-            return false;
-        part = is_reduced ? REDUCED : part == OUTER ? OUTER : INNER;
-        counts[part] = tg_expr_mul(s, counts[part], shape->sizes[axis]);
-    }
-    return true;
-}
-
-static tg_order reduced_last(int rank, unsigned axes)
-{
-    tg_order order = tg_row_major();
-    for (int is_reduced = 0, next = 0; is_reduced < 2; is_reduced++)
-        for (int axis = 0; axis < rank; axis++)
-            if ((int)(axes >> axis & 1) == is_reduced)
-                order.axes[next++] = axis;
-    return order;
-}
-
-static tg_place *lower_reduce(tg_lowering *l, tg_value node)
-{
-    tg_value operand = node->operands[0];
-    unsigned axes = (unsigned)node->as.reduce.axes;
-    tg_place *x = tg_place_of(l, operand);
-    tg_order order = tg_layout_order(&x->layout);
-    tg_expr counts[3];
-    if (!split_around(l->s, &operand->shape, axes, order, counts) ||
-        !tg_layout_is_dense(l->s, &x->layout, order)) {
-        order = reduced_last(tg_rank(operand), axes);
-        x = tg_copy_in_order(l, x, order);
-        split_around(l->s, &operand->shape, axes, order, counts);
-    }
-    tg_place *y = tg_place_new(l, node->dtype, &node->shape, order);
-    const char *kind = TG_ROWS(TG_REDUCTIONS)[node->as.reduce.kind].enumerator;
-    tg_add_call(l, "reduce",
-                TG_FIELDS(l, tg_enum_field("kind", kind), dtype_field("type", operand),
-                          tg_integer_field("scans", node->as.reduce.scans),
-                          tg_size_field("outer", counts[OUTER]),
-                          tg_size_field("count", counts[REDUCED]),
-                          tg_size_field("inner", counts[INNER]), tg_address_field("x", x),
-                          tg_address_field("y", y)));
-    return y;
-}
-
 /* There is no default, so that a new primitive does not compile until it has a case. */
 tg_place *tg_lower_node(tg_lowering *l, tg_value node)
 {
     // clang-format off
     switch (node->primitive) {
-    case TG_POINTWISE: return l->loop_leaders[node->id] == node ? tg_lower_pointwise(l, node) : NULL;
+    case TG_POINTWISE: case TG_GATHER:
+        return tg_lower_pointwise(l, node);
     case TG_IOTA:      return lower_filling(l, node, TG_IOTA_STEP);
     case TG_RANDOM:    return lower_filling(l, node, TG_RANDOM_STEP);
     case TG_CAT:       return lower_cat(l, node);
-    case TG_GATHER:    return lower_gather(l, node);
     case TG_PASTE:     return tg_lower_paste(l, node);
-    case TG_REDUCE:    return lower_reduce(l, node);
-    case TG_NORM:      return lower_norm(l, node);
+    case TG_REDUCE:    return tg_lower_reduce(l, node);
+    case TG_NORM:      return tg_lower_norm(l, node);
     case TG_ATTENTION: return lower_attention(l, node);
     case TG_RESIZE:    return lower_resize(l, node);
     case TG_SORT:      return lower_sort(l, node);

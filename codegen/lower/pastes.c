@@ -26,6 +26,7 @@ void tg_find_last_readers(tg_lowering *l)
         note_reader(readers, state->update, SIZE_MAX);
     for (size_t id = graph->nodes.count; id--;) {
         tg_value node = graph->nodes.items[id], leader = l->loop_leaders[id];
+        leader = leader && l->sinks[leader->id] ? l->sinks[leader->id] : leader;
         size_t when = tg_is_view(node) || l->is_inner_stage[id] ? readers[id]
                       : leader                                  ? leader->id
                                                                 : id;
@@ -54,12 +55,22 @@ static bool is_carried_here(const tg_lowering *l, tg_value x)
     return region && region->middle && region->opening == x->operands[0];
 }
 
-static bool may_overwrite(tg_lowering *l, tg_value paste, tg_place *const places[3])
+static bool reads_from(const tg_source *source, const tg_place *place)
+{
+    TG_EACH(operand, source->loop.operands)
+        if (tg_share_buffer(place, operand->place) || tg_share_buffer(place, operand->index))
+            return true;
+    return false;
+}
+
+/* `places` has the base, and the index last. */
+static bool may_overwrite(tg_lowering *l, tg_value paste, tg_place *const places[3],
+                          const tg_source *part)
 {
     tg_value root = paste->operands[0];
     while (tg_is_invertible(l->b, root))
         root = root->operands[0];
-    if (l->last_readers[root->id] != paste->id || tg_share_buffer(places[0], places[1]) ||
+    if (l->last_readers[root->id] != paste->id || reads_from(part, places[0]) ||
         tg_share_buffer(places[0], places[2]) || tg_is_view(root) || places[0]->buffer->is_kept)
         return false;
     if (root->primitive == TG_RESULT)
@@ -70,20 +81,19 @@ static bool may_overwrite(tg_lowering *l, tg_value paste, tg_place *const places
            root->stretch == paste->stretch;
 }
 
-static void paste_with_undo(tg_lowering *l, tg_loop_operand target, const tg_place *part)
+static void paste_with_undo(tg_lowering *l, tg_loop_operand target, const tg_source *part)
 {
-    tg_place *log = tg_place_new(l, part->buffer->dtype, &part->layout.shape, tg_row_major());
+    tg_place *log = tg_place_new(l, l->node->dtype, &part->loop.shape, tg_row_major());
     tg_add_copy(l, "log what a paste overwrites", (tg_loop_operand){log}, target);
     if (target.index)
         target.index->buffer->is_kept = true;
-    TG_PUSH(l->arena, l->undos,
-            {tg_add_copy(l, "paste", target, (tg_loop_operand){part}), target, log});
+    TG_PUSH(l->arena, l->undos, {tg_add_loop(l, target, part), target, log});
 }
 
 /* Padding follows the layout of what it surrounds, unless a convolution wants it otherwise. */
 static tg_place *copy_of_base(tg_lowering *l, tg_value node, tg_place *const places[3])
 {
-    bool is_alike = !places[2] && tg_rank(node->operands[1]) == tg_rank(node) &&
+    bool is_alike = places[1] && !places[2] && tg_rank(node->operands[1]) == tg_rank(node) &&
                     places[1]->buffer->home == TG_IN_SLOT;
     tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(places, 1 + is_alike));
     tg_add_copy(l, "what a paste keeps", (tg_loop_operand){y}, (tg_loop_operand){places[0]});
@@ -92,15 +102,23 @@ static tg_place *copy_of_base(tg_lowering *l, tg_value node, tg_place *const pla
 
 tg_place *tg_lower_paste(tg_lowering *l, tg_value node)
 {
-    tg_place *places[3];
-    for (int i = 0; i < 3; i++)
-        places[i] = tg_place_of(l, node->operands[i]);
-    tg_place *y = may_overwrite(l, node, places) ? places[0] : copy_of_base(l, node, places);
+    tg_place *places[3] = {tg_place_of(l, node->operands[0]), NULL,
+                           tg_place_of(l, node->operands[2])};
+    tg_source part = tg_source_of(l, node->operands[1]);
+    /* If the part is made from the base, computing it first saves a copy of that. */
+    if (reads_from(&part, places[0])) {
+        tg_settled_place(l, node->operands[1]);
+        part = tg_source_of(l, node->operands[1]);
+    }
+    places[1] = part.places[0];
+    part.loop.combines = node->as.paste.combines;
+    part.loop.kind = (tg_reduction)node->as.paste.kind;
+    tg_place *y = may_overwrite(l, node, places, &part) ? places[0] : copy_of_base(l, node, places);
     tg_loop_operand target = {tg_place_viewed(l, y, &node->as.view), places[2]};
     if (is_callers(y->buffer))
-        paste_with_undo(l, target, places[1]);
+        paste_with_undo(l, target, &part);
     else
-        tg_add_copy(l, "paste", target, (tg_loop_operand){places[1]});
+        tg_add_loop(l, target, &part);
     return y;
 }
 

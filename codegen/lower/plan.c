@@ -23,6 +23,14 @@ static void use(tg_arena *arena, tg_step *step, const tg_place *place)
     TG_PUSH(arena, step->buffers, buffer);
 }
 
+static void use_loop(tg_arena *arena, tg_step *step, const tg_fused_loop *loop)
+{
+    TG_EACH(operand, loop->operands) {
+        use(arena, step, operand->index);
+        use(arena, step, operand->place);
+    }
+}
+
 static void use_fields(tg_arena *arena, tg_step *step, tg_fields fields)
 {
     for (const tg_field *field = fields.items; field < fields.items + fields.count; field++)
@@ -30,6 +38,8 @@ static void use_fields(tg_arena *arena, tg_step *step, tg_fields fields)
             use(arena, step, field->as.place);
         else if (field->kind == TG_GROUP_FIELD)
             use_fields(arena, step, field->as.group);
+        else if (field->kind == TG_LOOP_FIELD)
+            use_loop(arena, step, field->as.loop);
 }
 
 /* A buffer from before a loop that the loop uses lives to its last step. */
@@ -49,10 +59,7 @@ static void find_lifetimes(tg_arena *arena, const tg_schedule *schedule, tg_step
         use_fields(arena, step, step->as.call.fields);
         break;
     case TG_LOOP_STEP:
-        TG_EACH(operand, step->as.loop.operands) {
-            use(arena, step, operand->index);
-            use(arena, step, operand->place);
-        }
+        use_loop(arena, step, &step->as.loop);
         break;
     case TG_INVOKE_STEP:
         for (size_t i = 0; i < step->node->operand_count; i++)

@@ -1,6 +1,7 @@
-/* Fuses pointwise ops into loops. A loop's body works on strips that stay in the first-level cache,
- * one op after another, and calls a prebuilt vector routine for each op that has one. So it is the
- * same C, and about as fast, whether gcc or libtcc compiles it. */
+/* Fuses pointwise ops and gathers into loops, and those into the reductions, concatenations and
+ * pastes that take them. A loop's body works on strips that stay in the first-level cache, one op
+ * after another, and calls a prebuilt vector routine for each op that has one. So it is the same C,
+ * and about as fast, whether gcc or libtcc compiles it. */
 #include <string.h>
 
 #include "codegen/lower/lowering.h"
@@ -20,8 +21,8 @@ static bool is_literal(tg_value x)
 
 static int array_operands(tg_value node)
 {
-    int count = 0;
-    for (size_t i = 0; i < node->operand_count; i++)
+    int count = node->primitive == TG_GATHER;
+    for (size_t i = 0; i < node->operand_count && node->primitive != TG_GATHER; i++)
         count += !is_literal(node->operands[i]);
     return count;
 }
@@ -31,6 +32,27 @@ static void note_user(tg_value *leaders, tg_value x, tg_value leader)
 {
     if (x)
         leaders[x->id] = leader && (!leaders[x->id] || leaders[x->id] == leader) ? leader : x;
+}
+
+static bool is_sink_for(tg_value node, size_t operand)
+{
+    if (node->primitive == TG_REDUCE)
+        return tg_has_vector_form(node->as.reduce.kind, node->operands[0]->dtype,
+                                  node->as.reduce.scans);
+    return node->primitive == TG_CAT || (node->primitive == TG_PASTE && operand == 1);
+}
+
+static void find_sinks(tg_lowering *l)
+{
+    l->sinks = TG_NEW(l->arena, tg_value, l->graph->nodes.count);
+    TG_EACH(node, l->graph->nodes) {
+        for (size_t i = 0; i < (*node)->operand_count; i++) {
+            tg_value x = (*node)->operands[i];
+            if (is_sink_for(*node, i) && l->loop_leaders[x->id] && x->uses == 1 &&
+                x->stretch == (*node)->stretch)
+                l->sinks[x->id] = *node;
+        }
+    }
 }
 
 /* A node joins the loop of its users if they are all in one, there is room in it, and no region
@@ -47,7 +69,7 @@ void tg_group_pointwise(tg_lowering *l)
         note_user(leaders, *end, NULL);
     for (size_t id = graph->nodes.count; id--;) {
         tg_value node = graph->nodes.items[id], leader = NULL;
-        if (node->primitive == TG_POINTWISE) {
+        if (node->primitive == TG_POINTWISE || node->primitive == TG_GATHER) {
             size_t host = leaders[id]->id;
             bool has_room = loads[host].ops < MOST_OPS &&
                             loads[host].arrays + array_operands(node) <= TG_LOOP_OPERANDS;
@@ -57,8 +79,9 @@ void tg_group_pointwise(tg_lowering *l)
         }
         leaders[id] = leader;
         for (size_t i = 0; i < node->operand_count; i++)
-            note_user(leaders, node->operands[i], leader);
+            note_user(leaders, node->operands[i], node->primitive == TG_GATHER ? NULL : leader);
     }
+    find_sinks(l);
 }
 
 static const char *typed_routine(tg_arena *arena, tg_value node)
@@ -75,25 +98,37 @@ static const char *typed_routine(tg_arena *arena, tg_value node)
     return NULL;
 }
 
-/* Whether the routine for `node` takes its second operand as a number. */
-static bool takes_scalar(tg_value node)
+/* One number of float64 is left to libm: it may stand for Python's, and then be rounded to a size.
+ */
+static bool has_real_routine(tg_shapes *s, tg_value node)
 {
-    return node->dtype == TG_FLOAT32 && is_literal(node->operands[node->operand_count - 1]) &&
+    const tg_pointwise_info *op = &tg_pointwise_ops[node->as.pointwise.op];
+    if (node->dtype == TG_FLOAT64 &&
+        (op->types == TG_WIDENED || tg_expr_is(tg_shape_count(s, &node->shape), 1)))
+        return false;
+    return op->routine != TG_NO_ROUTINE && (node->dtype == TG_FLOAT32 || node->dtype == TG_FLOAT64);
+}
+
+/* Whether the routine for `node` takes its second operand as a number. */
+static bool takes_scalar(tg_shapes *s, tg_value node)
+{
+    return has_real_routine(s, node) && is_literal(node->operands[node->operand_count - 1]) &&
            tg_pointwise_ops[node->as.pointwise.op].routine == TG_ARITHMETIC;
 }
 
 /* Its name in the table of kernels, or NULL if there is none. */
-static const char *routine_for(tg_arena *arena, tg_value node)
+static const char *routine_for(tg_shapes *s, tg_value node)
 {
-    const tg_pointwise_info *op = &tg_pointwise_ops[node->as.pointwise.op];
     const tg_dtype from = node->operands[0]->dtype, to = node->dtype;
     if (tg_dtype_is_half(from) != tg_dtype_is_half(to))
-        return tg_format(arena, "%s_%s", to == TG_FLOAT32 ? "from" : "to",
+        return tg_format(s->arena, "%s_%s", to == TG_FLOAT32 ? "from" : "to",
                          tg_dtypes[to == TG_FLOAT32 ? from : to].name);
-    if (to == TG_FLOAT32 && op->routine != TG_NO_ROUTINE)
-        return tg_format(arena, "%s%s", op->name, takes_scalar(node) ? "_scalar" : "");
+    if (has_real_routine(s, node))
+        return tg_format(s->arena, "%s%s%s", tg_pointwise_ops[node->as.pointwise.op].name,
+                         takes_scalar(s, node) ? "_scalar" : "",
+                         to == TG_FLOAT64 ? "_float64" : "");
     return is_literal(node->operands[0]) && tg_is_op(node, TG_CAST) ? NULL
-                                                                    : typed_routine(arena, node);
+                                                                    : typed_routine(s->arena, node);
 }
 
 static int cost_of(const tg_instruction *instruction)
@@ -146,9 +181,7 @@ static tg_strip filled_with(fusion *f, tg_strip literal)
 {
     tg_arena *arena = f->l->arena;
     const tg_strip strip = temporary(f, literal.dtype);
-    const char *routine = literal.dtype == TG_FLOAT32
-                              ? "fill"
-                              : tg_format(arena, "fill_%s", tg_dtypes[literal.dtype].name);
+    const char *routine = tg_format(arena, "fill_%s", tg_dtypes[literal.dtype].name);
     TG_PUSH(arena, f->loop.instructions, {{TG_NONE}, routine, strip, 1, {literal}});
     return strip;
 }
@@ -160,7 +193,7 @@ static void provide(fusion *f, tg_value x)
 {
     if (holder_of(f, x))
         return;
-    if (f->l->loop_leaders[x->id] == f->leader) {
+    if (f->l->loop_leaders[x->id] == f->leader && x->primitive == TG_POINTWISE) {
         compute(f, x);
         return;
     }
@@ -171,7 +204,7 @@ static void provide(fusion *f, tg_value x)
 static void compute(fusion *f, tg_value node)
 {
     tg_arena *arena = f->l->arena;
-    tg_instruction next = {node->as.pointwise, routine_for(arena, node),
+    tg_instruction next = {node->as.pointwise, routine_for(f->l->s, node),
                            .operand_count = node->operand_count};
     for (size_t i = 0; i < node->operand_count; i++)
         if (!is_literal(node->operands[i]))
@@ -186,7 +219,7 @@ static void compute(fusion *f, tg_value node)
                   : (tg_strip){TG_LITERAL_STRIP, x->dtype, .literal = tg_uniform_value(x)};
         if (known && known->uses_left && --known->uses_left == 0)
             done[done_count++] = known->strip;
-        else if (!known && next.routine && !(i == 1 && takes_scalar(node)))
+        else if (!known && next.routine && !(i == 1 && takes_scalar(f->l->s, node)))
             done[done_count++] = next.operands[i] = filled_with(f, next.operands[i]);
     }
     while (done_count)
@@ -198,23 +231,61 @@ static void compute(fusion *f, tg_value node)
     TG_PUSH(arena, f->values, {node, next.result, node->uses});
 }
 
-tg_place *tg_lower_pointwise(tg_lowering *l, tg_value leader)
+static tg_loop_operand operand_for(const fusion *f, tg_value x)
 {
-    fusion f = {l, leader, .loop.shape = leader->shape};
-    compute(&f, leader);
-    tg_place *places[TG_LOOP_OPERANDS] = {0};
-    for (size_t i = 0; i < f.sources.count; i++)
-        places[i] =
-            tg_uniform_value(f.sources.items[i]) ? NULL : tg_place_of(l, f.sources.items[i]);
-    tg_place *y =
-        tg_place_new(l, leader->dtype, &leader->shape, tg_order_like(places, f.sources.count));
-    TG_PUSH(l->arena, f.loop.operands, {y});
+    tg_lowering *l = f->l;
+    if (f->leader && l->loop_leaders[x->id] == f->leader) /* a gather */
+        return (tg_loop_operand){tg_place_of(l, x->operands[0]), tg_place_of(l, x->operands[1])};
+    if (f->leader && tg_uniform_value(x))
+        return (tg_loop_operand){.scalar = tg_uniform_value(x), .dtype = x->dtype};
+    return (tg_loop_operand){tg_place_of(l, x)};
+}
+
+tg_source tg_source_of(tg_lowering *l, tg_value x)
+{
+    const bool is_computed = x == l->node || (l->sinks[x->id] && !l->places[x->id]);
+    fusion f = {l, is_computed ? x : NULL, .loop.shape = x->shape};
+    if (is_computed)
+        provide(&f, x);
+    else
+        TG_PUSH(l->arena, f.sources, x);
+    tg_source source = {x->primitive == TG_POINTWISE ? tg_pointwise_ops[x->as.pointwise.op].name
+                                                     : "gather"};
+    TG_PUSH(l->arena, f.loop.operands, {0});
     for (size_t i = 0; i < f.sources.count; i++) {
-        tg_value x = f.sources.items[i];
-        TG_PUSH(l->arena, f.loop.operands,
-                {places[i], .scalar = tg_uniform_value(x), .dtype = x->dtype});
+        const tg_loop_operand operand = operand_for(&f, f.sources.items[i]);
+        source.places[i] = operand.index ? NULL : (tg_place *)operand.place;
+        TG_PUSH(l->arena, f.loop.operands, operand);
     }
-    const char *title = tg_pointwise_ops[leader->as.pointwise.op].name;
-    tg_add_step(l, (tg_step){TG_LOOP_STEP, title, .as.loop = f.loop});
+    const char *sink = tg_primitives[l->node->primitive].name;
+    source.title = !is_computed   ? sink
+                   : x == l->node ? source.title
+                                  : tg_format(l->arena, "%s + %s", source.title, sink);
+    source.loop = f.loop;
+    return source;
+}
+
+tg_step *tg_add_loop(tg_lowering *l, tg_loop_operand to, const tg_source *source)
+{
+    source->loop.operands.items[0] = to;
+    return tg_add_step(l, (tg_step){TG_LOOP_STEP, source->title, .as.loop = source->loop});
+}
+
+static tg_place *computed(tg_lowering *l, tg_value x)
+{
+    const tg_source source = tg_source_of(l, x);
+    tg_place *y =
+        tg_place_new(l, x->dtype, &x->shape, tg_order_like(source.places, TG_LOOP_OPERANDS));
+    tg_add_loop(l, (tg_loop_operand){y}, &source);
     return y;
+}
+
+tg_place *tg_settled_place(tg_lowering *l, tg_value x)
+{
+    return l->sinks[x->id] ? l->places[x->id] = computed(l, x) : tg_place_of(l, x);
+}
+
+tg_place *tg_lower_pointwise(tg_lowering *l, tg_value node)
+{
+    return l->loop_leaders[node->id] == node && !l->sinks[node->id] ? computed(l, node) : NULL;
 }

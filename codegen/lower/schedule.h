@@ -31,61 +31,14 @@ typedef struct {
     tg_layout layout;
 } tg_place;
 
-/* ---- The call of a kernel ---- */
-
-typedef enum {
-    TG_NO_FIELD,
-    TG_INTEGER_FIELD,
-    TG_SIZE_FIELD,
-    TG_SIZES_FIELD,
-    TG_FLOAT_FIELD,
-    TG_ENUM_FIELD,
-    TG_ROUTINE_FIELD,
-    TG_ADDRESS_FIELD,
-    TG_GROUP_FIELD,
-} tg_field_kind;
-
-typedef struct {
-    const struct tg_field *items;
-    size_t count;
-} tg_fields;
-
-/* A member of one of the structures in runtime/program.h. Those that are left out are zero. */
-typedef struct tg_field {
-    const char *name; /* NULL for an element of an array */
-    tg_field_kind kind;
-    union {
-        int64_t integer;
-        tg_expr number; /* a size or a float */
-        struct {
-            const tg_expr *items;
-            int64_t count;
-        } sizes;
-        const char *word; /* an enumerator, or the name of a routine */
-        const tg_place *place;
-        tg_fields group;
-    } as;
-} tg_field;
-
-typedef struct {
-    int64_t min_rows, max_rows;
-    tg_method method;
-} tg_tuned_method;
-
-typedef struct {
-    const char *kernel; /* one of TG_CALLED_KERNELS */
-    tg_fields fields;
-    tg_expr rows; /* which picks among the methods */
-    TG_LIST(tg_tuned_method) methods;
-} tg_kernel_call;
-
 /* ---- A loop, which does every copy, gather and pointwise op ---- */
 
 /* With an index, the place has one axis more than the loop, in front. */
 typedef struct {
     const tg_place *place, *index;
-    tg_expr scalar; /* instead of a place */
-    tg_dtype dtype; /* of that */
+    tg_expr scalar;          /* instead of a place */
+    const tg_layout *layout; /* or this, for a result that a kernel takes as it is made */
+    tg_dtype dtype;          /* of either */
 } tg_loop_operand;
 
 /* What a loop's body computes on: up to TG_STRIP elements, or one number for all of them. */
@@ -111,7 +64,59 @@ typedef struct {
     TG_LIST(tg_dtype) temporaries;
     TG_LIST(tg_instruction) instructions;
     int cost; /* of an element, in additions */
+    bool combines;
+    tg_reduction kind; /* as in tg_loop */
 } tg_fused_loop;
+
+/* ---- The call of a kernel ---- */
+
+typedef enum {
+    TG_NO_FIELD,
+    TG_INTEGER_FIELD,
+    TG_SIZE_FIELD,
+    TG_SIZES_FIELD,
+    TG_FLOAT_FIELD,
+    TG_ENUM_FIELD,
+    TG_ROUTINE_FIELD,
+    TG_ADDRESS_FIELD,
+    TG_GROUP_FIELD,
+    TG_LOOP_FIELD,
+} tg_field_kind;
+
+typedef struct {
+    const struct tg_field *items;
+    size_t count;
+} tg_fields;
+
+/* A member of one of the structures in runtime/program.h. Those that are left out are zero. */
+typedef struct tg_field {
+    const char *name; /* NULL for an element of an array */
+    tg_field_kind kind;
+    union {
+        int64_t integer;
+        tg_expr number; /* a size or a float */
+        struct {
+            const tg_expr *items;
+            int64_t count;
+        } sizes;
+        const char *word; /* an enumerator, or the name of a routine */
+        const tg_place *place;
+        tg_fields group;
+        const tg_fused_loop *loop;
+    } as;
+} tg_field;
+
+typedef struct {
+    int64_t min_rows, max_rows;
+    tg_method method;
+} tg_tuned_method;
+
+typedef struct {
+    const char *kernel; /* one of TG_CALLED_KERNELS */
+    tg_fields fields;
+    tg_expr rows; /* which picks among the methods */
+    TG_LIST(tg_tuned_method) methods;
+} tg_kernel_call;
 
 /* ---- Steps ---- */
 

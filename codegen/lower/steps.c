@@ -52,6 +52,11 @@ tg_field tg_enum_field(const char *name, const char *enumerator)
     return (tg_field){name, TG_ENUM_FIELD, .as.word = enumerator};
 }
 
+tg_field tg_dtype_field(const char *name, tg_value x)
+{
+    return tg_enum_field(name, tg_dtypes[x->dtype].enumerator);
+}
+
 tg_field tg_address_field(const char *name, const tg_place *place)
 {
     return (tg_field){name, place ? TG_ADDRESS_FIELD : TG_NO_FIELD, .as.place = place};

@@ -29,12 +29,28 @@ static tg_value per_channel(tg_builder *b, tg_value x, tg_value *out_source)
         &(tg_layout){*TG_SHAPE(x->shape.sizes[last]), {layout.strides[last]}, layout.offset});
 }
 
+static bool is_moderate(double factor)
+{
+    return factor == 0 || (fabs(factor) > 0x1p-60 && fabs(factor) < 0x1p40);
+}
+
+/* Whether weights times these constants neither overflow nor vanish. */
+static bool are_moderate(tg_builder *b, tg_value factors)
+{
+    if (factors->primitive != TG_CONSTANT)
+        return factors->primitive == TG_SCALAR && is_moderate(tg_expr_number(factors->as.scalar));
+    const float *values = factors->as.data;
+    for (int64_t i = 0, count = tg_shape_count(b->s, &factors->shape)->value; i < count; i++)
+        if (!is_moderate(values[i]))
+            return false;
+    return true;
+}
+
 static bool scale(tg_builder *b, tg_value *operands, tg_primitive primitive, tg_value factor)
 {
     tg_value source, factors = per_channel(b, factor, &source), w = operands[TG_W];
-    if (!factors || !source->is_constant || !w->is_constant || operands[TG_RESIDUAL])
-        return false;
-    if (source->primitive == TG_SCALAR && !isfinite(tg_expr_number(source->as.scalar)))
+    if (!factors || !source->is_constant || !w->is_constant || operands[TG_RESIDUAL] ||
+        !are_moderate(b, source))
         return false;
     operands[TG_W] = tg_mul(b, w, tg_along(b, factors, primitive == TG_CONV ? 0 : 2, tg_rank(w)));
     if (operands[TG_BIAS])

@@ -5,11 +5,10 @@
  */
 static void want(tg_value x, bool *is_wanted)
 {
-    if (!x || !x->is_constant)
-        return;
-    while (tg_is_view(x))
+    while (x && tg_is_view(x))
         x = x->operands[0];
-    is_wanted[x->id] |= x->primitive != TG_CONSTANT && x->primitive != TG_SCALAR;
+    if (x && x->is_constant)
+        is_wanted[x->id] |= x->primitive != TG_CONSTANT && x->primitive != TG_SCALAR;
 }
 
 /* By id: the computed constants that the rest of the graph uses. */
@@ -25,16 +24,33 @@ static bool *find_wanted(const tg_graph *graph)
     return is_wanted;
 }
 
+static bool *find_factors(const tg_graph *graph)
+{
+    enum { MOST_FACTORS = 1 << 16 };
+    bool *is_wanted = TG_NEW(graph->arena, bool, graph->nodes.count), has_layers = false;
+    TG_EACH(node, graph->nodes) {
+        has_layers |= tg_is_layer(*node);
+        for (size_t i = 0; has_layers && tg_is_op(*node, TG_MUL) && !(*node)->is_constant && i < 2;
+             i++)
+            want((*node)->operands[i], is_wanted);
+    }
+    TG_EACH(node, graph->nodes)
+        if (is_wanted[(*node)->id])
+            is_wanted[(*node)->id] =
+                tg_shape_count(graph->shapes, &(*node)->shape)->value <= MOST_FACTORS;
+    return is_wanted;
+}
+
 static tg_value keep(tg_builder *b, tg_value node, void *context)
 {
     (void)b, (void)node, (void)context;
     return NULL;
 }
 
-void tg_fold_constants(tg_builder *b, const tg_evaluator *evaluator)
+static void fold(tg_builder *b, const tg_evaluator *evaluator, bool *(*find)(const tg_graph *))
 {
     tg_rewrite(b, keep, NULL); /* brings is_constant up to date */
-    const bool *is_wanted = find_wanted(b->graph);
+    const bool *is_wanted = find(b->graph);
     tg_graph *constants = tg_graph_new(b->arena, b->s);
     TG_LIST(tg_bytes) results = {0};
     TG_EACH(at, b->graph->nodes) {
@@ -62,4 +78,14 @@ void tg_fold_constants(tg_builder *b, const tg_evaluator *evaluator)
         node->as = (tg_attributes){.data = results.items[i].data};
     }
     tg_graph_prune(b->graph);
+}
+
+void tg_fold_constants(tg_builder *b, const tg_evaluator *evaluator)
+{
+    fold(b, evaluator, find_wanted);
+}
+
+void tg_fold_factors(tg_builder *b, const tg_evaluator *evaluator)
+{
+    fold(b, evaluator, find_factors);
 }

@@ -15,13 +15,17 @@ bool tg_rewrite(tg_builder *b, tg_rule *rule, void *context);
 
 /* Each of these is true if it changed anything. */
 bool tg_simplify(tg_builder *b);
+bool tg_rewrite_thin_products(tg_builder *b);
 bool tg_merge_duplicates(tg_builder *b);
 bool tg_fuse_epilogues(tg_builder *b);
 bool tg_merge_projections(tg_builder *b);
 /* Only large layers with constant weights go below TG_FP32. */
 bool tg_prepare_layers(tg_builder *b, tg_precision precision);
 
+void tg_mark_plain_sums(tg_builder *b);
 void tg_fold_constants(tg_builder *b, const tg_evaluator *evaluator);
+/* Only the short vectors that something is multiplied by, for tg_fuse_epilogues to look at. */
+void tg_fold_factors(tg_builder *b, const tg_evaluator *evaluator);
 
 /* The view of `source` that has this layout, where `source` is dense. */
 tg_value tg_view_as_laid_out(tg_builder *b, tg_value source, const tg_layout *layout);

@@ -41,12 +41,16 @@ static void optimise(tg_builder *b, void *context)
     enum { MOST_ROUNDS = 8 };
     reject_missing(b, NULL);
     double start = tg_seconds();
+    after(b, "thin-products", &start, tg_rewrite_thin_products(b));
+    tg_fold_factors(b, given->evaluator);
+    after(b, "fold-factors", &start, false);
     bool changed = true;
     for (int round = 0; round < MOST_ROUNDS && changed; round++) {
         changed = after(b, "simplify", &start, tg_simplify(b));
         changed |= after(b, "merge-duplicates", &start, tg_merge_duplicates(b));
         changed |= after(b, "fuse-epilogues", &start, tg_fuse_epilogues(b));
     }
+    tg_mark_plain_sums(b);
     after(b, "merge-projections", &start, tg_merge_projections(b));
     after(b, "prepare-layers", &start, tg_prepare_layers(b, given->precision));
     after(b, "merge-duplicates", &start, tg_merge_duplicates(b));

@@ -113,6 +113,7 @@ static void move_hints(tg_builder *b, const block *own)
 {
     const tg_branching *branch = &b->graph->branches.items[own->branch];
     const int64_t *witness = branch->witnesses[own->is_past_middle];
+    b->s->has_moved_hints |= branch->condition->is_from_data;
     if (!witness)
         return;
     b->s->has_moved_hints |= tg_hint(branch->condition) == own->is_past_middle;

@@ -297,12 +297,25 @@ static bool is_guarded(tg_builder *b, tg_value x, tg_expr min, tg_expr max, cons
     return true;
 }
 
+/* Without the copies of each element that a broadcast makes. */
+static tg_value unrepeated(tg_builder *b, tg_value x)
+{
+    if (x->primitive != TG_VIEW)
+        return x;
+    tg_view view = x->as.view;
+    for (int axis = 0; axis < tg_rank(x); axis++)
+        if (view.source[axis] == TG_NO_AXIS)
+            view.shape.sizes[axis] = tg_expr_min(b->s, view.shape.sizes[axis], tg_fixed(b, 1));
+    return tg_view_of(b, x->operands[0], &view);
+}
+
 void tg_check(tg_builder *b, tg_value x, tg_expr min, tg_expr max, const char *subject,
               const char *rule)
 {
     x = tg_cast(b, x, TG_INT64);
     if (subject && is_guarded(b, x, min, max, subject))
         return;
+    x = unrepeated(b, x);
     tg_value node = tg_effect_new(b, TG_CHECK, &x, 1);
     node->as.check.min = min;
     node->as.check.max = max;

@@ -19,12 +19,12 @@
 #define PRIMITIVE(primitive, name, operands, optional, traits, mixed_axes, ...) \
     [primitive] = {name, operands, optional, traits, mixed_axes, (const tg_attribute[]){__VA_ARGS__, {0}}},
 
-#define OP(op, name, operands, traits, of_integers, of_reals, routine, value) \
-    [op] = {#name, operands, traits, of_integers, of_reals, TG_##routine},
+#define OP(op, name, operands, traits, of_integers, of_reals, routine, types, value) \
+    [op] = {#name, operands, traits, of_integers, of_reals, TG_##routine, TG_##types},
 #define OPERANDS_1 "$f($0)"
 #define OPERANDS_2 "$f($0, $1)"
-#define LIBM(op, name, operands, routine, value) \
-    OP(op, name, operands, TG_IS_COSTLY, NULL, #name OPERANDS_##operands, routine, value)
+#define LIBM(op, name, operands, routine, types, value) \
+    OP(op, name, operands, TG_IS_COSTLY, NULL, #name OPERANDS_##operands, routine, types, value)
 // clang-format on
 
 const tg_primitive_info tg_primitives[] = {TG_PRIMITIVES(PRIMITIVE)};

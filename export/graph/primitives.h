@@ -42,8 +42,9 @@ enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
     X(TG_CAT, "cat", TG_ANY_NUMBER, 0, TG_KEEPS_DTYPE, TG_ALL_AXES, HAS(axis)) \
     /* x, index: the result at i is x[index[i], i...] */ \
     X(TG_GATHER, "gather", 2, 0, TG_KEEPS_DTYPE, TG_ALL_AXES, NOTHING) \
-    /* x, part, [index]: x with `part` written to its `view`, indexed as by gather */ \
-    X(TG_PASTE, "paste", 2, 1, TG_KEEPS_DTYPE, TG_ALL_AXES, HAS(view)) \
+    /* x, part, [index]: x with `part` written to its `view`, indexed as by gather, or combined with that */ \
+    X(TG_PASTE, "paste", 2, 1, TG_KEEPS_DTYPE, TG_ALL_AXES, \
+      HAS(view), HAS(paste.combines), HAS(paste.kind)) \
     /* x; the reduced axes stay, with size 1 */ \
     X(TG_REDUCE, "reduce", 1, 0, 0, TG_ALL_AXES, \
       KIND(reduce.kind, TG_REDUCTIONS), HAS(reduce.axes), HAS(reduce.scans)) \
@@ -55,7 +56,8 @@ enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
       KIND(layer.precision, TG_PRECISIONS), HAS(layer.activation)) \
     /* x[batch, 3 axes, channels], w[filters, 3 axes, channels], [bias], [residual] */ \
     X(TG_CONV, "conv", 2, 2, TG_IN_FLOAT32, TG_ALL_AXES, \
-      SLIDING, HAS(layer.groups), KIND(layer.precision, TG_PRECISIONS), HAS(layer.activation)) \
+      SLIDING, HAS(layer.groups), KIND(layer.precision, TG_PRECISIONS), HAS(layer.activation), \
+      HAS(layer.sums_plainly)) \
     /* x[batch, 3 axes, channels] */ \
     X(TG_POOL, "pool", 1, 0, TG_IN_FLOAT32, TG_ALL_AXES, \
       KIND(layer.pooling, TG_POOLINGS), HAS(layer.adaptive), SLIDING) \
@@ -154,6 +156,10 @@ typedef union {
     tg_function pointwise;
     tg_view view;
     struct {
+        tg_view view; /* the same */
+        int64_t combines, kind;
+    } paste;
+    struct {
         int64_t kind;
         int64_t axes;  /* one bit for each */
         int64_t scans; /* along its one axis, which then keeps its size */
@@ -166,6 +172,7 @@ typedef union {
         tg_function activation;
         tg_sliding sliding;
         int64_t groups, precision, pooling, adaptive;
+        int64_t sums_plainly; /* noise in the place of a zero would show */
     } layer;
     struct {
         tg_expr scale;
@@ -223,6 +230,7 @@ typedef struct {
     unsigned operand_count, traits;
     const char *of_integers, *of_reals;
     tg_routine_form routine;
+    tg_routine_types types;
 } tg_pointwise_info;
 
 extern const tg_primitive_info tg_primitives[];

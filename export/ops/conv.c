@@ -96,6 +96,76 @@ static tg_value convolve_transposed(tg_builder *b, convolution c, const tg_expr 
     return y;
 }
 
+/* The taps of w[inputs, 3 axes, filters] that each phase of the result has: those a stride apart.
+ * Gives filters for a plain convolution, by group, phase and filter. */
+static tg_value filters_by_phase(tg_builder *b, const convolution *c, const tg_expr taps[3])
+{
+    tg_shapes *s = b->s;
+    const tg_expr *size = c->w->shape.sizes, *stride = c->sliding.stride;
+    tg_expr before[5] = {0}, after[5] = {0}, groups = tg_fixed(b, c->groups), zero = tg_fixed(b, 0);
+    for (int axis = 0; axis < 3; axis++) {
+        before[1 + axis] = zero;
+        after[1 + axis] = tg_expr_sub(s, tg_expr_mul(s, taps[axis], stride[axis]), size[1 + axis]);
+    }
+    tg_value w = tg_reshape(b, tg_pad(b, c->w, before, after, zero),
+                            TG_SHAPE(groups, tg_expr_floordiv(s, size[0], groups), taps[0],
+                                     stride[0], taps[1], stride[1], taps[2], stride[2], size[4]));
+    w = tg_flatten(b, tg_permute(b, w, (int[]){0, 3, 5, 7, 8, 2, 4, 6, 1}), 0, 5);
+    for (int axis = 1; axis <= 3; axis++)
+        w = tg_flip(b, w, axis);
+    return w;
+}
+
+/* Each input pixel starts a block of results as large as the stride. A plain convolution gives each
+ * place in a block as channels of its own, and so multiplies by no zeros. */
+static tg_value convolve_by_phases(tg_builder *b, convolution c, const tg_expr extra[3])
+{
+    tg_shapes *s = b->s;
+    const tg_sliding given = c.sliding;
+    tg_expr taps[3], kept[3], filters = c.w->shape.sizes[4], one = tg_fixed(b, 1);
+    for (int axis = 0; axis < 3; axis++) {
+        tg_expr size = c.x->shape.sizes[1 + axis], stride = given.stride[axis];
+        tg_expr whole =
+            tg_expr_add(s, tg_expr_mul(s, tg_expr_sub(s, size, one), stride), given.kernel[axis]);
+        kept[axis] = tg_expr_add(s, tg_expr_add(s, whole, extra[axis]),
+                                 tg_expr_linear(s, -2, given.padding[axis], 0));
+        tg_require(b, tg_expr_gt(s, kept[axis], tg_fixed(b, 0)), "to have a result after cropping");
+        taps[axis] = tg_expr_ceildiv(s, given.kernel[axis], stride);
+        tg_expr past_last_start =
+            tg_expr_sub(s, tg_expr_add(s, given.kernel[axis], extra[axis]), given.padding[axis]);
+        c.behind[axis] = tg_expr_max(
+            s, tg_expr_sub(s, tg_expr_ceildiv(s, past_last_start, stride), one), tg_fixed(b, 0));
+        c.sliding.padding[axis] = tg_expr_sub(s, taps[axis], one);
+    }
+    c.w = filters_by_phase(b, &c, taps);
+    for (int axis = 0; axis < 3; axis++)
+        c.sliding.kernel[axis] = taps[axis], c.sliding.stride[axis] = one;
+    tg_value y = convolve(b, &c);
+    const tg_expr *size = y->shape.sizes;
+    y = tg_reshape(b, y,
+                   TG_SHAPE(size[0], size[1], size[2], size[3], tg_fixed(b, c.groups),
+                            given.stride[0], given.stride[1], given.stride[2], filters));
+    y = tg_permute(b, y, (int[]){0, 1, 5, 2, 6, 3, 7, 4, 8});
+    for (int axis = 1; axis < 5; axis++)
+        y = tg_flatten(b, y, axis, axis + 2);
+    for (int axis = 0; axis < 3; axis++)
+        y = tg_narrow(b, y, 1 + axis, given.padding[axis], kept[axis]);
+    return y;
+}
+
+/* A depthwise one is better left so, with its zeros. */
+static bool has_phases(const convolution *c)
+{
+    bool has_stride = false;
+    for (int axis = 0; axis < 3; axis++) {
+        if (!tg_expr_is(c->sliding.dilation[axis], 1) || !tg_expr_is_int(c->sliding.stride[axis]) ||
+            !tg_expr_is_int(c->sliding.kernel[axis]))
+            return false;
+        has_stride |= c->sliding.stride[axis]->value > 1;
+    }
+    return has_stride && (c->groups == 1 || !tg_expr_is(c->w->shape.sizes[0], c->groups));
+}
+
 static void read_padding(tg_builder *b, const tg_call *call, int axes, convolution *c)
 {
     bool is_named = tg_arg_named(call, "padding")->kind == TG_ARG_STRING;
@@ -134,7 +204,9 @@ static tg_value conv(tg_builder *b, tg_call *call)
     tg_expr extra[3];
     tg_window_arg(b, call, "output_padding", axes, 0, 0, extra);
     bool is_transposed = call->op->variant || tg_arg_bool(b, call, "transposed");
-    tg_value y = is_transposed ? convolve_transposed(b, c, extra) : convolve(b, &c);
+    tg_value y = is_transposed
+                     ? (has_phases(&c) ? convolve_by_phases : convolve_transposed)(b, c, extra)
+                     : convolve(b, &c);
     y = bias ? tg_add(b, y, tg_expand(b, bias, TG_SHAPE(y->shape.sizes[4]))) : y;
     return tg_channels_first(b, y, axes, tg_rank(x));
 }

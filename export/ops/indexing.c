@@ -91,23 +91,12 @@ tg_value tg_scattered_values(tg_builder *b, const tg_call *call, const tg_select
     return tg_rank(at->index) ? values : tg_reshape(b, values, &at->index->shape);
 }
 
-static tg_value flat(tg_builder *b, tg_value x)
-{
-    return tg_flatten(b, x, 0, tg_rank(x));
-}
-
-/* Reading from 0, 1, 2, ... in the source's place gives the position of each value. */
 tg_value tg_combine(tg_builder *b, const tg_selection *at, tg_value x, tg_value values,
                     tg_reduction kind)
 {
-    const tg_shape *shape = &at->source->shape;
-    tg_selection numbered = *at;
-    numbered.source = tg_reshape(b, tg_iota(b, tg_shape_count(b->s, shape)), shape);
-    tg_value positions = tg_read_at(b, &numbered);
-    values = tg_expand(b, tg_as_wide(b, tg_cast(b, values, x->dtype)), &positions->shape);
-    tg_value operands[] = {flat(b, tg_as_wide(b, at->source)), flat(b, positions), flat(b, values),
-                           tg_int(b, kind)};
-    tg_value result = tg_result_new(b, tg_invoke_kernel(b, TG_COMBINE_AT, operands, 4),
-                                    values->dtype, operands[0]->shape);
-    return tg_write_through(b, at->source, x, tg_reshape(b, tg_cast(b, result, x->dtype), shape));
+    tg_value result = tg_paste(b, tg_as_wide(b, at->source), &at->view,
+                               tg_as_wide(b, tg_cast(b, values, x->dtype)), at->index);
+    result->as.paste.combines = true;
+    result->as.paste.kind = kind;
+    return tg_write_through(b, at->source, x, tg_cast(b, result, x->dtype));
 }

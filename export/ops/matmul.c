@@ -1,17 +1,22 @@
 /* Matrix products. */
 #include "export/ops/matmul.h"
 
-/* x[count, rows, depth] times w[count, depth, columns] */
-static tg_value batched_product(tg_builder *b, tg_value x, tg_value w)
+tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w)
 {
     const tg_shape shape = *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], w->shape.sizes[2]);
-    tg_expect(b, x->dtype == w->dtype, "factors of one dtype");
-    if (x->dtype == TG_FLOAT32)
-        return tg_node_new(b, TG_MATMUL, TG_FLOAT32, &shape, (tg_value[]){x, w, NULL, NULL}, 4);
     tg_value wide[] = {tg_as_wide(b, x), tg_as_wide(b, w)};
     return tg_cast(
         b, tg_result_new(b, tg_invoke_kernel(b, TG_PLAIN_PRODUCT, wide, 2), wide[0]->dtype, shape),
         x->dtype);
+}
+
+static tg_value batched_product(tg_builder *b, tg_value x, tg_value w)
+{
+    const tg_shape shape = *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], w->shape.sizes[2]);
+    tg_expect(b, x->dtype == w->dtype, "factors of one dtype");
+    if (x->dtype != TG_FLOAT32)
+        return tg_plain_product(b, x, w);
+    return tg_node_new(b, TG_MATMUL, TG_FLOAT32, &shape, (tg_value[]){x, w, NULL, NULL}, 4);
 }
 
 /* x[..., rows, depth] times w[..., depth, columns] */

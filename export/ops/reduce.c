@@ -72,12 +72,16 @@ static tg_value variance(tg_builder *b, tg_call *call)
         correction = tg_arg_number(b, call, "correction");
     tg_expr degrees =
         tg_expr_max(b->s, tg_expr_sub(b->s, tg_count_over(b, x, axes), correction), tg_fixed(b, 0));
-    tg_value centre = tg_mean(b, x, axes), offset = tg_sub(b, x, centre);
+    /* In float64 no square overflows, and equal values have exactly their mean. */
+    tg_value centre = tg_mean(b, tg_cast(b, x, TG_FLOAT64), axes);
+    tg_value offset = tg_sub(b, tg_cast(b, x, TG_FLOAT64), centre);
     tg_value squares = tg_reduce_axes(b, TG_SUM, tg_mul(b, offset, offset), axes);
     tg_value spread = tg_div(b, squares, tg_weak(b, degrees));
     spread = call->op->variant & AS_DEVIATION ? tg_unary_op(b, TG_SQRT, spread) : spread;
-    tg_return(b, call, tg_arg_keeping(b, call, spread, axes));
-    return call->op->variant & WITH_MEAN ? tg_arg_keeping(b, call, centre, axes) : NULL;
+    tg_return(b, call, tg_arg_keeping(b, call, tg_cast(b, spread, x->dtype), axes));
+    return call->op->variant & WITH_MEAN
+               ? tg_arg_keeping(b, call, tg_cast(b, centre, x->dtype), axes)
+               : NULL;
 }
 
 static tg_value logsumexp(tg_builder *b, tg_call *call)

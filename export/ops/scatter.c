@@ -70,12 +70,19 @@ static tg_value index_combine(tg_builder *b, tg_call *call)
     return combined(b, call, &at, values);
 }
 
-/* The number of the bag that each index is in, or `bags` if it is in none. */
-static tg_value bag_of_each(tg_builder *b, const tg_call *call, tg_value indices, tg_expr bags)
+enum { SUM_OF_BAG, MEAN_OF_BAG, LARGEST_OF_BAG };
+
+typedef struct {
+    tg_value table, indices, weights, offsets; /* there may be no weights */
+    tg_expr count, passed_over;                /* the second is an index, or -1 */
+    int64_t mode;
+} bags;
+
+static tg_value checked_offsets(tg_builder *b, const tg_call *call, tg_expr index_count)
 {
     tg_value offsets = tg_cast(b, tg_arg_tensor(b, call, "offsets"), TG_INT64);
-    tg_expr count = indices->shape.sizes[0], zero = tg_fixed(b, 0);
-    tg_check(b, offsets, zero, count, "an offset", "where a bag starts");
+    tg_expect(b, tg_rank(offsets) == 1, "offsets along one axis");
+    tg_check(b, offsets, tg_fixed(b, 0), index_count, "an offset", "where a bag starts");
     tg_value positions = tg_iota(b, offsets->shape.sizes[0]),
              is_first = tg_equal(b, positions, tg_int(b, 0));
     tg_value before =
@@ -84,53 +91,70 @@ static tg_value bag_of_each(tg_builder *b, const tg_call *call, tg_value indices
         b,
         tg_where(b, is_first, tg_equal(b, offsets, tg_int(b, 0)), tg_at_most(b, before, offsets)),
         "the offsets of the bags do not start at 0, or are not in order");
-    tg_value bag = tg_sub(b, tg_places_in(b, offsets, tg_iota(b, count), true), tg_int(b, 1));
-    tg_value is_left_out = tg_less(b, bag, tg_int(b, 0));
-    int64_t padding =
-        tg_arg_is_given(call, "padding_idx") ? tg_arg_int(b, call, "padding_idx") : -1;
-    if (padding >= 0 || (tg_arg_is_given(call, "padding_idx") && !call->op->variant)) {
-        tg_expr rows = tg_arg_self(b, call)->shape.sizes[0];
-        tg_expr skipped = tg_expr_linear(b->s, padding < 0, rows, padding);
-        is_left_out = tg_or(b, is_left_out, tg_equal(b, indices, tg_weak(b, skipped)));
-    }
-    return tg_where(b, is_left_out, tg_weak(b, bags), bag);
+    return offsets;
 }
 
-/* What is left out goes to one more bag, which is dropped. An empty bag gives zeros. */
-static tg_value embedding_bag(tg_builder *b, tg_call *call)
+static tg_value summed_by_kernel(tg_builder *b, const bags *x)
 {
-    enum { SUM, MEAN, LARGEST };
-    tg_value table = tg_arg_self(b, call), offsets = tg_arg_tensor(b, call, "offsets");
-    tg_value indices = tg_checked_index(b, tg_arg_tensor(b, call, "indices"), table, 0, false);
-    if (tg_is_op(table, TG_CAST) && tg_dtype_is_half(table->operands[0]->dtype) &&
-        table->dtype == TG_FLOAT32)
-        table = table->operands[0]; /* only its rows are widened */
-    tg_expect(b, tg_rank(table) == 2 && tg_rank(offsets) == 1,
-              "a matrix, and offsets along one axis");
-    indices = tg_flatten(b, indices, 0, tg_rank(indices));
-    tg_expr zero = tg_fixed(b, 0),
-            bags = tg_expr_linear(b->s, 1, offsets->shape.sizes[0],
-                                  -tg_arg_bool(b, call, "include_last_offset"));
-    tg_require(b, tg_expr_ge(b->s, bags, zero), "to have the offset of the end");
-    tg_value bag = bag_of_each(b, call, indices, bags),
-             rows = tg_widened(b, tg_take(b, table, 0, indices));
-    tg_value weights = tg_arg_optional(b, call, "per_sample_weights");
-    rows = weights
-               ? tg_mul(b, rows, tg_unsqueeze(b, tg_flatten(b, weights, 0, tg_rank(weights)), 1))
-               : rows;
-    const int64_t mode = tg_arg_int(b, call, "mode");
-    tg_expr all = tg_expr_linear(b->s, 1, bags, 1);
+    tg_value operands[] = {x->table,
+                           x->indices,
+                           x->weights,
+                           x->offsets,
+                           tg_weak(b, x->passed_over),
+                           tg_int(b, x->mode == MEAN_OF_BAG)};
+    return tg_result_new(b, tg_invoke_kernel(b, TG_SUM_BAGS, operands, TG_COUNT(operands)),
+                         TG_FLOAT32, *TG_SHAPE(x->count, x->table->shape.sizes[1]));
+}
+
+/* What is left out goes to one more bag, which is dropped. */
+static tg_value combined_by_rows(tg_builder *b, const bags *x)
+{
+    tg_expr zero = tg_fixed(b, 0), all = tg_expr_linear(b->s, 1, x->count, 1);
+    tg_value bag = tg_sub(
+        b, tg_places_in(b, x->offsets, tg_iota(b, x->indices->shape.sizes[0]), true), tg_int(b, 1));
+    tg_value is_left_out = tg_or(b, tg_less(b, bag, tg_int(b, 0)),
+                                 tg_equal(b, x->indices, tg_weak(b, x->passed_over)));
+    bag = tg_where(b, is_left_out, tg_weak(b, x->count), bag);
+    tg_value rows = tg_widened(b, tg_take(b, x->table, 0, x->indices));
+    rows = x->weights ? tg_mul(b, rows, tg_unsqueeze(b, x->weights, 1)) : rows;
     tg_selection at = tg_whole_slices(
-        b, tg_full(b, rows->dtype, TG_SHAPE(all, table->shape.sizes[1]), zero), 0, bag);
-    if (mode == LARGEST)
+        b, tg_full(b, rows->dtype, TG_SHAPE(all, x->table->shape.sizes[1]), zero), 0, bag);
+    if (x->mode == LARGEST_OF_BAG)
         at.source = tg_write_at(b, &at, at.source, rows);
-    tg_value y = tg_combine(b, &at, at.source, rows, mode == LARGEST ? TG_LARGEST : TG_SUM);
-    if (mode == MEAN) {
+    tg_value y =
+        tg_combine(b, &at, at.source, rows, x->mode == LARGEST_OF_BAG ? TG_LARGEST : TG_SUM);
+    if (x->mode == MEAN_OF_BAG) {
         at = tg_whole_slices(b, tg_full(b, TG_INT64, TG_SHAPE(all, tg_fixed(b, 1)), zero), 0, bag);
         y = tg_div(
             b, y, tg_maximum(b, tg_combine(b, &at, at.source, tg_int(b, 1), TG_SUM), tg_int(b, 1)));
     }
-    tg_return(b, call, tg_narrow(b, y, 0, zero, bags));
+    return tg_narrow(b, y, 0, zero, x->count);
+}
+
+/* An empty bag gives zeros. */
+static tg_value embedding_bag(tg_builder *b, tg_call *call)
+{
+    bags x = {tg_arg_self(b, call), .mode = tg_arg_int(b, call, "mode")};
+    tg_expect(b, tg_rank(x.table) == 2, "a matrix");
+    x.indices = tg_checked_index(b, tg_arg_tensor(b, call, "indices"), x.table, 0, false);
+    x.indices = tg_flatten(b, x.indices, 0, tg_rank(x.indices));
+    if (tg_is_op(x.table, TG_CAST) && tg_dtype_is_half(x.table->operands[0]->dtype) &&
+        x.table->dtype == TG_FLOAT32)
+        x.table = x.table->operands[0]; /* only its rows are widened */
+    if ((x.weights = tg_arg_optional(b, call, "per_sample_weights")))
+        x.weights =
+            tg_expand(b, tg_flatten(b, x.weights, 0, tg_rank(x.weights)), &x.indices->shape);
+    x.offsets = checked_offsets(b, call, x.indices->shape.sizes[0]);
+    x.count = tg_expr_linear(b->s, 1, x.offsets->shape.sizes[0],
+                             -tg_arg_bool(b, call, "include_last_offset"));
+    tg_require(b, tg_expr_ge(b->s, x.count, tg_fixed(b, 0)), "to have the offset of the end");
+    const bool has_padding = tg_arg_is_given(call, "padding_idx");
+    const int64_t padding = has_padding ? tg_arg_int(b, call, "padding_idx") : -1;
+    const bool counts_back = has_padding && padding < 0 && !call->op->variant;
+    x.passed_over = tg_expr_linear(b->s, counts_back, x.table->shape.sizes[0], padding);
+    const bool has_kernel = x.table->dtype == TG_FLOAT32 && x.mode != LARGEST_OF_BAG &&
+                            (!x.weights || x.weights->dtype == TG_FLOAT32);
+    tg_return(b, call, (has_kernel ? summed_by_kernel : combined_by_rows)(b, &x));
     for (int i = 0; i < 3; i++)
         tg_return(b, call,
                   tg_missing(b, TG_INT64, &(tg_shape){0}, "what embedding_bag saves for training"));

@@ -115,7 +115,7 @@ static void copy(tg_run *run, const DLTensor *tensor, tg_operand to, tg_operand 
     tg_loop loop = {.rank = tensor->ndim, .cost = 1, .operand_count = 2, .operands = operands};
     for (int axis = 0; axis < tensor->ndim; axis++)
         loop.shape[axis] = tensor->shape[axis];
-    tg_portable_loop(run, &loop);
+    run->kernels->loop(run, &loop);
 }
 
 /* The addresses that a tensor with elements spans. */

@@ -1,21 +1,11 @@
-/* What the kernels of one instruction set share. Each name gets the set's name in front of it. */
+/* What the float32 kernels of one instruction set share. */
 #ifndef TG_KERNELS_KERNELS_H
 #define TG_KERNELS_KERNELS_H
 
-#include "runtime/instance/run.h"
+#include "runtime/kernels/isa.h"
 #include "runtime/kernels/vector/vector.h"
 
-#define TG_JOIN(isa, name) tg_##isa##_##name
-#define TG_JOIN_EXPANDED(isa, name) TG_JOIN(isa, name)
-#define ISA(name) TG_JOIN_EXPANDED(TG_ISA, name)
-
-#define DECLARE_CALLED(name, call) void ISA(name)(tg_run *, const call *);
-#define DECLARE_INVOKED(kernel, name, purity) tg_custom_function ISA(name);
-#define DECLARE_TYPED(name, ...) tg_##name##_routine ISA(name);
-TG_CALLED_KERNELS(TG_NOT_HERE, DECLARE_CALLED)
-TG_INVOKED_KERNELS(TG_NOT_HERE, DECLARE_INVOKED)
-TG_EACH_TYPED_ROUTINE(DECLARE_TYPED)
-
+const int64_t *ISA(find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max);
 double ISA(saturate)(tg_run *run, tg_precision precision);
 tg_widening ISA(from_float16), ISA(from_bfloat16);
 tg_narrowing ISA(to_float16), ISA(to_bfloat16);

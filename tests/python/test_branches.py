@@ -199,3 +199,12 @@ def test_a_side_that_is_not_taken_computes_no_sizes():
     package = export(model, randn(12), dynamic="dim0", verify=False)
     for size in (1, 9, 10, 70):
         assert_agrees(package, model, randn(size))
+
+
+def test_a_side_that_data_leads_to_may_need_other_sizes_than_the_examples():
+    def model(x):
+        return x.view(-1, 2).sum(1) if x.sum() > 0 else x
+
+    package = export(model, -torch.ones(3), dynamic="dim0")
+    for x in (torch.ones(4), -torch.ones(5)):
+        assert_agrees(package, model, x)

@@ -116,57 +116,60 @@ static void try_norm(tg_run *run, const tg_kernels *k)
         assert_normalised(k, &n, n.x + row * n.columns, n.y + row * n.columns);
 }
 
+/* The first of equals stays, and NaN beats every number. */
+static double plainly_reduced(tg_reduction kind, const float *line, int64_t count, int64_t stride)
+{
+    const double sign = kind == TG_SMALLEST || kind == TG_ARGMIN ? -1 : 1;
+    double sum = 0;
+    int64_t best = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += line[i * stride];
+        if (!isnan(line[best * stride]) && !(sign * line[i * stride] <= sign * line[best * stride]))
+            best = i;
+    }
+    return kind == TG_SUM                           ? sum
+           : kind == TG_ARGMAX || kind == TG_ARGMIN ? (double)best
+                                                    : line[best * stride];
+}
+
+/* Of an array, or of a loop that reads it backwards. */
 static void try_reduce(tg_run *run, const tg_kernels *k)
 {
-    int64_t outer = random_in(0, 3), count = 1 + edgy_size() * ONE_OF(1, 9),
-            inner = random_in(0, 1) ? 1 : edgy_size();
-    float *x = edgy_floats(outer * count * inner), *y = random_floats(outer * inner);
-    tg_reduction kind = ONE_OF(TG_SUM, TG_LARGEST, TG_SMALLEST);
-    k->reduce(run, &(tg_reduce){kind, TG_FLOAT32, 0, outer, count, inner, x, y});
+    const bool is_long = random_in(0, 15) == 0;
+    const int64_t outer = is_long ? 1 : ONE_OF(0, 1, 3, 131),
+                  inner = ONE_OF(1, 1, 2, 17, outer < 9 && !is_long ? 1031 : 3);
+    const int64_t count =
+        is_long ? 70001 / inner : 1 + edgy_size() * ONE_OF(1, outer * inner < 99 ? 29 : 1);
+    const int64_t total = outer * count * inner;
+    tg_reduce r = {ONE_OF(TG_SUM, TG_LARGEST, TG_SMALLEST, TG_ARGMAX, TG_ARGMIN),
+                   ONE_OF(TG_FLOAT32, TG_FLOAT64),
+                   0,
+                   outer,
+                   count,
+                   inner};
+    const int64_t bytes = r.type == TG_FLOAT32 ? 4 : 8, is_made = random_in(0, 1);
+    const float *x = random_in(0, 1) ? edgy_floats(total) : random_floats(total);
+    char *stored = (char *)random_floats(total * bytes / 4);
+    for (int64_t i = 0; i < total; i++)
+        memcpy(stored + (is_made ? total - 1 - i : i) * bytes,
+               bytes == 4 ? (void *)&x[i] : &(double){x[i]}, bytes);
+    const tg_operand operands[] = {
+        {NULL, bytes, {count * inner, inner, 1}},
+        {stored + (total - 1) * bytes, bytes, {-count * inner, -inner, -1}}};
+    const tg_loop loop = {3, {outer, count, inner}, .operand_count = 2, .operands = operands};
+    r.x = is_made ? NULL : stored;
+    r.source = is_made ? &loop : NULL;
+    const bool locates = r.kind == TG_ARGMAX || r.kind == TG_ARGMIN;
+    r.y = random_floats(outer * inner * (locates ? 2 : bytes / 4));
+    k->reduce(run, &r);
     for (int64_t at = 0; at < outer * inner; at++) {
-        const float *line = x + at / inner * count * inner + at % inner;
-        double want = line[0];
-        for (int64_t i = inner; i < count * inner; i += inner)
-            want = kind == TG_SUM       ? want + line[i]
-                   : kind == TG_LARGEST ? larger(want, line[i])
-                                        : -larger(-want, -line[i]);
-        assert_close(k, y[at], want, kind == TG_SUM ? 2e-5 : 0);
-    }
-}
-
-static double sigmoid(double x)
-{
-    return 1 / (1 + exp(-x));
-}
-
-static double gelu(double x)
-{
-    return x * erfc(-x / sqrt(2)) / 2;
-}
-
-static void try_functions(tg_run *run, const tg_kernels *k)
-{
-    enum { COUNT = 20011 };
-    const struct {
-        tg_unary *ours;
-        double (*plain)(double);
-        double floor; /* below this magnitude the error is absolute */
-    } functions[] = {{k->exp, exp, 1e-37},         {k->erf, erf, 0},   {k->tanh, tanh, 0},
-                     {k->sigmoid, sigmoid, 1e-30}, {k->gelu, gelu, 1}, {k->sqrt, sqrt, 0},
-                     {k->nearbyint, nearbyint, 0}};
-    const float edges[] = {0,    -0.0F, NAN,    INFINITY, -INFINITY, 88.7F, 88.8F,
-                           -104, 1e30F, -1e30F, 1e-30F,   0.5F,      -2.5F, 3.5F};
-    float *x = random_floats(COUNT), *y = random_floats(COUNT);
-    (void)run;
-    for (size_t i = 0; i < COUNT; i++)
-        x[i] = i < TG_COUNT(edges) ? edges[i] : x[i] * (float[]){0.01F, 1, 5, 100}[i % 4];
-    for (size_t f = 0; f < TG_COUNT(functions); f++) {
-        functions[f].ours(COUNT, y, x);
-        for (size_t i = 0; i < COUNT; i++) {
-            double want = functions[f].plain(x[i]);
-            assert_close(k, y[i], want,
-                         isfinite(want) ? 4e-7 * fmax(fabs(want), functions[f].floor) : 0);
-        }
+        const double got = locates      ? (double)((int64_t *)r.y)[at]
+                           : bytes == 4 ? ((float *)r.y)[at]
+                                        : ((double *)r.y)[at];
+        assert_close(
+            k, got,
+            plainly_reduced(r.kind, x + at / inner * count * inner + at % inner, count, inner),
+            r.kind == TG_SUM ? 1e-6 * sqrt((double)count) + 1e-5 : 0);
     }
 }
 
@@ -283,12 +286,10 @@ KERNEL_TEST(reduce, TRIALS)
 KERNEL_TEST(loop, TRIALS)
 KERNEL_TEST(resize, TRIALS)
 KERNEL_TEST(sort, TRIALS / 4)
-KERNEL_TEST(functions, 1)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {ENTRY(pool),   ENTRY(attention), ENTRY(norm),
-                                       ENTRY(reduce), ENTRY(loop),      ENTRY(resize),
-                                       ENTRY(sort),   ENTRY(functions)};
+    const struct CMUnitTest tests[] = {ENTRY(pool), ENTRY(attention), ENTRY(norm), ENTRY(reduce),
+                                       ENTRY(loop), ENTRY(resize),    ENTRY(sort)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,7 +28,8 @@ static tg_isa best_vectors(void)
     if ((saved & YMM_STATE) != YMM_STATE || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
         !(b & bit_AVX2))
         return TG_ISA_GENERIC;
-    return (saved & ZMM_STATE) == ZMM_STATE && (b & bit_AVX512F) ? TG_ISA_AVX512 : TG_ISA_AVX2;
+    const unsigned wanted = bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL;
+    return (saved & ZMM_STATE) == ZMM_STATE && (b & wanted) == wanted ? TG_ISA_AVX512 : TG_ISA_AVX2;
 }
 
 const tg_kernels *tg_kernels_for_cpu(tg_isa cap)

@@ -1,4 +1,4 @@
-/* Reductions and scans, one element at a time. The kernels have vector forms of the common ones. */
+/* Scans, and the reductions that have no vector form. */
 #include <math.h>
 
 #include "runtime/instance/run.h"
@@ -9,28 +9,32 @@ typedef struct {
     int64_t integer;
 } number;
 
-static number load(const tg_reduce *r, int64_t at)
+#define INLINE static inline __attribute__((always_inline))
+
+enum { BAND = 256 }; /* lines that are walked side by side */
+
+INLINE number load(tg_dtype type, const void *x, int64_t at)
 {
-    if (r->type == TG_INT64)
-        return (number){.integer = ((const int64_t *)r->x)[at]};
-    return (number){.real = r->type == TG_FLOAT32 ? ((const float *)r->x)[at]
-                                                  : ((const double *)r->x)[at]};
+    if (type == TG_INT64)
+        return (number){.integer = ((const int64_t *)x)[at]};
+    return (number){.real = type == TG_FLOAT32 ? ((const float *)x)[at] : ((const double *)x)[at]};
 }
 
-static void store(const tg_reduce *r, int64_t at, number value, int64_t position)
+INLINE void store(tg_dtype type, tg_reduction kind, void *y, int64_t at, number value,
+                  int64_t position)
 {
-    if (r->kind == TG_ARGMAX || r->kind == TG_ARGMIN)
-        ((int64_t *)r->y)[at] = position;
-    else if (r->type == TG_INT64)
-        ((int64_t *)r->y)[at] = value.integer;
-    else if (r->type == TG_FLOAT32)
-        ((float *)r->y)[at] = (float)value.real;
+    if (kind == TG_ARGMAX || kind == TG_ARGMIN)
+        ((int64_t *)y)[at] = position;
+    else if (type == TG_INT64)
+        ((int64_t *)y)[at] = value.integer;
+    else if (type == TG_FLOAT32)
+        ((float *)y)[at] = (float)value.real;
     else
-        ((double *)r->y)[at] = value.real;
+        ((double *)y)[at] = value.real;
 }
 
 /* NaN beats every number, and the first of equals stays. The unused member is always zero. */
-static bool beats(tg_reduction kind, number next, number best)
+INLINE bool beats(tg_reduction kind, number next, number best)
 {
     if (isnan(next.real))
         return !isnan(best.real);
@@ -44,40 +48,79 @@ static double log_sum(double a, double b)
     return a == b ? a + M_LN2 : fmax(a, b) + log1p(exp(-fabs(a - b)));
 }
 
-static void reduce_lines(const void *context, tg_span span, void *scratch)
+/* `r` is a copy, which no store can change, and all but its sizes and arrays are constants. */
+INLINE void reduce_band(tg_reduce r, int64_t line, int64_t width)
+{
+    double reals[BAND];
+    int64_t integers[BAND], positions[BAND],
+        at = line / r.inner * r.count * r.inner + line % r.inner;
+    const bool is_real = r.type != TG_INT64;
+    for (int64_t j = 0; j < width; j++)
+        reals[j] = (double)(integers[j] = r.kind == TG_PRODUCT), positions[j] = 0;
+    for (int64_t i = 0; i < r.count; i++, at += r.inner) {
+        for (int64_t j = 0; j < width; j++) {
+            number total = {is_real ? reals[j] : 0, is_real ? 0 : integers[j]},
+                   next = load(r.type, r.x, at + j);
+            if (r.kind == TG_SUM) {
+                total = (number){total.real + next.real,
+                                 (int64_t)((uint64_t)total.integer + (uint64_t)next.integer)};
+            } else if (r.kind == TG_PRODUCT) {
+                total = (number){total.real * next.real,
+                                 (int64_t)((uint64_t)total.integer * (uint64_t)next.integer)};
+            } else if (r.kind == TG_LOG_SUM) {
+                total.real = i ? log_sum(total.real, next.real) : next.real;
+            } else if (i == 0 ||
+                       (r.scans ? !beats(r.kind, total, next) : beats(r.kind, next, total))) {
+                total = next;
+                positions[j] = i;
+            }
+            if (is_real)
+                reals[j] = total.real;
+            else
+                integers[j] = total.integer;
+            if (r.scans)
+                store(r.type, r.kind, r.y, at + j, total, positions[j]);
+        }
+    }
+    for (int64_t j = 0; j < width && !r.scans; j++)
+        store(r.type, r.kind, r.y, line + j, (number){reals[j], integers[j]}, positions[j]);
+}
+
+INLINE void reduce_bands_as(tg_reduce r, tg_dtype type, tg_reduction kind, tg_span span)
+{
+    const int64_t bands = tg_divide_up(r.inner, BAND);
+    r.type = type, r.kind = kind;
+    for (int64_t i = span.begin; i < span.end; i++) {
+        const int64_t column = i % bands * BAND;
+        if (r.inner == 1)
+            reduce_band(r, i, 1);
+        else
+            reduce_band(r, i / bands * r.inner + column, tg_smaller(BAND, r.inner - column));
+    }
+}
+
+static void reduce_bands(const void *context, tg_span span, void *scratch)
 {
     (void)scratch;
     const tg_reduce *r = context;
-    for (int64_t line = span.begin; line < span.end; line++) {
-        int64_t at = line / r->inner * r->count * r->inner + line % r->inner, position = 0;
-        number total = r->kind == TG_PRODUCT ? (number){1, 1} : (number){0, 0};
-        for (int64_t i = 0; i < r->count; i++, at += r->inner) {
-            number next = load(r, at);
-            if (r->kind == TG_SUM) {
-                total.real += next.real;
-                total.integer = (int64_t)((uint64_t)total.integer + (uint64_t)next.integer);
-            } else if (r->kind == TG_PRODUCT) {
-                total.real *= next.real;
-                total.integer = (int64_t)((uint64_t)total.integer * (uint64_t)next.integer);
-            } else if (r->kind == TG_LOG_SUM) {
-                total.real = i ? log_sum(total.real, next.real) : next.real;
-            } else if (i == 0 ||
-                       (r->scans ? !beats(r->kind, total, next) : beats(r->kind, next, total))) {
-                total = next;
-                position = i;
-            }
-            if (r->scans)
-                store(r, at, total, position);
-        }
-        if (!r->scans)
-            store(r, line, total, position);
+#define CASE(kind, name)                                 \
+    case kind:                                           \
+        if (r->type == TG_FLOAT32)                       \
+            reduce_bands_as(*r, TG_FLOAT32, kind, span); \
+        else if (r->type == TG_FLOAT64)                  \
+            reduce_bands_as(*r, TG_FLOAT64, kind, span); \
+        else                                             \
+            reduce_bands_as(*r, TG_INT64, kind, span);   \
+        break;
+    switch (r->kind) {
+        TG_REDUCTIONS(CASE)
     }
 }
 
 void tg_portable_reduce(tg_run *run, const tg_reduce *r)
 {
-    enum { COST_OF_ELEMENT = 64 };
-    int64_t lines = r->outer * r->inner;
-    tg_run_spans(run, reduce_lines, r, lines, (double)lines * (double)r->count * COST_OF_ELEMENT,
-                 0);
+    enum { COST_OF_ELEMENT = 32 };
+    const double elements = (double)r->outer * (double)r->count * (double)r->inner;
+    tg_run_spans(run, reduce_bands, r, r->outer * tg_divide_up(r->inner, BAND),
+                 elements * COST_OF_ELEMENT, 0);
 }

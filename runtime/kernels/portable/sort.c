@@ -1,11 +1,18 @@
-/* A merge sort of positions. For the first few of many, it keeps the best so far and sorts only
- * what beats the worst of those. */
+/* Sorts positions: many by the bytes of their keys, and few by merging. For the first few of many,
+ * it keeps the best so far and sorts only what beats the worst of those. */
 #include <math.h>
 #include <string.h>
 
 #include "runtime/instance/run.h"
 
-enum { SHORT_RUN = 12, FEWEST_CANDIDATES = 128, COST_OF_ELEMENT = 256 };
+enum {
+    SHORT_RUN = 12,
+    LONG_RUN = 96,
+    FEW_KEPT = 8,
+    CHUNK = 256,
+    FEWEST_CANDIDATES = 128,
+    COST_OF_ELEMENT = 256
+};
 
 typedef struct {
     uint64_t key; /* the first of its row */
@@ -18,22 +25,39 @@ typedef struct {
 } line;
 
 /* An integer that is ordered as the element is to be. */
+static inline __attribute__((always_inline)) uint64_t key_of(const tg_sort *s, tg_dtype type,
+                                                             int64_t at)
+{
+    const uint64_t sign = UINT64_C(1) << 63;
+    uint64_t key;
+    if (type == TG_FLOAT32) {
+        const float real = ((const float *)s->x)[at] + 0.0f; /* -0 is 0 */
+        uint32_t bits;
+        memcpy(&bits, &real, sizeof bits);
+        key = isnan(real) ? UINT32_MAX : bits ^ (-(bits >> 31) | 1U << 31);
+    } else if (type == TG_FLOAT64) {
+        const double real = ((const double *)s->x)[at] + 0.0;
+        memcpy(&key, &real, sizeof key);
+        key = isnan(real) ? UINT64_MAX : key ^ (-(key >> 63) | sign);
+    } else {
+        key = ((const uint64_t *)s->x)[at] ^ sign;
+    }
+    return key ^ -(uint64_t)(s->descends != 0);
+}
+
 static uint64_t key_at(const line *l, int64_t position, int64_t column)
 {
-    const tg_sort *s = l->sort;
-    const uint64_t sign = UINT64_C(1) << 63;
-    int64_t at = l->start + position * s->keys + column;
-    uint64_t key;
-    if (s->type == TG_INT64) {
-        key = ((const uint64_t *)s->x)[at] ^ sign;
-    } else {
-        double real =
-            (s->type == TG_FLOAT32 ? ((const float *)s->x)[at] : ((const double *)s->x)[at]) +
-            0.0; /* -0 is 0 */
-        memcpy(&key, &real, sizeof key);
-        key = isnan(real) ? UINT64_MAX : key & sign ? ~key : key | sign;
-    }
-    return s->descends ? ~key : key;
+    return key_of(l->sort, l->sort->type, l->start + position * l->sort->keys + column);
+}
+
+/* The first keys of some rows. */
+static void read_keys(const line *l, tg_span rows, uint64_t *keys)
+{
+    const tg_sort s = *l->sort;
+    for (int64_t row = rows.begin; s.type == TG_FLOAT32 && s.keys == 1 && row < rows.end; row++)
+        *keys++ = key_of(&s, TG_FLOAT32, l->start + row);
+    for (int64_t row = rows.begin; (s.type != TG_FLOAT32 || s.keys != 1) && row < rows.end; row++)
+        *keys++ = s.keys ? key_at(l, row, 0) : 0;
 }
 
 static inline bool precedes(const line *l, entry a, entry b)
@@ -75,28 +99,75 @@ static void merge_sort(const line *l, entry *entries, int64_t count, entry *spar
     }
 }
 
+/* From the lowest byte to the highest, but for those that all keys share. */
+static void radix_sort(entry *entries, int64_t count, entry *spare)
+{
+    uint64_t differing = 0;
+    for (int64_t i = 1; i < count; i++)
+        differing |= entries[i].key ^ entries[0].key;
+    entry *from = entries, *to = spare;
+    for (int shift = 0; shift < 64; shift += 8) {
+        if (!(differing >> shift & 255))
+            continue;
+        int64_t starts[256] = {0};
+        for (int64_t i = 0; i < count; i++)
+            starts[from[i].key >> shift & 255]++;
+        for (int64_t digit = 0, before = 0; digit < 256; digit++) {
+            before += starts[digit];
+            starts[digit] = before - starts[digit];
+        }
+        for (int64_t i = 0; i < count; i++)
+            to[starts[from[i].key >> shift & 255]++] = from[i];
+        to = from;
+        from = from == entries ? spare : entries;
+    }
+    memmove(entries, from, count * sizeof *entries);
+}
+
+static void sort_entries(const line *l, entry *entries, int64_t count, entry *spare)
+{
+    if (count >= LONG_RUN && l->sort->keys == 1)
+        radix_sort(entries, count, spare);
+    else
+        merge_sort(l, entries, count, spare);
+}
+
+/* A very few are put in order as they come. */
 static int64_t candidate_count(const tg_sort *s)
 {
-    return tg_smaller(s->rows, tg_larger(2 * s->kept, FEWEST_CANDIDATES));
+    return tg_smaller(s->rows, s->kept <= FEW_KEPT ? s->kept + 1
+                                                   : tg_larger(2 * s->kept, FEWEST_CANDIDATES));
+}
+
+static void sort_line(const line *l, entry *best)
+{
+    const int64_t room = candidate_count(l->sort), kept = l->sort->kept, rows = l->sort->rows;
+    int64_t count = 0;
+    uint64_t worst = UINT64_MAX; /* of those that are kept so far */
+    for (int64_t first = 0; first < rows; first += CHUNK) {
+        uint64_t keys[CHUNK];
+        const int64_t end = tg_smaller(first + CHUNK, rows);
+        read_keys(l, (tg_span){first, end}, keys);
+        for (int64_t row = first; row < end; row++) {
+            if (keys[row - first] > worst)
+                continue;
+            if (count == room) {
+                sort_entries(l, best, count, best + room);
+                worst = best[(count = kept) - 1].key;
+            }
+            best[count] = (entry){keys[row - first], row};
+            count += row < room || precedes(l, best[count], best[kept - 1]);
+        }
+    }
+    sort_entries(l, best, count, best + room);
 }
 
 static void sort_lines(const void *context, tg_span span, void *scratch)
 {
     const tg_sort *s = context;
-    int64_t room = candidate_count(s);
-    entry *best = scratch, *spare = best + room;
+    entry *best = scratch;
     for (int64_t index = span.begin; index < span.end; index++) {
-        const line l = {s, index * s->rows * s->keys};
-        int64_t count = 0;
-        for (int64_t row = 0; row < s->rows; row++) {
-            if (count == room) {
-                merge_sort(&l, best, count, spare);
-                count = s->kept;
-            }
-            best[count] = (entry){s->keys ? key_at(&l, row, 0) : 0, row};
-            count += row < room || precedes(&l, best[count], best[s->kept - 1]);
-        }
-        merge_sort(&l, best, count, spare);
+        sort_line(&(line){s, index * s->rows * s->keys}, best);
         for (int64_t i = 0; i < s->kept; i++)
             s->y[index * s->kept + i] = best[i].position;
     }
@@ -107,5 +178,5 @@ void tg_portable_sort(tg_run *run, const tg_sort *sort)
     if (sort->kept)
         tg_run_spans(run, sort_lines, sort, sort->count,
                      (double)sort->count * (double)sort->rows * COST_OF_ELEMENT,
-                     1.5 * (double)candidate_count(sort) * sizeof(entry));
+                     2 * (double)candidate_count(sort) * sizeof(entry));
 }

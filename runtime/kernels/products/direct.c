@@ -6,6 +6,7 @@
 enum {
     ROW_BLOCK_BYTES = 256 << 10, /* half of the smallest L2 in use */
     PIECE_DEPTH = 1024,          /* of AVX-512's four panels, as much again */
+    LONGEST_SUM = 8 * PIECE_DEPTH,
     MOST_ROWS = 48 * TILE_ROWS,
     SHORT_BLOCK = (LANES == 16 ? 8 : 24) * TILE_ROWS, /* as timed on Ice Lake and Zen 3 */
     CACHED_WEIGHT_BYTES = 128 << 10,
@@ -44,6 +45,12 @@ static int64_t panel_floats(const product *p)
     return p->taps * p->depth * row_floats(p);
 }
 
+/* Each piece of such a sum is summed by itself, so its pieces go by its sizes alone. */
+static bool is_long(const product *p)
+{
+    return p->taps * p->depth > LONGEST_SUM;
+}
+
 static product product_of(const product *p, int64_t which)
 {
     return one_product(p, which, tg_divide_up(p->columns, TG_PANEL) * panel_floats(p));
@@ -75,6 +82,7 @@ static void sweep(const product *p, tg_span rows, const float *const *taps, piec
 {
     const int64_t height = rows.end - rows.begin, column = panels.begin * TG_PANEL;
     const int64_t corner = rows.begin * p->y_stride + column, width = panels.end - panels.begin;
+    const bool is_first = !part.taps.begin && !part.depth.begin;
     bool is_last = part.taps.end == p->taps && part.depth.end == p->depth;
     tile t = {.x = taps + part.taps.begin * height,
               .x_stride = height,
@@ -83,11 +91,12 @@ static void sweep(const product *p, tg_span rows, const float *const *taps, piec
               .depth = part.depth.end - part.depth.begin,
               .w = w.w,
               .panel_stride = w.panel_stride,
-              .resumes = part.taps.begin || part.depth.begin,
+              .resumes = !is_first && !is_long(p),
+              .adds = !is_first && is_long(p),
               .y = p->y + corner,
               .y_stride = p->y_stride,
               .columns = p->columns - column,
-              .epilogue = is_last ? p->epilogue : (tg_epilogue){p->epilogue.bias}};
+              .epilogue = is_last ? p->epilogue : (tg_epilogue){0}};
     t.epilogue.bias = t.epilogue.bias ? t.epilogue.bias + column : NULL;
     t.epilogue.residual = t.epilogue.residual ? t.epilogue.residual + corner : NULL;
     const int64_t tiles = tg_divide_up(height, TILE_ROWS), turns = tg_smaller(width, tiles);
@@ -108,7 +117,8 @@ static void sweep_widening(const product *p, tg_span rows, const float *const *t
     _Alignas(TG_CACHE_LINE) float wide[WIDENED_FLOATS];
     tg_widening *widen =
         p->precision == TG_FLOAT16_WEIGHTS ? ISA(from_float16) : ISA(from_bfloat16);
-    const int64_t most = WIDENED_FLOATS / TG_PANEL / (panels.end - panels.begin);
+    const int64_t most =
+        WIDENED_FLOATS / TG_PANEL / (is_long(p) ? TILE_PANELS : panels.end - panels.begin);
     for (int64_t tap = part.taps.begin; tap < part.taps.end; tap++) {
         for (int64_t first = part.depth.begin; first < part.depth.end; first += most) {
             const piece own = {{tap, tap + 1}, {first, tg_smaller(first + most, part.depth.end)}};
@@ -190,9 +200,11 @@ static blocking blocked(const product *p, int64_t most_rows, int64_t threads)
     blocking b = {p, panels_for(p->rows)};
     b.sweeps = tg_divide_up(p->columns, b.sweep_panels * TG_PANEL);
     int64_t tiles = tg_divide_up(p->rows, TILE_ROWS);
-    int64_t pieces =
-        tg_divide_up(p->taps * p->depth, p->method.depth > 0 ? p->method.depth : PIECE_DEPTH);
-    b.pieces = tiles == 1 ? 1 : tg_larger(1, p->taps == 1 ? pieces : tg_smaller(pieces, p->taps));
+    int64_t pieces = tg_divide_up(
+        p->taps * p->depth, p->method.depth > 0 && !is_long(p) ? p->method.depth : PIECE_DEPTH);
+    b.pieces = tiles == 1 && !is_long(p)
+                   ? 1
+                   : tg_larger(1, p->taps == 1 ? pieces : tg_smaller(pieces, p->taps));
     b.row_blocks = tg_divide_up(
         tiles, tg_divide_up(tg_smaller(tallest_block(p, b.pieces), most_rows), TILE_ROWS));
     /* Threads that keep to their own rows from layer to layer pass nothing between their caches,

@@ -16,9 +16,9 @@ INLINE int64_t left_at(const tile *t, int64_t v, int vectors)
 
 INLINE void start(tile_sums sums, const tile *t, int rows, int vectors)
 {
-    const float *from = t->resumes ? t->y : t->epilogue.bias;
-    const int64_t stride = t->resumes ? t->y_stride : 0;
-    if (!from) {
+    const float *from = t->y;
+    const int64_t stride = t->y_stride;
+    if (!t->resumes) {
         EACH_SUM(r, v)
         sums[r][v] = splat(0);
     } else if (t->columns >= (int64_t)vectors * LANES) {
@@ -87,6 +87,14 @@ INLINE void conclude(tile_sums sums, const tile *t, int rows, int vectors)
     const tg_epilogue epilogue = t->epilogue; /* a store to y cannot change these copies */
     const int64_t stride = t->y_stride;
     float *y = t->y;
+    if (t->adds) {
+        EACH_SUM(r, v)
+        sums[r][v] += load(y + r * stride + v * LANES);
+    }
+    if (epilogue.bias) {
+        EACH_SUM(r, v)
+        sums[r][v] += load(epilogue.bias + v * LANES);
+    }
     if (epilogue.residual) {
         EACH_SUM(r, v)
         sums[r][v] += load(epilogue.residual + r * stride + v * LANES);
@@ -106,9 +114,14 @@ INLINE void conclude(tile_sums sums, const tile *t, int rows, int vectors)
 /* The tile at the right edge. Out of line, so that it does not cost the others their registers. */
 static __attribute__((noinline)) void conclude_ragged(tile_sums sums, const tile *t, int rows)
 {
-    for (int r = 0; r < rows; r++)
-        for (int64_t at = 0; at < t->columns; at += LANES)
-            finish(&t->epilogue, sums[r][at / LANES], t->y, r * t->y_stride + at, t->columns - at);
+    for (int r = 0; r < rows; r++) {
+        for (int64_t at = 0, left = t->columns; left > 0; at += LANES, left -= LANES) {
+            vec sum = sums[r][at / LANES];
+            sum = t->adds ? sum + load_up_to(t->y + r * t->y_stride + at, left) : sum;
+            sum = t->epilogue.bias ? sum + load_up_to(t->epilogue.bias + at, left) : sum;
+            finish(&t->epilogue, sum, t->y, r * t->y_stride + at, left);
+        }
+    }
 }
 
 INLINE void run_tiles(tile *t, int64_t count, int rows, int vectors)

@@ -19,15 +19,17 @@ enum {
          ? (REGISTERS - 1) / (((rows) + ((rows) > 1)) * PANEL_VECTORS)         \
          : TILE_PANELS)
 
-/* Rows by a few panels of: bias + the sum over taps of x[tap] times w[tap]. Each element is summed
- * in the same order in a tile of any size, so results do not depend on how work is split. */
+/* Rows by a few panels of: the sum over taps of x[tap] times w[tap], and then the epilogue. Each
+ * element is summed in the same order in a tile of any size, so results do not depend on how work
+ * is split. */
 typedef struct {
     const float *const *x; /* x[tap * x_stride + row]: where the rows lie */
     int64_t x_stride;
     int64_t taps, first, depth; /* each row is read from its element `first` on */
     const float *w;             /* taps * depth rows of the first panel */
     int64_t panel_stride;
-    bool resumes; /* the sums go on from what y holds, and not from the bias */
+    bool resumes; /* the sums go on from what y holds */
+    bool adds;    /* or they begin at 0, and are then added to that */
     float *y;
     int64_t y_stride;
     int64_t columns;      /* that remain from the tile's first on */

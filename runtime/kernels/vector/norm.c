@@ -1,9 +1,9 @@
-/* Normalisation and softmax, along the last axis. */
+/* Normalisation along the last axis, and softmax along any. */
 #include "runtime/kernels/kernels.h"
-#include "runtime/kernels/vector/elementary.h"
+#include "runtime/kernels/reals/functions.h"
 #include "runtime/kernels/vector/sums.h"
 
-enum { COST_OF_EXP = 32 };
+enum { COST_OF_EXP = 32, BAND = 256 };
 
 static float largest_of(const float *x, int64_t count)
 {
@@ -79,10 +79,56 @@ static void normalise_rows(const void *context, tg_span rows, void *scratch)
     }
 }
 
+/* A softmax of each of up to BAND columns, whose elements are n->inner apart. */
+static void normalise_band(const tg_norm *n, float *y, const float *x, int64_t width)
+{
+    vec largest[BAND / LANES], totals[BAND / LANES];
+    const int64_t end = n->columns * n->inner, vectors = tg_divide_up(width, LANES);
+    const bool is_log = n->kind == TG_LOG_SOFTMAX;
+#define EACH_VECTOR                                   \
+    for (int64_t row = 0; row < end; row += n->inner) \
+        for (int64_t v = 0, at = row, left = width; left > 0; v++, at += LANES, left -= LANES)
+    for (int64_t v = 0; v < vectors; v++)
+        largest[v] = splat(-INFINITY), totals[v] = splat(0);
+    EACH_VECTOR
+    {
+        largest[v] = larger(load_up_to(x + at, left), largest[v]);
+    }
+    EACH_VECTOR
+    {
+        const vec power = exp_of_negative(load_up_to(x + at, left) - largest[v]);
+        totals[v] += power;
+        if (!is_log)
+            store_up_to(y + at, power, left);
+    }
+    for (int64_t v = 0; v < vectors; v++)
+        totals[v] = is_log ? logarithm(totals[v]) : 1 / totals[v];
+    EACH_VECTOR
+    {
+        const vec own = load_up_to((is_log ? x : y) + at, left);
+        store_up_to(y + at, is_log ? own - largest[v] - totals[v] : own * totals[v], left);
+    }
+}
+
+static void normalise_columns(const void *context, tg_span span, void *scratch)
+{
+    (void)scratch;
+    const tg_norm *n = context;
+    const int64_t bands = tg_divide_up(n->inner, BAND);
+    for (int64_t i = span.begin; i < span.end; i++) {
+        const int64_t column = i % bands * BAND, at = i / bands * n->columns * n->inner + column;
+        normalise_band(n, n->y + at, n->x + at, tg_smaller(BAND, n->inner - column));
+    }
+}
+
 void ISA(norm)(tg_run *run, const tg_norm *n)
 {
-    double elements = (double)n->rows * (double)n->columns;
+    const double elements =
+        (double)n->rows * (double)n->columns * (double)(n->is_across ? n->inner : 1);
     tg_run_tally(run, NULL, 0, 2 * elements * sizeof(float));
-    if (n->columns)
+    if (n->is_across)
+        tg_run_spans(run, normalise_columns, n, n->rows * tg_divide_up(n->inner, BAND),
+                     elements * COST_OF_EXP, 0);
+    else if (n->columns)
         tg_run_spans(run, normalise_rows, n, n->rows, elements * COST_OF_EXP, 0);
 }

@@ -35,3 +35,13 @@
 // NOLINTEND(bugprone-macro-parentheses)
 
 TG_TYPED_ROUTINES(FILL, ONE, TWO, WHERE)
+
+const int64_t *ISA(find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max)
+{
+    int64_t any = 0;
+    for (int64_t i = 0; i < count; i++)
+        any |= (values[i] < min) | (values[i] > max);
+    while (any && *values >= min && *values <= max)
+        values++;
+    return any ? values : NULL;
+}

@@ -1,0 +1,318 @@
+/* Sums, extremes and their positions, along any axis.
+ *
+ * Where there are too few results to keep the threads busy, the axis is cut into segments, whose
+ * results are then reduced in turn. The sizes alone decide the cuts, and so the rounding. */
+#include "runtime/kernels/loops/walk.h"
+
+enum {
+    CHUNK = 1024,      /* elements that are read at a time, and the columns of a band */
+    SHORT_ROW = 32,    /* below which rows are taken side by side, as if they were columns */
+    SHORT_BAND = 128,  /* of such rows */
+    ROWS_PER_SUM = 64, /* after which the sums of columns move to double precision */
+    ENOUGH_TASKS = 16,
+    SMALLEST_SEGMENT = 1 << 15, /* in elements */
+    LONGEST_SEGMENT = 1 << 24,  /* so that a position fits a lane */
+    COST_OF_ELEMENT = 8,
+};
+
+typedef struct {
+    tg_reduction kind;
+    int64_t outer, count, inner, segments, bands;
+    const real *x;
+    const walk *source; /* in its place */
+    real *values;       /* [outer][segments][inner], as are the positions; either may be NULL */
+    int64_t *positions;
+} reduction;
+
+typedef struct {
+    const reduction *r;
+    int64_t end;  /* of what will be read in order, or 0 */
+    tg_span held; /* in `chunk` */
+    real chunk[SHORT_ROW * SHORT_BAND];
+    strip_buffers buffers;
+} reader;
+
+INLINE const real *read(reader *in, int64_t first, int64_t count)
+{
+    if (!in->r->source)
+        return in->r->x + first;
+    if (first < in->held.begin || first + count > in->held.end) {
+        const int64_t ahead = tg_smaller(CHUNK, in->end - first) / count * count;
+        in->held = (tg_span){first, first + tg_larger(count, ahead)};
+        ISA(produce)(in->r->source, in->held, in->chunk, &in->buffers);
+    }
+    return in->chunk + (first - in->held.begin);
+}
+
+INLINE bool seeks_largest(tg_reduction kind)
+{
+    return kind == TG_LARGEST || kind == TG_ARGMAX;
+}
+
+INLINE bool locates(tg_reduction kind)
+{
+    return kind == TG_ARGMAX || kind == TG_ARGMIN;
+}
+
+INLINE real neutral(tg_reduction kind)
+{
+    return kind == TG_SUM ? 0 : seeks_largest(kind) ? -INFINITY : INFINITY;
+}
+
+INLINE vec combined(tg_reduction kind, vec total, vec next)
+{
+    return kind == TG_SUM        ? total + next
+           : seeks_largest(kind) ? maximum(total, next)
+                                 : minimum(total, next);
+}
+
+/* NaN beats every number, and the first of equals stays. */
+INLINE ivec beats(tg_reduction kind, vec next, vec best)
+{
+    return ~(seeks_largest(kind) ? next <= best : next >= best) & ~is_nan(best);
+}
+
+/* ---- Long rows ---- */
+
+INLINE real of_chunk(tg_reduction kind, const real *x, int64_t count)
+{
+    enum { STREAMS = 4, STEP = STREAMS * LANES };
+    vec totals[STREAMS];
+    ivec has_nan = {0};
+    for (int v = 0; v < STREAMS; v++)
+        totals[v] = splat(neutral(kind));
+    for (int64_t i = 0; i < count; i += STEP) {
+        UNROLLED
+        for (int64_t v = 0; v < STREAMS; v++) {
+            if (i + v * LANES >= count)
+                break;
+            vec next = load_or(x + i + v * LANES, count - i - v * LANES, neutral(kind));
+            has_nan |= kind == TG_SUM ? has_nan : next != next;
+            totals[v] = kind == TG_SUM        ? totals[v] + next
+                        : seeks_largest(kind) ? larger(next, totals[v])
+                                              : smaller(next, totals[v]);
+        }
+    }
+    vec all =
+        combined(kind, combined(kind, totals[0], totals[1]), combined(kind, totals[2], totals[3]));
+    if (kind == TG_SUM)
+        return sum_of_lanes(all);
+    return any_lane(has_nan) ? NAN : seeks_largest(kind) ? largest_lane(all) : -largest_lane(-all);
+}
+
+/* `wanted` is there. */
+static int64_t position_of(const real *x, int64_t count, real wanted)
+{
+    int64_t i = 0;
+    while (i + LANES <= count && !isnan(wanted) && !any_lane(load(x + i) == wanted))
+        i += LANES;
+    while (x[i] != wanted && !isnan(x[i]))
+        i++;
+    return i;
+}
+
+INLINE void reduce_row(reader *in, tg_reduction kind, int64_t task)
+{
+    const reduction *r = in->r;
+    const tg_span part = r->segments > 1 ? tg_share(r->count, r->segments, task % r->segments)
+                                         : (tg_span){0, r->count};
+    const int64_t start = (r->segments > 1 ? task / r->segments : task) * r->count;
+    double total = neutral(kind);
+    int64_t position = part.begin;
+    for (int64_t first = part.begin; first < part.end; first += CHUNK) {
+        const int64_t count = tg_smaller(CHUNK, part.end - first);
+        const real *x = read(in, start + first, count), next = of_chunk(kind, x, count);
+        if (kind == TG_SUM) {
+            total += next;
+        } else if (beats(kind, splat(next), splat((real)total))[0]) {
+            total = next;
+            position = locates(kind) ? first + position_of(x, count, next) : 0;
+        }
+    }
+    if (r->values)
+        r->values[task] = (real)total;
+    if (r->positions)
+        r->positions[task] = position;
+}
+
+/* ---- Columns ---- */
+
+typedef struct {
+    int64_t width;
+    vec best[CHUNK / LANES];
+    ivec positions[CHUNK / LANES];
+    double sums[CHUNK];
+} band;
+
+INLINE void begin_band(band *b, tg_reduction kind, int64_t width)
+{
+    b->width = width;
+    for (int64_t v = 0; v * LANES < width; v++) {
+        b->best[v] = splat(neutral(kind));
+        b->positions[v] = (ivec){0};
+    }
+    memset(b->sums, 0, kind == TG_SUM ? tg_divide_up(width, LANES) * LANES * sizeof(double) : 0);
+}
+
+INLINE void settle_sums(band *b)
+{
+    typedef double wide __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
+    for (int64_t v = 0; v * LANES < b->width; v++) {
+        *(wide *)(b->sums + v * LANES) += __builtin_convertvector(b->best[v], wide);
+        b->best[v] = splat(0);
+    }
+}
+
+INLINE void take_row(band *b, tg_reduction kind, const real *x, int64_t position)
+{
+    const int64_t width = b->width;
+    for (int64_t v = 0, left = width; left > 0; v++, left -= LANES) {
+        const vec next = load_up_to(x + v * LANES, left);
+        if (locates(kind)) {
+            const ivec wins = beats(kind, next, b->best[v]);
+            b->best[v] = choose(wins, next, b->best[v]);
+            b->positions[v] = (wins & (lane_integer)position) | (~wins & b->positions[v]);
+        } else {
+            b->best[v] = combined(kind, b->best[v], next);
+        }
+    }
+    if (kind == TG_SUM && position % ROWS_PER_SUM == ROWS_PER_SUM - 1)
+        settle_sums(b);
+}
+
+INLINE void end_band(band *b, tg_reduction kind, const reduction *r, int64_t at,
+                     int64_t first_position)
+{
+    for (int64_t i = 0; i < b->width; i++) {
+        const real best = b->best[i / LANES][i % LANES];
+        if (!locates(kind) || r->values)
+            r->values[at + i] = kind == TG_SUM ? (real)(b->sums[i] + best) : best;
+        if (locates(kind))
+            r->positions[at + i] = first_position + b->positions[i / LANES][i % LANES];
+    }
+}
+
+INLINE void reduce_columns(reader *in, band *b, tg_reduction kind, int64_t task)
+{
+    const reduction *r = in->r;
+    const int64_t line = task / r->bands, column = task % r->bands * CHUNK;
+    const tg_span part = tg_share(r->count, r->segments, line % r->segments);
+    const int64_t start = line / r->segments * r->count * r->inner + column;
+    in->end = r->bands == 1 ? start + part.end * r->inner : 0;
+    begin_band(b, kind, tg_smaller(CHUNK, r->inner - column));
+    for (int64_t i = part.begin; i < part.end; i++)
+        take_row(b, kind, read(in, start + i * r->inner, b->width), i - part.begin);
+    end_band(b, kind, r, line * r->inner + column, part.begin);
+}
+
+INLINE void reduce_short_rows(reader *in, band *b, tg_reduction kind, int64_t task)
+{
+    const reduction *r = in->r;
+    const int64_t first = task * SHORT_BAND, width = tg_smaller(SHORT_BAND, r->outer - first),
+                  count = r->count;
+    const real *x = read(in, first * count, width * count);
+    begin_band(b, kind, width);
+    for (int64_t i = 0; i < count; i++) {
+        real column[SHORT_BAND];
+#pragma GCC unroll 4
+        for (int64_t row = 0; row < width; row++)
+            column[row] = x[row * count + i];
+        take_row(b, kind, column, i);
+    }
+    end_band(b, kind, r, first, 0);
+}
+
+/* ---- The whole ---- */
+
+static bool has_short_rows(const reduction *r)
+{
+    return r->inner == 1 && r->count < SHORT_ROW;
+}
+
+INLINE void run_tasks_of(const reduction *r, tg_reduction kind, tg_span tasks)
+{
+    reader in;
+    band b;
+    in.r = r;
+    in.held = (tg_span){0};
+    in.end = r->inner == 1 && r->segments == 1 && !has_short_rows(r) ? tasks.end * r->count : 0;
+    empty_buffers(&in.buffers);
+    for (int64_t task = tasks.begin; task < tasks.end; task++) {
+        if (r->inner > 1)
+            reduce_columns(&in, &b, kind, task);
+        else if (has_short_rows(r))
+            reduce_short_rows(&in, &b, kind, task);
+        else
+            reduce_row(&in, kind, task);
+    }
+}
+
+static void run_tasks(const void *context, tg_span tasks, void *scratch)
+{
+    (void)scratch;
+    const reduction *r = context;
+    // clang-format off
+    switch (r->kind) {
+    case TG_SUM:      run_tasks_of(r, TG_SUM, tasks); break;
+    case TG_LARGEST:  run_tasks_of(r, TG_LARGEST, tasks); break;
+    case TG_SMALLEST: run_tasks_of(r, TG_SMALLEST, tasks); break;
+    case TG_ARGMAX:   run_tasks_of(r, TG_ARGMAX, tasks); break;
+    default:          run_tasks_of(r, TG_ARGMIN, tasks);
+    }
+    // clang-format on
+}
+
+static void run_reduction(tg_run *run, const reduction *r)
+{
+    const int64_t cost = COST_OF_ELEMENT + (r->source ? ISA(cost_in_loop)(r->source->loop) : 0);
+    const int64_t tasks =
+        has_short_rows(r) ? tg_divide_up(r->outer, SHORT_BAND) : r->outer * r->segments * r->bands;
+    tg_run_spans(run, run_tasks, r, tasks, (double)(r->outer * r->count * r->inner) * (double)cost,
+                 0);
+}
+
+static int64_t segments_for(const reduction *r)
+{
+    const int64_t lines = r->outer * r->bands, elements = r->count * tg_smaller(r->inner, CHUNK);
+    const int64_t wanted = tg_smaller(ENOUGH_TASKS / lines, elements / SMALLEST_SEGMENT);
+    return tg_larger(wanted, tg_divide_up(r->count, LONGEST_SEGMENT));
+}
+
+void REAL(reduce)(tg_run *run, const tg_reduce *given)
+{
+    walk source;
+    if (given->source)
+        ISA(begin_walk)(&source, run, given->source);
+    const bool has_positions = locates(given->kind);
+    reduction last = {given->kind,
+                      given->outer,
+                      given->count,
+                      given->inner,
+                      1,
+                      tg_divide_up(given->inner, CHUNK),
+                      given->x,
+                      given->source ? &source : NULL,
+                      has_positions ? NULL : given->y,
+                      has_positions ? given->y : NULL};
+    reduction first = last;
+    if ((first.segments = segments_for(&last)) > 1) {
+        const int64_t count = first.outer * first.segments * first.inner;
+        int64_t *room = tg_run_shared(run, (double)count * (sizeof(int64_t) + sizeof(real)));
+        if (!room)
+            return;
+        first.positions = has_positions ? room : NULL;
+        last.x = first.values = (real *)(room + count);
+        last.source = NULL;
+        last.count = first.segments;
+        run_reduction(run, &first);
+        if (tg_run_stops(run))
+            return;
+    }
+    run_reduction(run, &last);
+    if (!has_positions || first.segments == 1 || tg_run_stops(run))
+        return;
+    for (int64_t i = 0; i < last.outer * last.inner; i++) {
+        const int64_t segment = i / last.inner * first.segments + last.positions[i];
+        last.positions[i] = first.positions[segment * last.inner + i % last.inner];
+    }
+}

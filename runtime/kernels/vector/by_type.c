@@ -1,0 +1,20 @@
+/* The kernels that take several types hand each to its own. */
+#include "runtime/kernels/isa.h"
+
+void ISA(reduce)(tg_run *run, const tg_reduce *r)
+{
+    const double elements = (double)r->outer * (double)r->count * (double)r->inner;
+    tg_run_tally(run, NULL, elements, elements * (r->type == TG_FLOAT32 ? 4 : 8));
+    if (!tg_has_vector_form(r->kind, r->type, r->scans) || elements == 0)
+        tg_portable_reduce(run, r);
+    else
+        (r->type == TG_FLOAT32 ? ISA(reduce_float32) : ISA(reduce_float64))(run, r);
+}
+
+tg_status ISA(plain_product)(tg_custom_call *call)
+{
+    const DLDataType type = call->arguments[0].tensor.dtype;
+    if (type.code != kDLFloat)
+        return tg_portable_integer_product(call);
+    return (type.bits == 32 ? ISA(plain_product_float32) : ISA(plain_product_float64))(call);
+}

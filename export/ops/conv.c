@@ -4,6 +4,7 @@
 
 typedef struct {
     tg_value x, w; /* channels last */
+    tg_value bias; /* or NULL */
     tg_sliding sliding;
     tg_expr behind[3]; /* padding */
     int64_t groups;
@@ -25,6 +26,11 @@ static tg_value convolve_plainly(tg_builder *b, const convolution *c, const tg_s
     return tg_reshape(b, tg_swap_axes(b, y, 0, 1), shape);
 }
 
+static tg_value with_bias(tg_builder *b, tg_value y, tg_value bias)
+{
+    return bias ? tg_add(b, y, tg_expand(b, bias, TG_SHAPE(y->shape.sizes[4]))) : y;
+}
+
 static tg_value convolve(tg_builder *b, const convolution *c)
 {
     tg_shapes *s = b->s;
@@ -44,12 +50,12 @@ static tg_value convolve(tg_builder *b, const convolution *c)
             tg_expr_linear(s, 1, tg_expr_floordiv(s, slack, c->sliding.stride[axis]), 1);
     }
     if (c->x->dtype != TG_FLOAT32)
-        return convolve_plainly(b, c, &shape);
+        return with_bias(b, convolve_plainly(b, c, &shape), c->bias);
     tg_value y =
         tg_node_new(b, TG_CONV, TG_FLOAT32, &shape, (tg_value[]){c->x, c->w, NULL, NULL}, 4);
     y->as.layer.sliding = c->sliding;
     y->as.layer.groups = c->groups;
-    return y;
+    return with_bias(b, y, c->bias);
 }
 
 /* The filters of the plain convolution that a transposed one equals: inputs and outputs change
@@ -116,6 +122,16 @@ static tg_value filters_by_phase(tg_builder *b, const convolution *c, const tg_e
     return w;
 }
 
+static tg_value bias_by_phase(tg_builder *b, const convolution *c)
+{
+    const tg_expr *stride = c->sliding.stride, groups = tg_fixed(b, c->groups);
+    tg_expr filters = c->w->shape.sizes[4];
+    tg_expr phases = tg_expr_mul(b->s, stride[0], tg_expr_mul(b->s, stride[1], stride[2]));
+    tg_value bias = tg_expand(b, c->bias, TG_SHAPE(tg_expr_mul(b->s, groups, filters)));
+    bias = tg_reshape(b, bias, TG_SHAPE(groups, tg_fixed(b, 1), filters));
+    return tg_flatten(b, tg_expand(b, bias, TG_SHAPE(groups, phases, filters)), 0, 3);
+}
+
 /* Each input pixel starts a block of results as large as the stride. A plain convolution gives each
  * place in a block as channels of its own, and so multiplies by no zeros. */
 static tg_value convolve_by_phases(tg_builder *b, convolution c, const tg_expr extra[3])
@@ -137,6 +153,7 @@ static tg_value convolve_by_phases(tg_builder *b, convolution c, const tg_expr e
             s, tg_expr_sub(s, tg_expr_ceildiv(s, past_last_start, stride), one), tg_fixed(b, 0));
         c.sliding.padding[axis] = tg_expr_sub(s, taps[axis], one);
     }
+    c.bias = c.bias ? bias_by_phase(b, &c) : NULL;
     c.w = filters_by_phase(b, &c, taps);
     for (int axis = 0; axis < 3; axis++)
         c.sliding.kernel[axis] = taps[axis], c.sliding.stride[axis] = one;
@@ -185,12 +202,12 @@ static void read_padding(tg_builder *b, const tg_call *call, int axes, convoluti
 
 static tg_value conv(tg_builder *b, tg_call *call)
 {
-    tg_value x = tg_arg_self(b, call), w = tg_arg_tensor(b, call, "weight"),
-             bias = tg_arg_optional(b, call, "bias");
+    tg_value x = tg_arg_self(b, call), w = tg_arg_tensor(b, call, "weight");
     tg_expect(b, x->dtype == w->dtype, "an input and filters of one dtype");
     int axes = tg_rank(w) - 2;
     convolution c = {.x = tg_channels_last(b, x, axes), .groups = tg_arg_int(b, call, "groups")};
     c.w = tg_channels_last(b, w, axes);
+    c.bias = tg_arg_optional(b, call, "bias");
     tg_expect(b, c.groups > 0, "at least one group");
     for (int axis = 0; axis < 3; axis++) {
         c.sliding.kernel[axis] = c.w->shape.sizes[1 + axis];
@@ -207,7 +224,6 @@ static tg_value conv(tg_builder *b, tg_call *call)
     tg_value y = is_transposed
                      ? (has_phases(&c) ? convolve_by_phases : convolve_transposed)(b, c, extra)
                      : convolve(b, &c);
-    y = bias ? tg_add(b, y, tg_expand(b, bias, TG_SHAPE(y->shape.sizes[4]))) : y;
     return tg_channels_first(b, y, axes, tg_rank(x));
 }
 

@@ -147,7 +147,8 @@ typedef struct {
 } tg_window;
 
 /* Channels last. For `conv`, w is one packed [taps * channels / groups][filters / groups] for each
- * group. For `depthwise`, it is [taps][channels]. */
+ * group. For `depthwise`, whose groups have 1, 2, 4 or 8 channels and as many filters, it is
+ * [taps][channels / groups][filters]. */
 typedef struct {
     int64_t batch, channels, filters, groups;
     tg_window window;
@@ -207,6 +208,14 @@ typedef struct {
     int64_t is_across, inner; /* for a softmax: x and y are [rows][columns][inner] */
 } tg_norm;
 
+/* x[batch][groups][channels][pixels], or with the pixels after the batch. y is laid out alike. */
+typedef struct {
+    int64_t batch, groups, channels, pixels, has_channels_last;
+    float epsilon;
+    const float *x, *weight, *bias; /* weight and bias are [groups][channels], or left out */
+    float *y;
+} tg_group_norm;
+
 /* x[outer][count][inner] -> y[outer][inner]. A scan keeps each partial result instead, and of
  * equals locates the last. */
 typedef struct {
@@ -228,6 +237,7 @@ typedef struct {
     int64_t descends, count, rows, keys, kept;
     const void *x;
     int64_t *y;
+    const int64_t *places; /* [count][kept], if others than the first; for one key, ascending */
 } tg_sort;
 
 /* ---- Images ---- */
@@ -269,7 +279,7 @@ typedef struct {
  * a VECTOR one is ISA(NAME). */
 // clang-format off
 #define TG_CALLED_KERNELS(PORTABLE, VECTOR) \
-    PORTABLE(sort, tg_sort) \
+    VECTOR(sort, tg_sort) \
     VECTOR(loop, tg_loop) \
     VECTOR(pack, tg_pack) \
     VECTOR(matmul, tg_matmul) \
@@ -279,6 +289,7 @@ typedef struct {
     VECTOR(chain, tg_chain) \
     VECTOR(attention, tg_attention) \
     VECTOR(norm, tg_norm) \
+    VECTOR(group_norm, tg_group_norm) \
     VECTOR(reduce, tg_reduce) \
     VECTOR(resize, tg_resize)
 // clang-format on

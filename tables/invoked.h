@@ -22,6 +22,9 @@ typedef enum { TG_PURE, TG_MAY_REFUSE } tg_purity;
     PORTABLE(TG_SUPPRESS_OVERLAPS, suppress_overlaps, TG_PURE) \
     /* (sorted[rows][n], values[rows][m], whether after equals) -> where each value would go */ \
     PORTABLE(TG_SEARCH_SORTED, search_sorted, TG_PURE) \
+    /* (x[batch][groups][channels][3 axes], w[groups][filters][channels][3 axes], the strides of the \
+     *  first two axes, three dilations) -> [batch][groups][filters][3 axes], without padding */ \
+    VECTOR(TG_CORRELATE, correlate, TG_PURE) \
     /* (x[count][rows][depth], w[count][depth][columns]) -> their products */ \
     VECTOR(TG_PLAIN_PRODUCT, plain_product, TG_PURE) \
     /* (table[][width] of float32, indices, weights or None, where each bag starts, an index to pass \

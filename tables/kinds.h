@@ -17,7 +17,8 @@
     X(TG_LAYER_NORM, "layer") \
     X(TG_RMS_NORM, "rms") \
     X(TG_SOFTMAX, "softmax") \
-    X(TG_LOG_SOFTMAX, "log_softmax")
+    X(TG_LOG_SOFTMAX, "log_softmax") \
+    X(TG_GROUP_NORM, "group")
 
 #define TG_POOLINGS(X) \
     X(TG_MAX_POOL, "max") \

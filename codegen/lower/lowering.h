@@ -23,8 +23,8 @@ typedef struct {
 
     /* By node id. */
     tg_place **places, ***results;
-    tg_value *loop_leaders; /* the node in whose loop it is computed */
-    tg_value *sinks;        /* of a leader: the node whose step runs that loop, if not its own */
+    tg_value *loop_leaders;     /* the node in whose loop it is computed */
+    tg_value *sinks;            /* of a leader or a cat: the node that runs its loops, if another */
     const bool *is_inner_stage; /* of a chain */
     size_t *last_readers;       /* the node whose step is the last to read it */
 

@@ -24,23 +24,38 @@ static void lower_check(tg_lowering *l, tg_value node)
     tg_add_step(l, (tg_step){TG_CHECK_STEP, "check", .as.place = x});
 }
 
-static tg_place *lower_cat(tg_lowering *l, tg_value node)
+typedef struct {
+    tg_view view; /* of the result */
+    tg_source source;
+} cat_part;
+typedef TG_LIST(cat_part) cat_parts;
+
+/* `view` starts where `cat` does. */
+static void list_parts(tg_lowering *l, tg_value cat, tg_view view, cat_parts *parts)
 {
-    tg_source *parts = TG_NEW(l->arena, tg_source, node->operand_count);
-    TG_LIST(tg_place *) read = {0};
-    for (size_t i = 0; i < node->operand_count; i++) {
-        parts[i] = tg_source_of(l, node->operands[i]);
-        for (size_t own = 0; own + 1 < parts[i].loop.operands.count; own++)
-            TG_PUSH(l->arena, read, parts[i].places[own]);
-    }
-    tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(read.items, read.count));
-    tg_view view = tg_view_whole(l->b, node);
-    int64_t axis = node->as.axis;
-    for (size_t i = 0; i < node->operand_count; i++) {
-        view.shape = node->operands[i]->shape;
-        tg_add_loop(l, (tg_loop_operand){tg_place_viewed(l, y, &view)}, &parts[i]);
+    const int64_t axis = cat->as.axis;
+    for (size_t i = 0; i < cat->operand_count; i++) {
+        tg_value x = cat->operands[i];
+        view.shape = x->shape;
+        if (x->primitive == TG_CAT && l->sinks[x->id])
+            list_parts(l, x, view, parts);
+        else
+            TG_PUSH(l->arena, *parts, {view, tg_source_of(l, x)});
         view.start[axis] = tg_expr_extend_sum(l->s, view.start[axis], view.shape.sizes[axis]);
     }
+}
+
+static tg_place *lower_cat(tg_lowering *l, tg_value node)
+{
+    cat_parts parts = {0};
+    list_parts(l, node, tg_view_whole(l->b, node), &parts);
+    TG_LIST(tg_place *) read = {0};
+    TG_EACH(part, parts)
+        for (size_t own = 0; own + 1 < part->source.loop.operands.count; own++)
+            TG_PUSH(l->arena, read, part->source.places[own]);
+    tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(read.items, read.count));
+    TG_EACH(part, parts)
+        tg_add_loop(l, (tg_loop_operand){tg_place_viewed(l, y, &part->view)}, &part->source);
     return y;
 }
 
@@ -73,7 +88,8 @@ static tg_place *lower_attention(tg_lowering *l, tg_value node)
 
 static tg_place *lower_sort(tg_lowering *l, tg_value node)
 {
-    tg_place *x = tg_dense_place(l, node->operands[0]), *y = tg_place_for(l, node);
+    tg_place *x = tg_dense_place(l, node->operands[0]),
+             *places = tg_dense_place(l, node->operands[1]), *y = tg_place_for(l, node);
     const tg_expr *size = node->operands[0]->shape.sizes;
     tg_add_call(l, "sort",
                 TG_FIELDS(l, tg_dtype_field("type", node->operands[0]),
@@ -81,7 +97,7 @@ static tg_place *lower_sort(tg_lowering *l, tg_value node)
                           tg_size_field("count", size[0]), tg_size_field("rows", size[1]),
                           tg_size_field("keys", size[2]),
                           tg_size_field("kept", node->shape.sizes[1]), tg_address_field("x", x),
-                          tg_address_field("y", y)));
+                          tg_address_field("y", y), tg_address_field("places", places)));
     return y;
 }
 
@@ -121,7 +137,7 @@ tg_place *tg_lower_node(tg_lowering *l, tg_value node)
         return tg_lower_pointwise(l, node);
     case TG_IOTA:      return lower_filling(l, node, TG_IOTA_STEP);
     case TG_RANDOM:    return lower_filling(l, node, TG_RANDOM_STEP);
-    case TG_CAT:       return lower_cat(l, node);
+    case TG_CAT:       return l->sinks[node->id] ? NULL : lower_cat(l, node);
     case TG_PASTE:     return tg_lower_paste(l, node);
     case TG_REDUCE:    return tg_lower_reduce(l, node);
     case TG_NORM:      return tg_lower_norm(l, node);

@@ -25,11 +25,10 @@ void tg_find_last_readers(tg_lowering *l)
     TG_EACH(state, graph->states)
         note_reader(readers, state->update, SIZE_MAX);
     for (size_t id = graph->nodes.count; id--;) {
-        tg_value node = graph->nodes.items[id], leader = l->loop_leaders[id];
-        leader = leader && l->sinks[leader->id] ? l->sinks[leader->id] : leader;
-        size_t when = tg_is_view(node) || l->is_inner_stage[id] ? readers[id]
-                      : leader                                  ? leader->id
-                                                                : id;
+        tg_value node = graph->nodes.items[id];
+        const bool is_fused = (l->loop_leaders[id] && l->loop_leaders[id] != node) || l->sinks[id];
+        const bool is_deferred = tg_is_view(node) || l->is_inner_stage[id] || is_fused;
+        const size_t when = is_deferred ? readers[id] : id;
         for (size_t i = 0; i < node->operand_count; i++)
             note_reader(readers, node->operands[i], when);
     }

@@ -87,8 +87,31 @@ static bool goes_across(tg_lowering *l, tg_value node, const tg_place *x, tg_exp
            counts[REDUCED]->value > 1 && counts[REDUCED]->value <= MOST_TERMS;
 }
 
+static tg_place *lower_group_norm(tg_lowering *l, tg_value node)
+{
+    const tg_order channels_last = {{0, 3, 1, 2}};
+    tg_place *x[3] = {tg_place_of(l, node->operands[0])};
+    const bool is_last = !tg_layout_is_dense(l->s, &x[0]->layout, tg_row_major()) &&
+                         tg_layout_is_dense(l->s, &x[0]->layout, channels_last);
+    for (int i = is_last; i < 3; i++)
+        x[i] = tg_dense_place(l, node->operands[i]);
+    tg_place *y =
+        tg_place_new(l, node->dtype, &node->shape, is_last ? channels_last : tg_row_major());
+    const tg_expr *size = node->shape.sizes;
+    tg_add_call(l, "group_norm",
+                TG_FIELDS(l, tg_size_field("batch", size[0]), tg_size_field("groups", size[1]),
+                          tg_size_field("channels", size[2]), tg_size_field("pixels", size[3]),
+                          tg_integer_field("has_channels_last", is_last),
+                          tg_float_field("epsilon", tg_expr_real(l->s, node->as.norm.epsilon)),
+                          tg_address_field("x", x[0]), tg_address_field("weight", x[1]),
+                          tg_address_field("bias", x[2]), tg_address_field("y", y)));
+    return y;
+}
+
 tg_place *tg_lower_norm(tg_lowering *l, tg_value node)
 {
+    if (node->as.norm.kind == TG_GROUP_NORM)
+        return lower_group_norm(l, node);
     tg_place *x[3] = {tg_place_of(l, node->operands[0])};
     tg_expr counts[3];
     const bool is_across = goes_across(l, node, x[0], counts);

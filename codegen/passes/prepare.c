@@ -1,7 +1,9 @@
 /* Puts the operands of matmuls and convolutions in the form that the kernels read. For weights that
  * are constant, this work is then folded away. */
 #include "codegen/passes/passes.h"
+#include "export/ops/matmul.h"
 #include "runtime/instance/run.h"
+#include "symshape/evaluate.h"
 
 /* With fewer channels than this, a tap is too short to be worth its own pass over the tile. */
 enum { FEW_CHANNELS = 16 };
@@ -37,7 +39,7 @@ static tg_value filter_matrices(tg_builder *b, tg_value conv)
     return tg_move_axis(b, w, 1, 2);
 }
 
-/* How few bits hold `w` exactly, going by how it was made.  */
+/* How few bits hold `w` exactly, going by how it was made. */
 static tg_precision stored_precision(tg_value w)
 {
     while (tg_is_view(w))
@@ -50,7 +52,8 @@ static tg_precision stored_precision(tg_value w)
     return first;
 }
 
-/* A lower precision saves time only if the weights are packed beforehand, and fill a brick. */
+/* A lower precision saves time only if the weights are packed beforehand, and fill a brick. Where
+ * both factors were bfloat16, it loses nothing. */
 static tg_value prepared_weights(tg_builder *b, tg_value layer, tg_precision wanted,
                                  int64_t *out_precision)
 {
@@ -61,9 +64,13 @@ static tg_value prepared_weights(tg_builder *b, tg_value layer, tg_precision wan
     const tg_expr *size = matrices->shape.sizes;
     bool gains = w->is_constant && !layer->is_constant && size[1]->value >= TG_BRICK &&
                  size[2]->value >= TG_BRICK;
-    *out_precision = gains && wanted != TG_FP32 ? wanted
-                     : w->is_constant           ? stored_precision(w)
-                                                : TG_FP32;
+    const tg_precision stored = w->is_constant ? stored_precision(w) : TG_FP32;
+    const bool is_all_bfloat16 = stored == TG_BFLOAT16_WEIGHTS &&
+                                 stored_precision(layer->operands[TG_X]) == stored &&
+                                 tg_hint(tg_rows_of(b->s, layer)) >= TG_BRICK;
+    *out_precision = gains && is_all_bfloat16     ? TG_BF16
+                     : gains && wanted != TG_FP32 ? wanted
+                                                  : stored;
     return packed(b, matrices, (tg_precision)*out_precision);
 }
 
@@ -76,12 +83,8 @@ static tg_value with_padded_lines(tg_builder *b, tg_value conv, tg_sliding *slid
     if (!tg_expr_is_int(channels) || channels->value >= FEW_CHANNELS || conv->as.layer.groups > 1 ||
         !tg_expr_is(sliding->dilation[2], 1) || tg_expr_is(sliding->padding[2], 0))
         return x;
-    tg_expr last_start =
-        tg_expr_mul(s, tg_expr_linear(s, 1, conv->shape.sizes[3], -1), sliding->stride[2]);
-    tg_expr missing = tg_expr_sub(s, tg_expr_add(s, last_start, sliding->kernel[2]),
-                                  tg_expr_add(s, x->shape.sizes[3], sliding->padding[2]));
     tg_expr before[5] = {[3] = sliding->padding[2]},
-            after[5] = {[3] = tg_expr_max(s, missing, zero)};
+            after[5] = {[3] = tg_padding_behind(s, conv, 2)};
     sliding->padding[2] = zero;
     return tg_pad(b, x, before, after, zero);
 }
@@ -90,6 +93,8 @@ static tg_value prepare(tg_builder *b, tg_value node, void *precision)
 {
     if (!tg_is_layer(node))
         return NULL;
+    if (node->dtype != TG_FLOAT32)
+        return tg_plain_product(b, node->operands[TG_X], node->operands[TG_W]);
     bool is_conv = node->primitive == TG_CONV;
     tg_attributes attributes = node->as;
     tg_value operands[4];

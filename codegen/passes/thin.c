@@ -1,8 +1,7 @@
-/* Products that would leave most of a register tile empty. One with one column, or with one row and
- * a matrix that would be packed in each call, is a sum of elementwise products. That reads each
- * factor once, where it lies, and sums in blocks. */
+/* Gives other forms to the products that would leave most of a register tile empty. */
 #include "codegen/passes/passes.h"
 #include "export/ops/matmul.h"
+#include "export/ops/op.h"
 #include "symshape/evaluate.h"
 
 /* Whether each of its matrices is narrower than a panel, and there are many to do. */
@@ -17,11 +16,10 @@ static bool is_tiny(tg_value x, tg_value w)
     return tg_hint(size[0]) * tg_hint(x->shape.sizes[1]) >= 256;
 }
 
-static tg_value unpacked(tg_builder *b, tg_value node, void *context)
+/* One with one column, or with one row and a matrix that would be packed in each call, is a sum of
+ * elementwise products. That reads each factor once, where it lies, and sums in blocks. */
+static tg_value unpacked(tg_builder *b, tg_value node)
 {
-    (void)context;
-    if (node->primitive != TG_MATMUL)
-        return NULL;
     tg_value x = node->operands[TG_X], w = node->operands[TG_W];
     if (tg_expr_is(node->shape.sizes[2], 1))
         return tg_reduce_axes(b, TG_SUM, tg_mul(b, x, tg_swap_axes(b, w, 1, 2)), 1U << 2);
@@ -30,7 +28,91 @@ static tg_value unpacked(tg_builder *b, tg_value node, void *context)
     return is_tiny(x, w) && !node->is_constant ? tg_plain_product(b, x, w) : NULL;
 }
 
+/* Whether its lines fill vectors better than its filters do. */
+static bool has_few_filters(tg_value conv)
+{
+    enum { FEW_FILTERS = 4, FEW_GROUPS = 8, SHORTEST_LINE = 16 };
+    const int64_t groups = conv->as.layer.groups;
+    tg_expr filters = conv->shape.sizes[4];
+    return filters->value <= FEW_FILTERS * groups &&
+           (!tg_is_depthwise(conv) || filters->value < FEW_GROUPS) &&
+           tg_expr_is(conv->as.layer.sliding.stride[2], 1) &&
+           tg_hint(conv->shape.sizes[3]) >= SHORTEST_LINE;
+}
+
+/* [first, 3 axes, groups * rest] as [first, groups, rest, 3 axes] */
+static tg_value in_planes(tg_builder *b, tg_value x, tg_expr groups)
+{
+    const tg_expr *size = x->shape.sizes;
+    return tg_reshape(b, tg_move_axis(b, x, 4, 1),
+                      TG_SHAPE(size[0], groups, tg_expr_floordiv(b->s, size[4], groups), size[1],
+                               size[2], size[3]));
+}
+
+static tg_value correlated(tg_builder *b, tg_value conv)
+{
+    tg_shapes *s = b->s;
+    const tg_sliding *window = &conv->as.layer.sliding;
+    const tg_expr *size = conv->shape.sizes;
+    tg_value x = conv->operands[TG_X], w = conv->operands[TG_W];
+    tg_expr groups = tg_fixed(b, conv->as.layer.groups), before[6] = {0}, after[6] = {0};
+    tg_expr filters = tg_expr_floordiv(s, size[4], groups);
+    for (int axis = 0; axis < 3; axis++) {
+        before[3 + axis] = window->padding[axis];
+        after[3 + axis] = tg_padding_behind(s, conv, axis);
+    }
+    w = tg_reshape(b, tg_move_axis(b, w, 4, 1),
+                   TG_SHAPE(groups, filters, w->shape.sizes[4], window->kernel[0],
+                            window->kernel[1], window->kernel[2]));
+    tg_value operands[] = {tg_pad(b, in_planes(b, x, groups), before, after, tg_fixed(b, 0)),
+                           w,
+                           tg_weak(b, window->stride[0]),
+                           tg_weak(b, window->stride[1]),
+                           tg_weak(b, window->dilation[0]),
+                           tg_weak(b, window->dilation[1]),
+                           tg_weak(b, window->dilation[2])};
+    tg_value y =
+        tg_result_new(b, tg_invoke_kernel(b, TG_CORRELATE, operands, TG_COUNT(operands)),
+                      TG_FLOAT32, *TG_SHAPE(size[0], groups, filters, size[1], size[2], size[3]));
+    return tg_move_axis(b, tg_flatten(b, y, 1, 3), 1, 4);
+}
+
+/* Small groups with several filters for each channel are repeated until they have one. */
+static tg_value with_repeated_groups(tg_builder *b, tg_value conv)
+{
+    tg_value x = conv->operands[TG_X], w = conv->operands[TG_W];
+    const int64_t groups = conv->as.layer.groups, channels = w->shape.sizes[4]->value,
+                  filters = conv->shape.sizes[4]->value / groups;
+    if (groups == 1 || !tg_is_small_group(channels) || filters <= channels || filters >= TG_PANEL ||
+        filters % channels)
+        return NULL;
+    const tg_expr *size = x->shape.sizes;
+    tg_shape shape = *TG_SHAPE(size[0], size[1], size[2], size[3], tg_fixed(b, groups),
+                               tg_fixed(b, 1), tg_fixed(b, channels));
+    x = tg_reshape(b, x, &shape);
+    shape.sizes[5] = tg_fixed(b, filters / channels);
+    x = tg_flatten(b, tg_expand(b, x, &shape), 4, 7);
+    tg_value y =
+        tg_node_new(b, TG_CONV, TG_FLOAT32, &conv->shape, (tg_value[]){x, w, NULL, NULL}, 4);
+    y->as = conv->as;
+    y->as.layer.groups *= filters / channels;
+    return y;
+}
+
+static tg_value reshaped(tg_builder *b, tg_value node, void *context)
+{
+    (void)context;
+    if (node->primitive == TG_MATMUL && tg_dtype_is_float(node->dtype))
+        return unpacked(b, node);
+    if (node->primitive != TG_CONV || node->is_constant ||
+        !tg_shape_is_static(&node->operands[TG_W]->shape) || tg_expr_is(node->shape.sizes[4], 0))
+        return NULL;
+    tg_value repeated =
+        node->shape.sizes[4]->value >= TG_PANEL / 2 ? with_repeated_groups(b, node) : NULL;
+    return repeated ? repeated : has_few_filters(node) ? correlated(b, node) : NULL;
+}
+
 bool tg_rewrite_thin_products(tg_builder *b)
 {
-    return tg_rewrite(b, unpacked, NULL);
+    return tg_rewrite(b, reshaped, NULL);
 }

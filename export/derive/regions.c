@@ -280,7 +280,7 @@ static void define_carried(tg_builder *b, tg_derivation *d, const tg_statement *
                            tg_value node, const block *own)
 {
     tg_expect_results(b, statement, own->first.count);
-    for (size_t i = 0; i < statement->results.count; i++) {
+    for (size_t i = 0; i < own->first.count; i++) {
         tg_value result = node->results.items[i];
         tg_define_result(b, d, &statement->results.items[i],
                          own->first.items[i]->is_weak ? tg_item(b, result) : result, NULL);

@@ -48,11 +48,12 @@ enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
     /* x; the reduced axes stay, with size 1 */ \
     X(TG_REDUCE, "reduce", 1, 0, 0, TG_ALL_AXES, \
       KIND(reduce.kind, TG_REDUCTIONS), HAS(reduce.axes), HAS(reduce.scans)) \
-    /* x, [weight], [bias], along the last axis */ \
+    /* x, [weight], [bias], along the last axis. A group norm takes x[batch, groups, channels, \
+     * pixels] along the last two, with a weight and a bias for each channel of each group. */ \
     X(TG_NORM, "norm", 1, 2, TG_IN_FLOAT32, TG_ALL_AXES, \
       KIND(norm.kind, TG_NORMALISATIONS), HAS(norm.epsilon)) \
-    /* x[count, rows, depth], w[count, depth, columns], [bias], [residual] */ \
-    X(TG_MATMUL, "matmul", 2, 2, TG_IN_FLOAT32, TG_ALL_AXES, \
+    /* x[count, rows, depth], w[count, depth, columns], and in float32 [bias], [residual] */ \
+    X(TG_MATMUL, "matmul", 2, 2, TG_KEEPS_DTYPE, TG_ALL_AXES, \
       KIND(layer.precision, TG_PRECISIONS), HAS(layer.activation)) \
     /* x[batch, 3 axes, channels], w[filters, 3 axes, channels], [bias], [residual] */ \
     X(TG_CONV, "conv", 2, 2, TG_IN_FLOAT32, TG_ALL_AXES, \
@@ -70,8 +71,9 @@ enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
     X(TG_RESIZE, "resize", 1, 0, 0, 0xc, \
       KIND(resize.mode, TG_INTERPOLATIONS), HAS(resize.aligns_corners), HAS(resize.antialiases), \
       HAS(resize.axes), HAS(resize.factors)) \
-    /* x[count, rows, keys] -> [count, the first rows]: their positions, in stable order */ \
-    X(TG_SORT, "sort", 1, 0, 0, 0x6, HAS(descends)) \
+    /* x[count, rows, keys], [places] -> [count, the first rows, or those at the places]: their \
+     * positions, in stable order */ \
+    X(TG_SORT, "sort", 1, 1, 0, 0x6, HAS(descends)) \
     /* one of the `results` of its operand */ \
     X(TG_RESULT, "result", 1, 0, TG_VARIES, TG_ALL_AXES, HAS(result.index), HAS(result.new_axes)) \
     /* a result that cannot be computed: an error only if it is used */ \

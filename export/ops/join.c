@@ -24,29 +24,63 @@ static tg_value flip(tg_builder *b, tg_call *call)
     return x;
 }
 
-static tg_value roll_axis(tg_builder *b, tg_value x, int axis, tg_expr shift)
+/* The views along an axis that are to be joined. */
+typedef struct {
+    int axis, count;
+    struct {
+        tg_expr start, length;
+        int64_t step;
+    } pieces[3];
+} cutting;
+
+/* Joins views of `x` itself along all the axes, so that each element is copied once. Past three
+ * axes there would be too many views. */
+static tg_value rejoin(tg_builder *b, tg_value x, const cutting *cuts, size_t count)
+{
+    enum { MOST_AXES = 3 };
+    for (; count > MOST_AXES; cuts += MOST_AXES, count -= MOST_AXES)
+        x = rejoin(b, x, cuts, MOST_AXES);
+    if (!count)
+        return x;
+    tg_value parts[3];
+    for (int i = 0; i < cuts->count; i++) {
+        tg_view view = tg_view_whole(b, x);
+        view.start[cuts->axis] = cuts->pieces[i].start;
+        view.shape.sizes[cuts->axis] = cuts->pieces[i].length;
+        view.step[cuts->axis] = tg_fixed(b, cuts->pieces[i].step);
+        view.source[cuts->axis] = cuts->pieces[i].step ? cuts->axis : TG_NO_AXIS;
+        parts[i] = rejoin(b, tg_view_of(b, x, &view), cuts + 1, count - 1);
+    }
+    return tg_cat(b, parts, cuts->count, cuts->axis);
+}
+
+static cutting rolled(tg_builder *b, tg_value x, int axis, tg_expr shift)
 {
     tg_expr size = tg_size(b, x, axis);
     tg_expr moved =
         tg_expr_min(b->s, tg_expr_mod(b->s, shift, tg_expr_max(b->s, size, tg_fixed(b, 1))), size);
     tg_expr kept = tg_expr_sub(b->s, size, moved);
-    tg_value tail = tg_narrow(b, x, axis, kept, moved),
-             head = tg_narrow(b, x, axis, tg_fixed(b, 0), kept);
-    return tg_cat(b, (tg_value[]){tail, head}, 2, axis);
+    return (cutting){axis, 2, {{kept, moved, 1}, {tg_fixed(b, 0), kept, 1}}};
 }
 
 static tg_value roll(tg_builder *b, tg_call *call)
 {
-    tg_value x = tg_arg_self(b, call);
+    tg_value given = tg_arg_self(b, call);
     tg_exprs shifts = tg_arg_sizes(b, call, "shifts"), axes = tg_arg_sizes(b, call, "dims");
     tg_expect(b, shifts.count == (axes.count ? axes.count : 1), "one shift for each axis");
-    if (!axes.count)
-        return tg_reshape(b, roll_axis(b, tg_flatten(b, x, 0, tg_rank(x)), 0, shifts.items[0]),
-                          &x->shape);
-    for (size_t i = 0; i < axes.count; i++)
-        x = roll_axis(b, x, tg_axis(b, tg_static_int(b, axes.items[i]), tg_rank(x)),
-                      shifts.items[i]);
-    return x;
+    tg_value x = axes.count && tg_rank(given) ? given : tg_flatten(b, given, 0, tg_rank(given));
+    tg_expr totals[TG_MAX_RANK] = {0};
+    for (size_t i = 0; i < shifts.count; i++) {
+        const int axis = axes.count ? tg_axis(b, tg_static_int(b, axes.items[i]), tg_rank(x)) : 0;
+        totals[axis] =
+            totals[axis] ? tg_expr_add(b->s, totals[axis], shifts.items[i]) : shifts.items[i];
+    }
+    cutting cuts[TG_MAX_RANK];
+    size_t count = 0;
+    for (int axis = 0; axis < tg_rank(x); axis++)
+        if (totals[axis])
+            cuts[count++] = rolled(b, x, axis, totals[axis]);
+    return tg_reshape(b, rejoin(b, x, cuts, count), &given->shape);
 }
 
 /* Repeats `axis` as a whole or, if `interleaves`, each element of it. */
@@ -83,23 +117,29 @@ static tg_value repeat_interleave(tg_builder *b, tg_call *call)
 
 enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR, BY_NAME };
 
-/* The `length` elements that go before `x`, or after it, in a mode other than constant. */
-static tg_value border(tg_builder *b, tg_value x, int axis, int mode, tg_expr length, bool is_after)
+/* For a mode other than constant. */
+static cutting bordered(tg_builder *b, tg_value x, int axis, int mode, tg_expr before,
+                        tg_expr after)
 {
     tg_shapes *s = b->s;
-    tg_expr size = x->shape.sizes[axis], zero = tg_fixed(b, 0), one = tg_fixed(b, 1);
+    tg_expr size = x->shape.sizes[axis], zero = tg_fixed(b, 0),
+            last = tg_expr_linear(s, 1, size, -1);
     if (mode == REPLICATE) {
-        tg_require(b, tg_expr_ge(s, size, one), "to pad with the edge");
-        tg_shape shape = x->shape;
-        shape.sizes[axis] = length;
-        return tg_expand(b, tg_narrow(b, x, axis, is_after ? tg_expr_sub(s, size, one) : zero, one),
-                         &shape);
+        tg_require(b, tg_expr_ge(s, last, zero), "to pad with the edge");
+        return (cutting){axis, 3, {{zero, before, 0}, {zero, size, 1}, {last, after, 0}}};
     }
-    tg_expr slack = tg_expr_linear(s, 1, tg_expr_sub(s, size, length), -(mode == REFLECT));
-    tg_require(b, tg_expr_ge(s, slack, zero), "to pad an axis with its own elements");
+    for (int side = 0; side < 2; side++)
+        tg_require(b, tg_expr_ge(s, mode == REFLECT ? last : size, side ? after : before),
+                   "to pad an axis with its own elements");
     if (mode == CIRCULAR)
-        return tg_narrow(b, x, axis, is_after ? zero : slack, length);
-    return tg_flip(b, tg_narrow(b, x, axis, is_after ? slack : one, length), axis);
+        return (cutting){
+            axis,
+            3,
+            {{tg_expr_sub(s, size, before), before, 1}, {zero, size, 1}, {zero, after, 1}}};
+    return (cutting){
+        axis,
+        3,
+        {{before, before, -1}, {zero, size, 1}, {tg_expr_linear(s, 1, size, -2), after, -1}}};
 }
 
 static int padding_mode(tg_builder *b, const tg_call *call)
@@ -144,11 +184,11 @@ static tg_value pad(tg_builder *b, tg_call *call)
     if (mode == CONSTANT)
         x = tg_pad(b, x, before, after,
                    tg_arg_is_given(call, "value") ? tg_arg_number(b, call, "value") : zero);
-    for (int axis = first; axis < rank && mode != CONSTANT; axis++) {
-        tg_value head = border(b, x, axis, mode, before[axis], false);
-        x = tg_cat(b, (tg_value[]){head, x, border(b, x, axis, mode, after[axis], true)}, 3, axis);
-    }
-    return tg_view_of(b, x, &kept);
+    cutting cuts[TG_MAX_RANK];
+    size_t count = 0;
+    for (int axis = first; axis < rank && mode != CONSTANT; axis++)
+        cuts[count++] = bordered(b, x, axis, mode, before[axis], after[axis]);
+    return tg_view_of(b, rejoin(b, x, cuts, count), &kept);
 }
 
 /* Splits the last three axes into `parts`, orders those as given, and merges them into `merged`. */

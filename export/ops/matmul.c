@@ -4,7 +4,9 @@
 tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w)
 {
     const tg_shape shape = *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], w->shape.sizes[2]);
-    tg_value wide[] = {tg_as_wide(b, x), tg_as_wide(b, w)};
+    const bool is_short = !tg_dtype_is_float(x->dtype) && x->dtype != TG_INT64;
+    tg_value wide[] = {is_short ? tg_cast(b, x, TG_INT32) : tg_as_wide(b, x),
+                       is_short ? tg_cast(b, w, TG_INT32) : tg_as_wide(b, w)};
     return tg_cast(
         b, tg_result_new(b, tg_invoke_kernel(b, TG_PLAIN_PRODUCT, wide, 2), wide[0]->dtype, shape),
         x->dtype);
@@ -14,9 +16,7 @@ static tg_value batched_product(tg_builder *b, tg_value x, tg_value w)
 {
     const tg_shape shape = *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], w->shape.sizes[2]);
     tg_expect(b, x->dtype == w->dtype, "factors of one dtype");
-    if (x->dtype != TG_FLOAT32)
-        return tg_plain_product(b, x, w);
-    return tg_node_new(b, TG_MATMUL, TG_FLOAT32, &shape, (tg_value[]){x, w, NULL, NULL}, 4);
+    return tg_node_new(b, TG_MATMUL, x->dtype, &shape, (tg_value[]){x, w, NULL, NULL}, 4);
 }
 
 /* x[..., rows, depth] times w[..., depth, columns] */

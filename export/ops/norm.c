@@ -72,19 +72,21 @@ static tg_value native_layer_norm(tg_builder *b, tg_call *call)
     return NULL;
 }
 
+/* `parameter` may be NULL. */
+static tg_value for_channels(tg_builder *b, tg_value x, tg_value parameter)
+{
+    if (!parameter)
+        return NULL;
+    tg_require_equal(b, tg_shape_count(b->s, &parameter->shape), tg_size(b, x, 1),
+                     "to have a parameter for each channel");
+    return tg_cast(b, parameter, x->dtype);
+}
+
 /* x * scale + shift, with one of each, or none, for each channel */
 static tg_value per_channel(tg_builder *b, tg_value x, tg_value scale, tg_value shift)
 {
-    tg_value operands[] = {scale, shift};
-    for (int i = 0; i < 2; i++) {
-        if (!operands[i])
-            continue;
-        tg_require_equal(b, tg_size(b, operands[i], 0), tg_size(b, x, 1),
-                         "to have a parameter for each channel");
-        x = tg_binary_op(b, i ? TG_ADD : TG_MUL, x,
-                         tg_along(b, tg_cast(b, operands[i], x->dtype), 1, tg_rank(x)));
-    }
-    return x;
+    x = scale ? tg_mul(b, x, tg_along(b, for_channels(b, x, scale), 1, tg_rank(x))) : x;
+    return shift ? tg_add(b, x, tg_along(b, for_channels(b, x, shift), 1, tg_rank(x))) : x;
 }
 
 static tg_value affine(tg_builder *b, const tg_call *call, tg_value x)
@@ -105,10 +107,22 @@ static tg_value grouped(tg_builder *b, tg_value x, tg_expr groups)
 
 static tg_value normalise_groups(tg_builder *b, const tg_call *call, tg_expr groups)
 {
-    tg_value x = tg_arg_self(b, call);
-    tg_value rows = tg_normalise(b, TG_LAYER_NORM, grouped(b, x, groups), NULL, NULL,
-                                 tg_arg_real(b, call, "eps"));
-    return affine(b, call, tg_reshape(b, rows, &x->shape));
+    tg_value x = tg_arg_self(b, call), rows = grouped(b, x, groups);
+    const double epsilon = tg_arg_real(b, call, "eps");
+    if (x->dtype != TG_FLOAT32)
+        return affine(
+            b, call,
+            tg_reshape(b, tg_normalise(b, TG_LAYER_NORM, rows, NULL, NULL, epsilon), &x->shape));
+    const tg_expr *size = x->shape.sizes;
+    const tg_shape shape = *TG_SHAPE(size[0], groups, tg_expr_floordiv(b->s, size[1], groups),
+                                     tg_shape_product(b->s, &x->shape, 2, tg_rank(x)));
+    tg_value operands[] = {tg_reshape(b, x, &shape),
+                           for_channels(b, x, tg_arg_optional(b, call, "weight")),
+                           for_channels(b, x, tg_arg_optional(b, call, "bias"))};
+    tg_value y = tg_node_new(b, TG_NORM, TG_FLOAT32, &shape, operands, 3);
+    y->as.norm.kind = TG_GROUP_NORM;
+    y->as.norm.epsilon = epsilon;
+    return tg_reshape(b, y, &x->shape);
 }
 
 static tg_value group_norm(tg_builder *b, tg_call *call)

@@ -1,5 +1,7 @@
 #include "export/ops/positions.h"
 
+#include "symshape/evaluate.h"
+
 tg_value tg_counted_positions(tg_builder *b, tg_value x, tg_expr count)
 {
     x = tg_flatten(b, tg_cast(b, x, TG_BOOL), 0, tg_rank(x));
@@ -33,11 +35,11 @@ tg_value tg_places_in(tg_builder *b, tg_value sorted, tg_value values, bool is_r
                       &values->shape);
 }
 
-static tg_value sort(tg_builder *b, tg_value keys, tg_expr count, bool descends)
+static tg_value sort(tg_builder *b, tg_value keys, tg_value places, tg_expr count, bool descends)
 {
-    keys = tg_as_wide(b, keys);
+    tg_value operands[] = {tg_as_wide(b, keys), places};
     tg_value node =
-        tg_node_new(b, TG_SORT, TG_INT64, TG_SHAPE(keys->shape.sizes[0], count), &keys, 1);
+        tg_node_new(b, TG_SORT, TG_INT64, TG_SHAPE(keys->shape.sizes[0], count), operands, 2);
     node->as.descends = descends;
     return node;
 }
@@ -50,13 +52,27 @@ tg_value tg_sorted_positions(tg_builder *b, tg_value x, int axis, tg_expr count,
     x = tg_move_axis(b, x, axis, last);
     tg_shape shape = x->shape;
     shape.sizes[last] = count;
-    tg_value positions = sort(b, tg_unsqueeze(b, tg_flatten(b, x, 0, last), 2), count, descends);
+    tg_value positions =
+        sort(b, tg_unsqueeze(b, tg_flatten(b, x, 0, last), 2), NULL, count, descends);
     return tg_move_axis(b, tg_reshape(b, positions, &shape), last, axis);
+}
+
+tg_value tg_positions_at(tg_builder *b, tg_value x, tg_value places)
+{
+    enum { SHORT_ROW = 64, FEW_PLACES = 8 };
+    const int last = tg_rank(x) - 1;
+    tg_expr size = x->shape.sizes[last];
+    if ((tg_expr_is_int(size) && size->value <= SHORT_ROW) ||
+        tg_hint(places->shape.sizes[last]) > FEW_PLACES)
+        return tg_take_along(b, tg_sorted_positions(b, x, last, size, false), last, places);
+    tg_value positions = sort(b, tg_unsqueeze(b, tg_flatten(b, x, 0, last), 2),
+                              tg_flatten(b, places, 0, last), places->shape.sizes[last], false);
+    return tg_reshape(b, positions, &places->shape);
 }
 
 tg_value tg_sorted_rows(tg_builder *b, tg_value x)
 {
-    return tg_drop_axes(b, sort(b, tg_unsqueeze(b, x, 0), x->shape.sizes[0], false), 1);
+    return tg_drop_axes(b, sort(b, tg_unsqueeze(b, x, 0), NULL, x->shape.sizes[0], false), 1);
 }
 
 tg_value tg_take_along(tg_builder *b, tg_value x, int axis, tg_value positions)

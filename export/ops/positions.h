@@ -15,6 +15,9 @@ tg_value tg_places_in(tg_builder *b, tg_value sorted, tg_value values, bool is_r
 /* The positions along `axis` of the `count` smallest elements, or largest. Equals keep their order.
  */
 tg_value tg_sorted_positions(tg_builder *b, tg_value x, int axis, tg_expr count, bool descends);
+/* The positions that sorting the last axis of `x` brings to `places`. Those are in range, and have
+ * the sizes of `x` but for that axis. */
+tg_value tg_positions_at(tg_builder *b, tg_value x, tg_value places);
 /* The positions that sort the rows of a matrix, as words are sorted by their letters. */
 tg_value tg_sorted_rows(tg_builder *b, tg_value x);
 

@@ -6,7 +6,7 @@
 
 /* The first argument along its axis, which has become the last. */
 typedef struct {
-    tg_value values, positions; /* sorted, with NaN last */
+    tg_value values;
     int axis, last;
     tg_expr size;
 } ranking;
@@ -19,17 +19,21 @@ static ranking ranking_of(tg_builder *b, const tg_call *call)
     r.last = tg_rank(x) - 1;
     x = tg_move_axis(b, x, r.axis, r.last);
     r.size = x->shape.sizes[r.last];
-    r.positions = tg_sorted_positions(b, x, r.last, r.size, false);
-    r.values = tg_take_along(b, x, r.last, r.positions);
+    r.values = x;
     return r;
 }
 
-/* For `places` that are broadcast to one for each row. */
-static tg_value at_places(tg_builder *b, const ranking *r, tg_value sorted, tg_value places)
+/* For `places` that are broadcast to one for each row. NaN comes last. */
+static tg_value positions_at(tg_builder *b, const ranking *r, tg_value places)
 {
-    tg_shape shape = sorted->shape;
+    tg_shape shape = r->values->shape;
     shape.sizes[r->last] = tg_size(b, places, -1);
-    return tg_take_along(b, sorted, r->last, tg_expand(b, tg_cast(b, places, TG_INT64), &shape));
+    return tg_positions_at(b, r->values, tg_expand(b, tg_cast(b, places, TG_INT64), &shape));
+}
+
+static tg_value values_at(tg_builder *b, const ranking *r, tg_value places)
+{
+    return tg_take_along(b, r->values, r->last, positions_at(b, r, places));
 }
 
 /* The shape of a reduction of the first argument. */
@@ -50,14 +54,11 @@ static void require_element(tg_builder *b, const ranking *r)
 }
 
 /* The value and, if there is an axis, its position. */
-static tg_value pick(tg_builder *b, tg_call *call, const ranking *r, tg_value place)
+static tg_value pick(tg_builder *b, tg_call *call, const ranking *r, tg_value position)
 {
     tg_shape shape = reduced_shape(b, call);
-    require_element(b, r);
-    tg_return(b, call, tg_reshape(b, at_places(b, r, r->values, place), &shape));
-    return tg_arg_is_given(call, "dim")
-               ? tg_reshape(b, at_places(b, r, r->positions, place), &shape)
-               : NULL;
+    tg_return(b, call, tg_reshape(b, tg_take_along(b, r->values, r->last, position), &shape));
+    return tg_arg_is_given(call, "dim") ? tg_reshape(b, position, &shape) : NULL;
 }
 
 static tg_value kth_value(tg_builder *b, tg_call *call)
@@ -68,7 +69,7 @@ static tg_value kth_value(tg_builder *b, tg_call *call)
         b,
         tg_expr_and(b->s, tg_expr_ge(b->s, place, tg_fixed(b, 0)), tg_expr_lt(b->s, place, r.size)),
         "to pick an element");
-    return pick(b, call, &r, tg_weak(b, place));
+    return pick(b, call, &r, positions_at(b, &r, tg_weak(b, place)));
 }
 
 /* How many in each row are not NaN. */
@@ -84,24 +85,28 @@ static tg_value median(tg_builder *b, tg_call *call)
     if (!tg_arg_is_given(call, "dim") && tg_expr_is(r.size, 0) &&
         tg_dtype_is_float(r.values->dtype))
         return tg_cast(b, tg_real(b, NAN), r.values->dtype);
+    require_element(b, &r);
     tg_value numbers = count_numbers(b, &r);
     tg_value middle = tg_binary_op(b, TG_DIV, tg_sub(b, numbers, tg_int(b, 1)), tg_int(b, 2));
-    return pick(b, call, &r,
-                call->op->variant
-                    ? middle
-                    : tg_where(b, tg_less(b, numbers, tg_weak(b, r.size)), numbers, middle));
+    if (!call->op->variant)
+        middle = tg_where(b, tg_less(b, numbers, tg_weak(b, r.size)), numbers, middle);
+    return pick(b, call, &r, positions_at(b, &r, middle));
 }
 
 /* The end of the first of the longest runs. */
 static tg_value mode(tg_builder *b, tg_call *call)
 {
     const ranking r = ranking_of(b, call);
+    require_element(b, &r);
+    tg_value order = tg_sorted_positions(b, r.values, r.last, r.size, false);
+    tg_value sorted = tg_take_along(b, r.values, r.last, order);
     tg_value places = tg_iota(b, r.size), zero = tg_int(b, 0);
     tg_value before =
-        tg_take(b, r.values, r.last, tg_maximum(b, tg_sub(b, places, tg_int(b, 1)), zero));
+        tg_take(b, sorted, r.last, tg_maximum(b, tg_sub(b, places, tg_int(b, 1)), zero));
     tg_value starts =
-        tg_scan(b, TG_LARGEST, tg_where(b, tg_equal(b, r.values, before), zero, places), r.last);
-    return pick(b, call, &r, tg_reduce_axes(b, TG_ARGMAX, tg_sub(b, places, starts), 1U << r.last));
+        tg_scan(b, TG_LARGEST, tg_where(b, tg_equal(b, sorted, before), zero, places), r.last);
+    tg_value end = tg_reduce_axes(b, TG_ARGMAX, tg_sub(b, places, starts), 1U << r.last);
+    return pick(b, call, &r, tg_take_along(b, order, r.last, end));
 }
 
 static tg_value interpolated(tg_builder *b, const tg_call *call, const ranking *r, tg_value place)
@@ -112,9 +117,9 @@ static tg_value interpolated(tg_builder *b, const tg_call *call, const ranking *
     } choices[] = {{"lower", TG_FLOOR}, {"higher", TG_CEIL}, {"nearest", TG_ROUND}};
     for (size_t i = 0; i < TG_COUNT(choices); i++)
         if (tg_arg_equals(call, "interpolation", choices[i].name))
-            return at_places(b, r, r->values, tg_unary_op(b, choices[i].rounding, place));
-    tg_value below = tg_floor(b, place), low = at_places(b, r, r->values, below);
-    tg_value high = at_places(b, r, r->values, tg_unary_op(b, TG_CEIL, place));
+            return values_at(b, r, tg_unary_op(b, choices[i].rounding, place));
+    tg_value below = tg_floor(b, place), low = values_at(b, r, below);
+    tg_value high = values_at(b, r, tg_unary_op(b, TG_CEIL, place));
     bool is_midpoint = tg_arg_equals(call, "interpolation", "midpoint");
     return tg_lerp(b, low, high, is_midpoint ? tg_real(b, 0.5) : tg_sub(b, place, below));
 }

@@ -193,7 +193,8 @@ static mark through(tracking *t, tg_value node)
     case TG_REDUCE:
         return through_reduction(t, x[0], node->as.reduce.axes);
     case TG_NORM:
-        return through_reduction(t, x[0], 1U << (tg_rank(node) - 1));
+        return through_reduction(
+            t, x[0], node->as.norm.kind == TG_GROUP_NORM ? 0xc : 1U << (tg_rank(node) - 1));
     case TG_MATMUL:
         return combine(t, through_reduction(t, x[TG_X], 1U << 2),
                        through_reduction(t, x[TG_W], 1U << 1));

@@ -56,7 +56,6 @@ static inline bool tg_is_in_bricks(tg_precision precision)
 TG_CALLED_KERNELS(TG_PORTABLE_CALLED, TG_NOT_HERE)
 TG_INVOKED_KERNELS(TG_PORTABLE_INVOKED, TG_NOT_HERE)
 void tg_portable_reduce(tg_run *run, const tg_reduce *reduce);
-tg_custom_function tg_portable_integer_product;
 void tg_run_random(tg_run *run, double *y, int64_t count);
 void tg_run_invoke(tg_run *run, const tg_invocation *invocation);
 

@@ -116,6 +116,40 @@ static void try_norm(tg_run *run, const tg_kernels *k)
         assert_normalised(k, &n, n.x + row * n.columns, n.y + row * n.columns);
 }
 
+static void try_group_norm(tg_run *run, const tg_kernels *k)
+{
+    tg_group_norm n = {random_in(0, 2),        random_in(1, 3), ONE_OF(1, 2, 7, 16),
+                       ONE_OF(1, 5, 128, 301), random_in(0, 1), 1e-3F};
+    const int64_t width = n.groups * n.channels, size = n.channels * n.pixels,
+                  total = n.batch * n.groups * size;
+    float *x = random_floats(total), offset = (float)ONE_OF(0, 8);
+    for (int64_t i = 0; i < total; i++)
+        x[i] += offset;
+    n.x = x, n.y = random_floats(total);
+    n.weight = random_in(0, 1) ? random_floats(width) : NULL;
+    n.bias = random_in(0, 1) ? random_floats(width) : NULL;
+    k->group_norm(run, &n);
+    int64_t *places = TG_NEW(arena, int64_t, size);
+    for (int64_t group = 0; group < n.batch * n.groups; group++) {
+        const int64_t first = group % n.groups * n.channels;
+        double mean = 0, variance = 0;
+        for (int64_t i = 0; i < size; i++) {
+            const int64_t pixel = group / n.groups * n.pixels + i % n.pixels;
+            places[i] =
+                n.has_channels_last ? pixel * width + first + i / n.pixels : group * size + i;
+            mean += x[places[i]] / (double)size;
+        }
+        for (int64_t i = 0; i < size; i++)
+            variance += pow(x[places[i]] - mean, 2) / (double)size;
+        for (int64_t i = 0; i < size; i++) {
+            const int64_t channel = first + i / n.pixels;
+            const double want = (x[places[i]] - mean) / sqrt(variance + n.epsilon) *
+                                (n.weight ? n.weight[channel] : 1);
+            assert_close(k, n.y[places[i]], want + (n.bias ? n.bias[channel] : 0), 5e-5);
+        }
+    }
+}
+
 /* The first of equals stays, and NaN beats every number. */
 static double plainly_reduced(tg_reduction kind, const float *line, int64_t count, int64_t stride)
 {
@@ -261,27 +295,33 @@ static bool comes_first(const tg_sort *s, const float *a, const float *b)
 
 static void try_sort(tg_run *run, const tg_kernels *k)
 {
-    tg_sort s = {TG_FLOAT32, random_in(0, 1), random_in(0, 3), ONE_OF(0, 1, 12, 13, 128, 129, 300),
-                 random_in(1, 3)};
+    tg_sort s = {TG_FLOAT32, random_in(0, 1), ONE_OF(0, 1, 3, 35),
+                 ONE_OF(0, 1, 12, 13, 64, 128, 129, 300), ONE_OF(1, 1, 2, 3)};
+    s.count = s.rows > 64 ? s.count % 4 : s.count;
     s.kept = random_in(0, 1) ? s.rows : random_in(0, tg_smaller(s.rows, 70));
     float *x = random_floats(s.count * s.rows * s.keys);
     for (int64_t i = 0; i < s.count * s.rows * s.keys; i++)
         x[i] = random_in(0, 30) ? roundf(9 * x[i]) : NAN;
     s.x = x;
     s.y = (int64_t *)random_floats(2 * s.count * s.kept);
+    int64_t *places = TG_NEW(arena, int64_t, s.count * s.kept);
+    s.places = s.keys == 1 && !s.descends && random_in(0, 1) ? places : NULL;
+    for (int64_t i = 0; i < s.count * s.kept; i++)
+        places[i] = s.places ? random_in(0, s.rows - 1) : i % s.kept;
     k->sort(run, &s);
     for (int64_t i = 0; i < s.count * s.kept; i++) {
         const float *rows = x + i / s.kept * s.rows * s.keys;
         int64_t before = 0;
         for (int64_t other = 0; other < s.rows; other++)
             before += comes_first(&s, rows + other * s.keys, rows + s.y[i] * s.keys);
-        assert_int_equal(before, i % s.kept);
+        assert_int_equal(before, places[i]);
     }
 }
 
 KERNEL_TEST(pool, TRIALS)
 KERNEL_TEST(attention, TRIALS)
 KERNEL_TEST(norm, TRIALS)
+KERNEL_TEST(group_norm, TRIALS / 4)
 KERNEL_TEST(reduce, TRIALS)
 KERNEL_TEST(loop, TRIALS)
 KERNEL_TEST(resize, TRIALS)
@@ -289,7 +329,8 @@ KERNEL_TEST(sort, TRIALS / 4)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {ENTRY(pool), ENTRY(attention), ENTRY(norm), ENTRY(reduce),
-                                       ENTRY(loop), ENTRY(resize),    ENTRY(sort)};
+    const struct CMUnitTest tests[] = {ENTRY(pool),       ENTRY(attention), ENTRY(norm),
+                                       ENTRY(group_norm), ENTRY(reduce),    ENTRY(loop),
+                                       ENTRY(resize),     ENTRY(sort)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -153,7 +153,7 @@ static void assert_convolved(const tg_kernels *k, const tg_conv *c, const float 
             int64_t pixel = pixel_under(&c->window, at / c->filters, tap);
             for (int64_t i = 0; i < inputs && pixel >= 0; i++)
                 sum += (double)c->x[pixel * c->channels + group * inputs + i] *
-                       w[kind == TG_STAGE_DEPTHWISE ? tap * c->groups + filter
+                       w[kind == TG_STAGE_DEPTHWISE ? (tap * inputs + i) * c->filters + filter
                                                     : (filter * taps + tap) * inputs + i];
         }
         assert_close(k, c->y[at], finished(&c->epilogue, sum, filter, at),
@@ -191,14 +191,14 @@ static tg_window square_window(int64_t height, int64_t width, int64_t kernel, in
 
 static void try_depthwise(tg_run *run, const tg_kernels *k)
 {
-    int64_t channels = 1 + edgy_size();
-    tg_conv c = {random_in(0, 2), channels, channels, channels,
+    const int64_t size = ONE_OF(1, 1, 1, 2, 4, 8), groups = 1 + edgy_size() / size;
+    tg_conv c = {random_in(0, 2), groups * size, groups * size, groups,
                  random_in(0, 2) ? square_window(random_in(1, 6), ONE_OF(1, 6, 7, 8, 14, 28, 31),
                                                  ONE_OF(3, 5, 7), random_in(1, 2))
                                  : random_window()};
     const float *w = supply(run, &c, TG_STAGE_DEPTHWISE);
     k->depthwise(run, &c);
-    assert_convolved(k, &c, w, TG_STAGE_DEPTHWISE, tolerance_for(volume(c.window.kernel)));
+    assert_convolved(k, &c, w, TG_STAGE_DEPTHWISE, tolerance_for(volume(c.window.kernel) * size));
 }
 
 static const char *algorithm_of(tg_run *run)

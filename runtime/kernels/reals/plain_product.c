@@ -1,4 +1,5 @@
-/* Matrix products whose factors stay as they lie: those of float64, and batches of tiny ones. */
+/* Matrix products whose factors stay as they lie: those of float64, those of integers as wide as a
+ * `real`, and batches of tiny ones. */
 #include "runtime/kernels/isa.h"
 
 enum {
@@ -13,7 +14,21 @@ typedef struct {
     const real *x, *w;
     real *y;
     int64_t rows, depth, columns;
+    bool has_integers; /* which wrap around */
 } product;
+
+INLINE vec plus_product(const product *p, vec sum, const real *element, vec weights)
+{
+    lane_bits integer;
+    memcpy(&integer, element, sizeof integer);
+    return p->has_integers ? (vec)((uvec)sum + integer * (uvec)weights)
+                           : multiply_add(splat(*element), weights, sum);
+}
+
+INLINE vec plus(const product *p, vec a, vec b)
+{
+    return p->has_integers ? (vec)((uvec)a + (uvec)b) : a + b;
+}
 
 /* `p` has been moved to the tile's corner, and `left` columns remain from there. */
 INLINE void run_tile(product p, tg_span piece, int64_t left, int rows, int vectors)
@@ -26,10 +41,9 @@ INLINE void run_tile(product p, tg_span piece, int64_t left, int rows, int vecto
             weights[v] = load_up_to(p.w + k * p.columns + v * LANES, vectors > 1 ? LANES : left);
         UNROLLED
         for (int r = 0; r < rows; r++) {
-            const vec element = splat(p.x[r * p.depth + k]);
             UNROLLED
             for (int v = 0; v < vectors; v++)
-                sums[r][v] = multiply_add(element, weights[v], sums[r][v]);
+                sums[r][v] = plus_product(&p, sums[r][v], p.x + r * p.depth + k, weights[v]);
         }
     }
     UNROLLED
@@ -38,7 +52,8 @@ INLINE void run_tile(product p, tg_span piece, int64_t left, int rows, int vecto
         for (int64_t v = 0; v < vectors; v++) {
             real *y = p.y + r * p.columns + v * LANES;
             const int64_t own = vectors > 1 ? LANES : left;
-            store_up_to(y, piece.begin ? load_up_to(y, own) + sums[r][v] : sums[r][v], own);
+            store_up_to(y, piece.begin ? plus(&p, load_up_to(y, own), sums[r][v]) : sums[r][v],
+                        own);
         }
     }
 }
@@ -53,10 +68,9 @@ INLINE void descend(product p, tg_span piece, int64_t column, int vectors)
         run_tile(p, piece, left, 1, vectors);
 }
 
-static void multiply_blocks(const void *context, tg_span span, void *scratch)
+INLINE void multiply_blocks_of(product all, bool has_integers, tg_span span)
 {
-    (void)scratch;
-    const product all = *(const product *)context;
+    all.has_integers = has_integers;
     const int64_t blocks = tg_divide_up(all.rows, BLOCK_ROWS);
     for (int64_t i = span.begin; i < span.end; i++) {
         const int64_t which = blocks > 1 ? i / blocks : i,
@@ -77,11 +91,21 @@ static void multiply_blocks(const void *context, tg_span span, void *scratch)
     }
 }
 
+static void multiply_blocks(const void *context, tg_span span, void *scratch)
+{
+    (void)scratch;
+    const product *p = context;
+    if (p->has_integers)
+        multiply_blocks_of(*p, true, span);
+    else
+        multiply_blocks_of(*p, false, span);
+}
+
 tg_status REAL(plain_product)(tg_custom_call *call)
 {
     const DLTensor *x = &call->arguments[0].tensor, *w = &call->arguments[1].tensor;
-    const product p = {x->data,     w->data,     tg_expected_result(call, 0),
-                       x->shape[1], w->shape[1], w->shape[2]};
+    const product p = {x->data,     w->data,     tg_expected_result(call, 0), x->shape[1],
+                       w->shape[1], w->shape[2], x->dtype.code != kDLFloat};
     const double steps = (double)(x->shape[0] * p.rows) * (double)p.depth;
     tg_run_tally(call->context, NULL, 2 * steps * (double)p.columns, 0);
     if (p.y && p.columns)

@@ -9,6 +9,7 @@ enum {
     SHORT_ROW = 32,    /* below which rows are taken side by side, as if they were columns */
     SHORT_BAND = 128,  /* of such rows */
     ROWS_PER_SUM = 64, /* after which the sums of columns move to double precision */
+    ROWS_AT_ONCE = 4,
     ENOUGH_TASKS = 16,
     SMALLEST_SEGMENT = 1 << 15, /* in elements */
     LONGEST_SEGMENT = 1 << 24,  /* so that a position fits a lane */
@@ -163,20 +164,24 @@ INLINE void settle_sums(band *b)
     }
 }
 
-INLINE void take_row(band *b, tg_reduction kind, const real *x, int64_t position)
+INLINE void take_rows(band *b, tg_reduction kind, const real *x, int64_t stride, int rows,
+                      int64_t position)
 {
     const int64_t width = b->width;
     for (int64_t v = 0, left = width; left > 0; v++, left -= LANES) {
-        const vec next = load_up_to(x + v * LANES, left);
-        if (locates(kind)) {
-            const ivec wins = beats(kind, next, b->best[v]);
-            b->best[v] = choose(wins, next, b->best[v]);
-            b->positions[v] = (wins & (lane_integer)position) | (~wins & b->positions[v]);
-        } else {
-            b->best[v] = combined(kind, b->best[v], next);
+        vec best = b->best[v];
+        UNROLLED
+        for (int row = 0; row < rows; row++) {
+            const vec next = load_up_to(x + row * stride + v * LANES, left);
+            const ivec wins = beats(kind, next, best);
+            best = locates(kind) ? choose(wins, next, best) : combined(kind, best, next);
+            if (locates(kind))
+                b->positions[v] =
+                    (wins & (lane_integer)(position + row)) | (~wins & b->positions[v]);
         }
+        b->best[v] = best;
     }
-    if (kind == TG_SUM && position % ROWS_PER_SUM == ROWS_PER_SUM - 1)
+    if (kind == TG_SUM && (position + rows) % ROWS_PER_SUM == 0)
         settle_sums(b);
 }
 
@@ -195,13 +200,18 @@ INLINE void end_band(band *b, tg_reduction kind, const reduction *r, int64_t at,
 INLINE void reduce_columns(reader *in, band *b, tg_reduction kind, int64_t task)
 {
     const reduction *r = in->r;
-    const int64_t line = task / r->bands, column = task % r->bands * CHUNK;
+    const int64_t line = task / r->bands;
+    const tg_span units = tg_share(tg_divide_up(r->inner, TG_PANEL), r->bands, task % r->bands);
+    const int64_t column = units.begin * TG_PANEL;
     const tg_span part = tg_share(r->count, r->segments, line % r->segments);
     const int64_t start = line / r->segments * r->count * r->inner + column;
     in->end = r->bands == 1 ? start + part.end * r->inner : 0;
-    begin_band(b, kind, tg_smaller(CHUNK, r->inner - column));
-    for (int64_t i = part.begin; i < part.end; i++)
-        take_row(b, kind, read(in, start + i * r->inner, b->width), i - part.begin);
+    begin_band(b, kind, tg_smaller(units.end * TG_PANEL, r->inner) - column);
+    int64_t i = part.begin;
+    for (; !r->source && i + ROWS_AT_ONCE <= part.end; i += ROWS_AT_ONCE)
+        take_rows(b, kind, r->x + start + i * r->inner, r->inner, ROWS_AT_ONCE, i - part.begin);
+    for (; i < part.end; i++)
+        take_rows(b, kind, read(in, start + i * r->inner, b->width), 0, 1, i - part.begin);
     end_band(b, kind, r, line * r->inner + column, part.begin);
 }
 
@@ -217,7 +227,7 @@ INLINE void reduce_short_rows(reader *in, band *b, tg_reduction kind, int64_t ta
 #pragma GCC unroll 4
         for (int64_t row = 0; row < width; row++)
             column[row] = x[row * count + i];
-        take_row(b, kind, column, i);
+        take_rows(b, kind, column, 0, 1, i);
     }
     end_band(b, kind, r, first, 0);
 }

@@ -2,6 +2,7 @@
 #include "runtime/kernels/isa.h"
 #include "runtime/kernels/reals/functions.h"
 
+#ifdef TG_DOUBLES
 /* For a routine that computes in a wider type than it reads and writes. */
 typedef float narrow __attribute__((vector_size(LANES * sizeof(float))));
 
@@ -23,6 +24,7 @@ INLINE void store_narrow(float *to, vec wide, int64_t left)
     else
         memcpy(to, &v, left * sizeof *to);
 }
+#endif
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and declarations

@@ -13,8 +13,6 @@ void ISA(reduce)(tg_run *run, const tg_reduce *r)
 
 tg_status ISA(plain_product)(tg_custom_call *call)
 {
-    const DLDataType type = call->arguments[0].tensor.dtype;
-    if (type.code != kDLFloat)
-        return tg_portable_integer_product(call);
-    return (type.bits == 32 ? ISA(plain_product_float32) : ISA(plain_product_float64))(call);
+    const bool is_narrow = call->arguments[0].tensor.dtype.bits == 32;
+    return (is_narrow ? ISA(plain_product_float32) : ISA(plain_product_float64))(call);
 }

@@ -76,13 +76,19 @@ INLINE vec choose(ivec mask, vec yes, vec no)
     return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));
 }
 
-/* Set in the first `count` lanes. */
-INLINE ivec first_lanes(int64_t count)
+/* 0, 1, 2, ... */
+INLINE ivec lane_numbers(void)
 {
     static const lane_integer order[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     ivec lanes;
     memcpy(&lanes, order, sizeof lanes);
-    return lanes < (lane_integer)count;
+    return lanes;
+}
+
+/* Set in the first `count` lanes. */
+INLINE ivec first_lanes(int64_t count)
+{
+    return lane_numbers() < (lane_integer)count;
 }
 
 /* For each set: a * b + c; the larger and the smaller, which give `b` if either is NaN; the square

@@ -48,14 +48,6 @@ static void rescale(const tg_norm *n, float *y, const float *x, float centre, fl
     }
 }
 
-/* The second pass takes out the rounding of the first, which would show where a row is nearly
- * constant. */
-static float mean_of(const float *x, int64_t count)
-{
-    float estimate = (float)(moment(x, count, 0, false) / (double)count);
-    return estimate + (float)(moment(x, count, estimate, false) / (double)count);
-}
-
 static void normalise_rows(const void *context, tg_span rows, void *scratch)
 {
     (void)scratch;
@@ -65,9 +57,10 @@ static void normalise_rows(const void *context, tg_span rows, void *scratch)
         const float *x = n->x + row * n->columns;
         float *y = n->y + row * n->columns;
         if (n->kind == TG_LAYER_NORM || n->kind == TG_RMS_NORM) {
-            float mean = n->kind == TG_RMS_NORM ? 0 : mean_of(x, n->columns);
-            float variance = (float)(moment(x, n->columns, mean, true) / count);
-            rescale(n, y, x, mean, 1 / sqrtf(variance + n->epsilon), 0);
+            const spread s = n->kind == TG_LAYER_NORM
+                                 ? spread_of(x, n->columns)
+                                 : (spread){0, moments_of(x, n->columns, 0).squares / count};
+            rescale(n, y, x, (float)s.mean, 1 / sqrtf((float)s.variance + n->epsilon), 0);
             continue;
         }
         float largest = largest_of(x, n->columns);

@@ -24,6 +24,24 @@ INLINE vec interleaved(vec a, vec b, int half)
 #endif
 }
 
+/* Lane i of the result is lane order[i] of `v`. */
+INLINE vec permuted(vec v, ivec order)
+{
+#if defined(__AVX512F__)
+    return _mm512_permutexvar_ps((__m512i)order, v);
+#elif defined(X86)
+    return _mm256_permutevar8x32_ps(v, (__m256i)order);
+#elif defined(__aarch64__) && !defined(TG_WIDE)
+    return (vec)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(order * 0x04040404 + 0x03020100));
+#else
+    vec moved = {0};
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        moved[i] = v[order[i]];
+    return moved;
+#endif
+}
+
 /* As load_up_to for the bytes that fill a vector, and as store_up_to for one byte of each lane. */
 INLINE vec load_bytes(const void *from, int64_t left)
 {

@@ -1,15 +1,14 @@
 /* Sorts positions: many by the bytes of their keys, and few by merging. For the first few of many,
- * it keeps the best so far and sorts only what beats the worst of those. */
-#include <math.h>
-#include <string.h>
-
-#include "runtime/instance/run.h"
+ * it keeps the best so far and sorts only what beats the worst of those. Short lines of float32 go
+ * side by side, one in each lane. */
+#include "runtime/kernels/kernels.h"
+#include "runtime/kernels/reals/keys.h"
 
 enum {
     SHORT_RUN = 12,
     LONG_RUN = 96,
     FEW_KEPT = 8,
-    CHUNK = 256,
+    SHORT_LINE = 64,
     FEWEST_CANDIDATES = 128,
     COST_OF_ELEMENT = 256
 };
@@ -25,20 +24,19 @@ typedef struct {
 } line;
 
 /* An integer that is ordered as the element is to be. */
-static inline __attribute__((always_inline)) uint64_t key_of(const tg_sort *s, tg_dtype type,
-                                                             int64_t at)
+INLINE uint64_t key_of(const tg_sort *s, tg_dtype type, int64_t at)
 {
     const uint64_t sign = UINT64_C(1) << 63;
     uint64_t key;
     if (type == TG_FLOAT32) {
-        const float real = ((const float *)s->x)[at] + 0.0f; /* -0 is 0 */
+        const float value = ((const float *)s->x)[at] + 0.0f; /* -0 is 0 */
         uint32_t bits;
-        memcpy(&bits, &real, sizeof bits);
-        key = isnan(real) ? UINT32_MAX : bits ^ (-(bits >> 31) | 1U << 31);
+        memcpy(&bits, &value, sizeof bits);
+        key = isnan(value) ? UINT32_MAX : bits ^ (-(bits >> 31) | 1U << 31);
     } else if (type == TG_FLOAT64) {
-        const double real = ((const double *)s->x)[at] + 0.0;
-        memcpy(&key, &real, sizeof key);
-        key = isnan(real) ? UINT64_MAX : key ^ (-(key >> 63) | sign);
+        const double value = ((const double *)s->x)[at] + 0.0;
+        memcpy(&key, &value, sizeof key);
+        key = isnan(value) ? UINT64_MAX : key ^ (-(key >> 63) | sign);
     } else {
         key = ((const uint64_t *)s->x)[at] ^ sign;
     }
@@ -139,14 +137,31 @@ static int64_t candidate_count(const tg_sort *s)
                                                    : tg_larger(2 * s->kept, FEWEST_CANDIDATES));
 }
 
+static bool has_floats(const tg_sort *s)
+{
+    return s->type == TG_FLOAT32 && s->keys == 1;
+}
+
+/* Passes over whole vectors of rows that cannot come before the row `rival`. */
+static int64_t next_candidates(const line *l, int64_t first, int64_t rival)
+{
+    const float *x = (const float *)l->sort->x + l->start, limit = x[rival];
+    const float sign = l->sort->descends ? -1 : 1;
+    while (first + LANES <= l->sort->rows && !any_lane(~(sign * load(x + first) >= sign * limit)))
+        first += LANES;
+    return first;
+}
+
 static void sort_line(const line *l, entry *best)
 {
     const int64_t room = candidate_count(l->sort), kept = l->sort->kept, rows = l->sort->rows;
     int64_t count = 0;
     uint64_t worst = UINT64_MAX; /* of those that are kept so far */
-    for (int64_t first = 0; first < rows; first += CHUNK) {
-        uint64_t keys[CHUNK];
-        const int64_t end = tg_smaller(first + CHUNK, rows);
+    for (int64_t first = 0; first < rows; first += LANES) {
+        if (first > room && has_floats(l->sort))
+            first = next_candidates(l, first, best[kept - 1].position);
+        uint64_t keys[LANES];
+        const int64_t end = tg_smaller(first + LANES, rows);
         read_keys(l, (tg_span){first, end}, keys);
         for (int64_t row = first; row < end; row++) {
             if (keys[row - first] > worst)
@@ -173,10 +188,54 @@ static void sort_lines(const void *context, tg_span span, void *scratch)
     }
 }
 
-void tg_portable_sort(tg_run *run, const tg_sort *sort)
+/* An element's place is the number of those that come before it. */
+static void rank_lines(const tg_sort *s, int64_t first, int64_t count)
 {
-    if (sort->kept)
-        tg_run_spans(run, sort_lines, sort, sort->count,
-                     (double)sort->count * (double)sort->rows * COST_OF_ELEMENT,
-                     2 * (double)candidate_count(sort) * sizeof(entry));
+    const int64_t rows = s->rows, kept = s->kept;
+    const float *x = (const float *)s->x + first * rows;
+    ivec keys[SHORT_LINE];
+    for (int64_t row = 0; row < rows; row += LANES) {
+        vec square[LANES];
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            square[i] = i < count ? load_up_to(x + i * rows + row, rows - row) : splat(0);
+        transpose(square, square);
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            keys[row + i] = sorting_key(square[i]) ^ -(s->descends != 0);
+    }
+    uint8_t orders[LANES][SHORT_LINE];
+    for (int64_t row = 0; row < rows; row++) {
+        ivec place = {0};
+        for (int64_t other = 0; other < row; other++)
+            place -= keys[other] <= keys[row];
+        for (int64_t other = row + 1; other < rows; other++)
+            place -= keys[other] < keys[row];
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            orders[i][place[i]] = (uint8_t)row;
+    }
+    for (int64_t i = 0, *y = s->y + first * kept; i < count; i++)
+        for (int64_t place = 0; place < kept; place++)
+            *y++ = orders[i][place];
+}
+
+static void sort_short_lines(const void *context, tg_span span, void *scratch)
+{
+    (void)scratch;
+    for (int64_t first = span.begin; first < span.end; first += LANES)
+        rank_lines(context, first, tg_smaller(LANES, span.end - first));
+}
+
+void ISA(sort)(tg_run *run, const tg_sort *s)
+{
+    const bool is_short = has_floats(s) && s->rows <= SHORT_LINE && s->count > 2;
+    if (!s->kept || !s->rows)
+        return;
+    if (s->places)
+        (s->type == TG_FLOAT32 ? ISA(select_float32) : ISA(select_float64))(run, s);
+    else
+        tg_run_spans(run, is_short ? sort_short_lines : sort_lines, s, s->count,
+                     (double)s->count * (double)s->rows * COST_OF_ELEMENT,
+                     2 * (double)candidate_count(s) * sizeof(entry));
 }

@@ -67,6 +67,8 @@ static tg_expr intern(tg_shapes *s, struct tg_expr_node node)
 {
     int64_t key[3 + 2 * TG_MAX_TERMS] = {node.kind, node.value};
     memcpy(&key[2], &node.real, sizeof node.real);
+    if (node.symbol) /* its index is used again once it is forgotten */
+        key[2] = (intptr_t)node.symbol;
     size_t length = 3;
     for (size_t i = 0; i < node.count; i++) {
         key[length++] = (int64_t)node.args[i]->id;

@@ -409,6 +409,8 @@ void tg_abandon_blocks(tg_builder *b, tg_derivation *d, size_t kept_count)
         restore_hints(b, own);
         b->s->guards.count = innermost(b)->start.guards;
         tg_forget_since(b->s, innermost(b)->start);
+        /* Each proof and each branch takes time for every symbol. */
+        d->named_symbols = b->s->symbols.count = innermost(b)->symbol_count;
         b->graph->regions.count--;
     }
 }

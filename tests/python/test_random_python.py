@@ -40,7 +40,8 @@ def counts_for(seed, path):
     if not examples:
         return 0, 0
     try:
-        package = export(model, *examples[0], dynamic=["x.dim0=auto", "y.dim0=auto"], verify=False)
+        axes = ["x.dim0=auto", "y.dim0=auto"]
+        package = export(model, *examples[0], dynamic=axes, verify=False, max_traces=100)
     except (tgexport.ConstraintViolation, tgexport.UnsupportedError) as error:
         assert path.name in str(error), f"seed {seed}: {error}"
         print(f"seed {seed}: {error}")

@@ -3,7 +3,8 @@
 # make test         runs the cmocka suite; SANITIZE=1 does so under ASan and UBSan
 # make demo         exports the small example model and calls it from C
 # make examples     does the same with pretrained models, which it downloads
-# make bench        races ONNX Runtime, OpenVINO and AOTInductor; RACE takes bench/race.py's options
+# make bench        is bench-ops, a race with eager PyTorch, and bench-models, one with other runtimes;
+#                   OPS and RACE take the options of bench/ops.py and bench/race.py
 # make bench-images times resizing and decoding beside PyTorch; see also bench-calls and bench-tracing
 # make conformance  installs PyTorch and compares with it; `make architectures` does so on whole models
 # make stress       calls one model from eight threads under ThreadSanitizer

@@ -39,12 +39,12 @@ def tgexport(library: str, folder: Path, inputs: list[np.ndarray], threads: int,
     return call
 
 
-def onnx_runtime(folder: Path, inputs: list[np.ndarray], threads: int, _: str) -> Call:
+def onnx_runtime(file: str, folder: Path, inputs: list[np.ndarray], threads: int, _: str) -> Call:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
+    session = onnxruntime.InferenceSession(folder / file, options)
     named = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
     return lambda: session.run(None, named)[0]
 
@@ -72,15 +72,35 @@ def aot_inductor(folder: Path, inputs: list[np.ndarray], threads: int, _: str) -
     return lambda: model(*tensors).numpy()
 
 
+def ncnn(folder: Path, inputs: list[np.ndarray], threads: int, precision: str) -> Call:
+    from ncnn import Mat, Net
+
+    net = Net()
+    net.opt.num_threads, net.opt.use_bf16_storage = threads, precision == "bf16"
+    net.opt.use_fp16_storage = net.opt.use_fp16_packed = net.opt.use_fp16_arithmetic = False
+    net.load_param(str(folder / "model.ncnn.param"))
+    net.load_model(str(folder / "model.ncnn.bin"))
+
+    def result_for(image: np.ndarray) -> np.ndarray:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", Mat(image).clone())
+            return np.array(extractor.extract("out0")[1])
+
+    return lambda: np.stack([result_for(image) for image in inputs[0]])  # it has no batches
+
+
 OURS: dict[str, Engine] = {
     "tgexport": partial(tgexport, "cc.so"),
     "with tcc": partial(tgexport, "tcc.so"),
 }
 PEERS: dict[str, Engine] = {
-    "ONNX Runtime": onnx_runtime,
+    "ONNX Runtime": partial(onnx_runtime, "model.onnx"),
+    "its optimiser": partial(onnx_runtime, "fused.onnx"),
     "OpenVINO": open_vino,
     "AOTInductor": aot_inductor,
+    "ncnn": ncnn,
 }
+SPECIALISTS = {"its optimiser": "fused.onnx", "ncnn": "model.ncnn.bin"}  # not for every model
 
 
 def seconds_of(call: Call) -> float:

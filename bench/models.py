@@ -1,5 +1,6 @@
 """The models of the race, with random weights, and their files for each peer."""
 
+import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -67,6 +68,22 @@ def inputs_for(model: nn.Module, batch: int, side: int, length: int) -> Inputs:
     return (torch.randn(batch, 3, side, side),)
 
 
+def export_for_specialist(model: nn.Module, side: int, folder: Path) -> None:
+    """ONNX Runtime's optimiser takes the transformers, and ncnn the others."""
+    import pnnx
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    kinds = {"BertModel": "bert", "GPT2LMHeadModel": "gpt2", "VisionTransformer": "vit"}
+    if kind := kinds.get(type(getattr(model, "model", model)).__name__):
+        fused = optimize_model(str(folder / "model.onnx"), kind)
+        fused.save_model_to_file(str(folder / "fused.onnx"))
+        return
+    torch.jit.trace(model, inputs_for(model, 1, side, 0)).save(folder / "model.pt")
+    converter = Path(pnnx.__file__).parent / "pnnx"
+    settings = ["fp16=0", f"inputshape=[1,3,{side},{side}]"]
+    subprocess.run([converter, "model.pt", *settings], cwd=folder, check=True, capture_output=True)
+
+
 @torch.no_grad()
 def export_for_all(model: nn.Module, side: int, folder: Path) -> None:
     """Every engine gets a dynamic batch, and a dynamic length."""
@@ -85,6 +102,7 @@ def export_for_all(model: nn.Module, side: int, folder: Path) -> None:
         opset_version=17,
         dynamo=False,
     )
+    export_for_specialist(model, side, folder)
     torch._inductor.aoti_compile_and_package(
         program,
         package_path=str(folder / "inductor.pt2"),

@@ -1,4 +1,4 @@
-"""Races tgexport against ONNX Runtime, OpenVINO and AOTInductor, and prints Markdown tables.
+"""Races tgexport against ONNX Runtime, OpenVINO, AOTInductor and ncnn, and prints Markdown tables.
 
 The engines take turns, so that what else the machine does falls on all alike. The peers' files take
 minutes to make, and are kept in build/race.
@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from caller import ROOT, tgexport
-from engines import OURS, PEERS
+from engines import OURS, PEERS, SPECIALISTS
 from models import MODELS, build, export_for_all, inputs_for
 
 ROUNDS = 7
@@ -52,7 +52,8 @@ def answer_of(engine: str, worker: subprocess.Popen[str]) -> str:
 
 def race(folder: Path, threads: int, precision: str) -> Race:
     workers, results = {}, {}
-    times: dict[str, list[float]] = {engine: [] for engine in [*OURS, *PEERS]}
+    absent = [peer for peer, file in SPECIALISTS.items() if not (folder / file).exists()]
+    times: dict[str, list[float]] = {e: [] for e in [*OURS, *PEERS] if e not in absent}
     with ExitStack() as stack:
         for engine in times:
             arguments = [ROOT / "bench/engines.py", engine, folder, str(threads), precision]
@@ -76,14 +77,15 @@ def race(folder: Path, threads: int, precision: str) -> Race:
 
 
 def speed_up(result: Race) -> float:
-    return min(result[peer]["ms"] for peer in PEERS) / result["tgexport"]["ms"]
+    return min(result[peer]["ms"] for peer in PEERS if peer in result) / result["tgexport"]["ms"]
 
 
 def print_table(title: str, races: dict[str, Race], cell: Callable[[Race, str], str]) -> None:
     columns = [*OURS, *PEERS]
     print(f"\n| {title} | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for name, result in races.items():
-        print(f"| {name} | {' | '.join(cell(result, engine) for engine in columns)} |")
+        cells = [cell(result, engine) if engine in result else "" for engine in columns]
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 def time_cell(result: Race, engine: str) -> str:
@@ -124,7 +126,8 @@ def main() -> None:
     if unknown := set(options.models) - set(MODELS):
         parser.error(f"there is no model {unknown.pop()}")
     warnings.simplefilter("ignore")
-    print(*(f"{name} {version(name)}" for name in ("onnxruntime", "openvino", "torch")), sep=", ")
+    peers = "onnxruntime", "openvino", "torch", "ncnn"
+    print(*(f"{name} {version(name)}" for name in peers), sep=", ")
     folders = {name: prepare(name, options) for name in options.models}
     by_threads = {}
     for threads in options.threads:

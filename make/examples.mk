@@ -1,6 +1,6 @@
 # The examples and the benchmarks.
 
-.PHONY: demo examples peers bench bench-calls bench-images bench-tracing
+.PHONY: demo examples peers bench bench-calls bench-images bench-models bench-ops bench-tracing
 
 EXAMPLES := $(BUILD)/examples
 
@@ -56,7 +56,8 @@ examples: $(BUILD)/tgexport $(EXAMPLES)/generate $(EXAMPLES)/classify $(EXAMPLES
 	python=$$(tools/python-env) && $$python examples/text/make.py compare $(EXAMPLES)
 
 peers:
-	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino matplotlib
+	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino matplotlib && \
+	$$python -m pip install -q --no-deps ncnn pnnx
 
 bench-calls: all peers
 	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/calls.py
@@ -64,10 +65,18 @@ bench-calls: all peers
 bench-tracing: all
 	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/tracing.py
 
-bench: all peers
+bench:
+	$(MAKE) bench-ops
+	$(MAKE) bench-models
+
+bench-ops: all
 	python=$$(tools/python-env) && \
-	TGEXPORT=$(BUILD)/tgexport PYTHONPATH=tests/conformance $$python bench/race.py $(RACE)
+	TGEXPORT=$(BUILD)/tgexport PYTHONPATH=python:tests/conformance $$python bench/ops.py $(OPS)
+
+bench-models: all peers
+	python=$$(tools/python-env) && \
+	TGEXPORT=$(BUILD)/tgexport PYTHONPATH=python:tests/conformance $$python bench/race.py $(RACE)
 
 bench-images: all
-	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport PYTHONPATH=tests/conformance:examples/photos \
+	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport PYTHONPATH=python:tests/conformance:examples/photos \
 	$$python bench/images.py $(THREADS)

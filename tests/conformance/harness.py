@@ -86,15 +86,25 @@ class Library:
         if status := self.abi.tg_instance_new(options, ctypes.byref(self.instance)):
             raise Failure(status, self.abi.tg_instance_error(self.instance).decode())
 
-    def __call__(self, inputs):
-        if self.foreign:
-            return self.foreign(inputs)
+    def bound(self, inputs):
+        """A function that makes the call, and gives the results where they lie."""
         given = (Tensor * len(inputs))(*map(Tensor.of, inputs))
         results = (Tensor * len(self.manifest["outputs"]))()
         counts = ctypes.c_size_t(len(given)), ctypes.c_size_t(len(results))
-        if status := self.abi.tg_instance_run(self.instance, given, counts[0], results, counts[1]):
-            raise Failure(status, self.abi.tg_instance_error(self.instance).decode())
-        return [result.copied() for result in results]
+
+        def run():
+            if status := self.abi.tg_instance_run(
+                self.instance, given, counts[0], results, counts[1]
+            ):
+                raise Failure(status, self.abi.tg_instance_error(self.instance).decode())
+            return results
+
+        return run
+
+    def __call__(self, inputs):
+        if self.foreign:
+            return self.foreign(inputs)
+        return [result.copied() for result in self.bound(inputs)()]
 
     def __enter__(self):
         return self

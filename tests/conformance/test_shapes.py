@@ -1,0 +1,97 @@
+"""Ops whose kernel is picked by their shape, each at sizes on both sides of the choice."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import Case, auto, check, of_function, unsettled
+from torch import nn, randint, randn
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def compare(case, folder):
+    check(case, case.trace(), folder)
+
+
+CONVOLUTIONS = {
+    "one filter": lambda: nn.Conv2d(5, 1, 3, padding=1),
+    "four filters": lambda: nn.Conv2d(6, 4, (2, 5), (2, 1), (1, 3), (1, 2)),
+    "few filters in groups": lambda: nn.Conv2d(6, 9, 3, groups=3),
+    "blur": lambda: nn.Conv2d(3, 3, 5, padding=2, groups=3, bias=False),
+    "few filters, 1d": lambda: nn.Conv1d(7, 2, 9, padding=2),
+    "few filters, 3d": lambda: nn.Conv3d(2, 3, 3, (2, 1, 1), 1),
+    "groups of two": lambda: nn.Conv2d(22, 22, 3, 2, 1, groups=11),
+    "groups of four": lambda: nn.Conv2d(36, 36, 3, padding=2, dilation=2, groups=9),
+    "groups of eight": lambda: nn.Conv2d(24, 24, (1, 5), groups=3),
+    "depth multiplier": lambda: nn.Conv2d(7, 21, 3, padding=1, groups=7),
+    "transposed": lambda: nn.ConvTranspose2d(5, 18, (4, 3), (2, 3), 1, (1, 0)),
+    "transposed to an image": lambda: nn.ConvTranspose2d(9, 3, 4, 2, 1),
+    "overlap and add": lambda: nn.ConvTranspose1d(9, 1, 32, 8),
+}
+
+
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+def test_convolution(name, tmp_path):
+    layer = CONVOLUTIONS[name]()
+    axes = len(layer.kernel_size)
+    sizes = [(2, 37), (3, 9), (2, 150)]
+    calls = [(randn(n, layer.in_channels, *[7] * (axes - 1), width),) for n, width in sizes]
+    compare(Case(nn.Sequential(layer, nn.ReLU()), calls, (auto(0, axes + 1),)), tmp_path)
+
+
+SELECTIONS = {
+    "median": lambda x: x.median(1).values,
+    "kthvalue": lambda x: x.kthvalue(7, 1).values,
+    "quantile": lambda x: x.quantile(torch.tensor([0, 0.3, 0.9]), 1),
+    "nanmedian": lambda x: x.nanmedian(1).values,
+    "topk": lambda x: (x.topk(5).values, x.topk(7, largest=False).values),
+    "sort": lambda x: (*x.sort(stable=True), x.argsort(dim=1, stable=True, descending=True)),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", SELECTIONS)
+def test_selection(name, dtype, tmp_path):
+    def rows(length):
+        x = randn(5, length, dtype=dtype)
+        x[1], x[2], x[3, ::5] = randint(3, (length,)), x[2].sort().values, float("nan")
+        return (x,)
+
+    function = (lambda x: SELECTIONS[name](x.float())) if name == "quantile" else SELECTIONS[name]
+    compare(of_function(function, [*map(rows, (70, 9, 64, 515, 9001))], [auto(1)]), tmp_path)
+
+
+@pytest.mark.parametrize("after_a_convolution", [False, True])
+@pytest.mark.parametrize("groups", [1, 3, 18])
+def test_group_norm(groups, after_a_convolution, tmp_path):
+    first = nn.Conv2d(18, 18, 1) if after_a_convolution else nn.Identity()
+    model = unsettled(nn.Sequential(first, nn.GroupNorm(groups, 18), nn.SiLU()))
+    calls = [(randn(n, 18, height, 7) + 20,) for n, height in [(2, 5), (3, 2), (2, 400)]]
+    compare(Case(model, calls, (auto(0, 2),)), tmp_path)
+
+
+MOVES = {
+    "nested": lambda x: torch.cat([torch.cat([x, -x], 1), torch.cat([x.exp(), x], 1)], 2),
+    "stacked": lambda x: [torch.stack([x + i for i in range(n)], -1) for n in (2, 3, 4)],
+    "rolled": lambda x: x.roll((2, -3), (1, 2)) * 2,
+    "padded": lambda x: [F.pad(x, (2, 1, 0, 3), mode) for mode in ("reflect", "circular")],
+    "framed": lambda x: (F.pad(x, (2, 1, 0, 3), value=7), F.pad(x.sin(), (-1, 2, 1, -2))),
+}
+
+
+@pytest.mark.parametrize("name", MOVES)
+def test_moves(name, tmp_path):
+    calls = [(randn(3, *size),) for size in [(6, 9), (5, 7), (70, 133)]]
+    compare(of_function(MOVES[name], calls, [auto(1, 2)]), tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64, torch.float64])
+def test_products_of_other_dtypes(dtype, tmp_path):
+    def call(rows, depth, columns):
+        return [randint(-99, 99, size).to(dtype) for size in [(rows, depth), (depth, columns)]]
+
+    calls = [tuple(call(*sizes)) for sizes in [(5, 7, 9), (2, 3, 2), (67, 300, 45)]]
+    compare(of_function(torch.mm, calls, [auto(0, 1)] * 2), tmp_path)

@@ -87,10 +87,24 @@ int tg_quota_in_cpus(const char *root)
     return (int)tightest;
 }
 
+typedef cpu_set_t cpu_sets[8]; /* one holds 1024, and the kernel refuses too few */
+
 int tg_usable_cpus(void)
 {
-    cpu_set_t sets[8]; /* one holds 1024, and the kernel refuses too few */
+    cpu_sets sets;
     long count = sched_getaffinity(0, sizeof sets, sets) ? sysconf(_SC_NPROCESSORS_ONLN)
                                                          : CPU_COUNT_S(sizeof sets, sets);
     return count > 1 ? (int)tg_smaller(count, tg_quota_in_cpus("")) : 1;
+}
+
+/* The kernel moves a thread at once off a CPU that it may not use, and does not move it back. */
+void tg_leave_cpu(int cpu)
+{
+    cpu_sets allowed, others;
+    if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, allowed))
+        return;
+    memcpy(others, allowed, sizeof others);
+    CPU_CLR_S(cpu, sizeof others, others);
+    if (sched_setaffinity(0, sizeof others, others) == 0)
+        sched_setaffinity(0, sizeof allowed, allowed);
 }

@@ -17,6 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/instance/cpus.h"
 #include "runtime/instance/machines/machine.h"
 
 /* A pause takes 20 to 50 ns. So a worker spins for a few hundred microseconds, which outlasts the
@@ -45,6 +46,7 @@ struct tg_workers {
     atomic_uint
         invited; /* the threads below this index wait for jobs; the others, for it to grow */
     atomic_bool stopping;
+    atomic_int callers_cpu; /* -1 if the threads cannot each have their own */
     _Alignas(TG_CACHE_LINE) atomic_int joined;
     atomic_int sleeping;
     share shares[];
@@ -129,6 +131,9 @@ static void *serve(void *own_share)
             return NULL;
         if (seen % 2 == 0)
             continue;
+        /* Where another pool's threads spin on the other CPUs, as OpenMP's do for 200 ms, Linux
+         * wakes us on the caller's, and we would only take turns with it. */
+        tg_leave_cpu(atomic_load(&w->callers_cpu));
         /* Either the caller sees that we joined, or we see that it closed the job. */
         atomic_fetch_add(&w->joined, 1);
         if (atomic_load(&w->generation) == seen)
@@ -186,6 +191,8 @@ static int gather(tg_workers *w)
     uint32_t rivals = (uint32_t)atomic_load(&calls);
     int wanted =
         rivals > 1 ? (int)tg_larger(1, tg_smaller(w->threads, w->cpus / rivals)) : w->threads;
+    atomic_store_explicit(&w->callers_cpu, wanted <= w->cpus ? sched_getcpu() : -1,
+                          memory_order_relaxed);
     while (w->started + 1 < wanted && !w->cannot_start)
         start_one(w);
     invite(w, wanted);

@@ -17,6 +17,7 @@
 
 enum {
     TG_LOOP_OPERANDS = 12, /* the most arrays that one fused loop touches */
+    TG_LOOP_PARTS = 9,     /* the most loops that run as one */
     TG_STRIP = 512,        /* elements per call of a loop's body: a dozen strips fit in L1 */
     TG_CHAIN_STAGES = 3,
 };
@@ -51,7 +52,7 @@ typedef void tg_loop_body(const tg_kernels *k, int64_t n, void *const *strip);
 
 /* Operand 0 is written, and overlaps no other. Without a body, operand 1 is copied to it. If it has
  * an index, the elements that go to one place do so in order. */
-typedef struct {
+typedef struct tg_loop {
     int64_t rank;
     int64_t shape[TG_MAX_RANK];
     tg_loop_body *body;
@@ -61,6 +62,8 @@ typedef struct {
     int64_t combines;  /* with what operand 0 holds, which then has an index, */
     tg_reduction kind; /* by a sum, a product or an extreme */
     tg_dtype type;     /* of float32, float64 or int64 */
+    /* One that writes another part of the same array. Neither has an index there. */
+    const struct tg_loop *next;
 } tg_loop;
 
 /* Vector routines for bodies. `y` may be one of the operands. */
@@ -225,6 +228,7 @@ typedef struct {
     const void *x;
     void *y;
     const tg_loop *source; /* in the place of x, if tg_has_vector_form: that is its operand 0 */
+    int64_t multiplies;    /* whether all that it does is multiply its operand 1 by its last */
 } tg_reduce;
 
 #define tg_has_vector_form(kind, type, scans) \

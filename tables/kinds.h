@@ -78,6 +78,9 @@ typedef enum { TG_PRECISIONS(TG_ENUMERATOR) } tg_precision;
 typedef enum { TG_ALGORITHMS(TG_ENUMERATOR) } tg_algorithm;
 typedef enum { TG_STAGE_KINDS(TG_ENUMERATOR) } tg_stage_kind;
 
+/* What is summed over the pairs of elements from a row and a column. */
+typedef enum { TG_PRODUCTS, TG_DIFFERENCES, TG_SQUARED_DIFFERENCES } tg_terms;
+
 /* torchvision's ImageReadMode. Each but the first is also its number of channels. */
 typedef enum {
     TG_READ_UNCHANGED = 0,

@@ -134,7 +134,8 @@ typedef enum {
     ONE(cast_float64_float32, float, double, a) ONE(cast_float32_float64, double, float, a) \
     ONE(cast_bool_int64, int64_t, uint8_t, a) ONE(cast_int32_int64, int64_t, int32_t, a) \
     ONE(cast_float32_int64, int64_t, float, a) ONE(cast_int64_int32, int32_t, int64_t, a) \
-    ONE(cast_float32_int32, int32_t, float, a) ONE(cast_float32_uint8, uint8_t, float, (int64_t)a) \
+    ONE(cast_float32_int32, int32_t, float, a) \
+    ONE(cast_float32_uint8, uint8_t, float, (int32_t)(fabsf(a) < 0x1p31f ? a : 0)) \
     ONE(cast_float32_bool, uint8_t, float, a != 0) ONE(cast_int64_bool, uint8_t, int64_t, a != 0)
 // clang-format on
 

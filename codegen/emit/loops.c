@@ -91,25 +91,25 @@ static const char *along_axes(tg_writer *w, const tg_shape *shape, const tg_expr
 }
 
 /* What the operand's row points to. */
-static void declare_operand(tg_writer *w, const tg_fused_loop *loop, size_t i)
+static void declare_operand(tg_writer *w, const tg_fused_loop *loop, const char *part, size_t i)
 {
     const tg_loop_operand *operand = &loop->operands.items[i];
     if (operand->scalar)
-        tg_line(w, "const %s scalar%zu = %s;", dtype_of(operand)->c_type, i,
+        tg_line(w, "const %s scalar%zu%s = %s;", dtype_of(operand)->c_type, i, part,
                 tg_scalar_c(w, operand->dtype, operand->scalar));
     else if (operand->index)
-        tg_line(w, "const tg_loop_index index%zu = {%s, %s, %s, %s};", i,
+        tg_line(w, "const tg_loop_index index%zu%s = {%s, %s, %s, %s};", i, part,
                 tg_address_c(w, operand->index),
                 tg_size_c(w, operand->place->layout.shape.sizes[0]),
                 tg_size_c(w, operand->place->layout.strides[0]),
                 along_axes(w, &loop->shape, operand->index->layout.strides));
 }
 
-static void write_operand(tg_writer *w, const tg_fused_loop *loop, size_t i)
+static void write_operand(tg_writer *w, const tg_fused_loop *loop, const char *part, size_t i)
 {
     const tg_loop_operand *operand = &loop->operands.items[i];
     if (operand->scalar)
-        tg_line(w, "    {&scalar%zu, %d},", i, dtype_of(operand)->bytes);
+        tg_line(w, "    {&scalar%zu%s, %d},", i, part, dtype_of(operand)->bytes);
     else if (operand->layout)
         tg_line(w, "    {0, %d, %s},", dtype_of(operand)->bytes,
                 along_axes(w, &loop->shape, operand->layout->strides));
@@ -117,28 +117,38 @@ static void write_operand(tg_writer *w, const tg_fused_loop *loop, size_t i)
         tg_line(
             w, "    {%s, %d, %s%s},", tg_address_c(w, operand->place), dtype_of(operand)->bytes,
             along_axes(w, &loop->shape, operand->place->layout.strides + (operand->index != NULL)),
-            operand->index ? tg_format(w->arena, ", &index%zu", i) : "");
+            operand->index ? tg_format(w->arena, ", &index%zu%s", i, part) : "");
 }
 
-void tg_declare_loop(tg_writer *w, const tg_fused_loop *loop)
+static void declare_part(tg_writer *w, const tg_fused_loop *loop, int number)
 {
+    if (loop->next)
+        declare_part(w, loop->next, number + 1);
+    const char *part = number ? tg_format(w->arena, "_%d", number) : "";
     const tg_shape *shape = &loop->shape;
     int rank = 0;
     for (int axis = 0; axis < shape->rank; axis++)
         rank += !tg_expr_is(shape->sizes[axis], 1);
     for (size_t i = 0; i < loop->operands.count; i++)
-        declare_operand(w, loop, i);
-    tg_line(w, "const tg_operand operands[] = {");
+        declare_operand(w, loop, part, i);
+    tg_line(w, "const tg_operand operands%s[] = {", part);
     for (size_t i = 0; i < loop->operands.count; i++)
-        write_operand(w, loop, i);
+        write_operand(w, loop, part, i);
     tg_line(w, "};");
-    tg_line(w, "const tg_loop loop = {.rank = %d, .shape = %s, .body = %s, .cost = %d,", rank,
-            along_axes(w, shape, shape->sizes), loop->instructions.count ? body_name(w, loop) : "0",
-            loop->cost);
+    tg_line(w, "const tg_loop loop%s = {.rank = %d, .shape = %s, .body = %s, .cost = %d,", part,
+            rank, along_axes(w, shape, shape->sizes),
+            loop->instructions.count ? body_name(w, loop) : "0", loop->cost);
     if (loop->combines)
         tg_line(w, "                      .combines = 1, .kind = %s, .type = %s,",
                 TG_ROWS(TG_REDUCTIONS)[loop->kind].enumerator,
                 dtype_of(loop->operands.items)->enumerator);
-    tg_line(w, "                      .operand_count = %zu, .operands = operands};",
-            loop->operands.count);
+    if (loop->next)
+        tg_line(w, "                      .next = &loop_%d,", number + 1);
+    tg_line(w, "                      .operand_count = %zu, .operands = operands%s};",
+            loop->operands.count, part);
+}
+
+void tg_declare_loop(tg_writer *w, const tg_fused_loop *loop)
+{
+    declare_part(w, loop, 0);
 }

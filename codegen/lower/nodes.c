@@ -54,8 +54,18 @@ static tg_place *lower_cat(tg_lowering *l, tg_value node)
         for (size_t own = 0; own + 1 < part->source.loop.operands.count; own++)
             TG_PUSH(l->arena, read, part->source.places[own]);
     tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(read.items, read.count));
-    TG_EACH(part, parts)
-        tg_add_loop(l, (tg_loop_operand){tg_place_viewed(l, y, &part->view)}, &part->source);
+    for (size_t i = parts.count; i--;) {
+        tg_source *source = &parts.items[i].source;
+        const tg_loop_operand target = {tg_place_viewed(l, y, &parts.items[i].view)};
+        if (i % TG_LOOP_PARTS == 0) {
+            tg_add_loop(l, target, source);
+            continue;
+        }
+        tg_source *before = &parts.items[i - 1].source;
+        source->loop.operands.items[0] = target;
+        before->loop.next = &source->loop;
+        before->title = before->loop.instructions.count ? before->title : source->title;
+    }
     return y;
 }
 

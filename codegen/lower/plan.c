@@ -29,6 +29,8 @@ static void use_loop(tg_arena *arena, tg_step *step, const tg_fused_loop *loop)
         use(arena, step, operand->index);
         use(arena, step, operand->place);
     }
+    if (loop->next)
+        use_loop(arena, step, loop->next);
 }
 
 static void use_fields(tg_arena *arena, tg_step *step, tg_fields fields)

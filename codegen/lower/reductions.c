@@ -53,6 +53,13 @@ static tg_field elements_field(tg_lowering *l, tg_value node, tg_source *source,
                       .as.loop = tg_duplicate(l->arena, &source->loop, 1, sizeof source->loop)};
 }
 
+static bool is_product(const tg_fused_loop *loop)
+{
+    const tg_instruction *only = loop->instructions.items;
+    return loop->instructions.count == 1 && only->function.op == TG_MUL &&
+           only->operands[0].kind == TG_OPERAND_STRIP && only->operands[1].kind == TG_OPERAND_STRIP;
+}
+
 tg_place *tg_lower_reduce(tg_lowering *l, tg_value node)
 {
     tg_value x = node->operands[0];
@@ -65,12 +72,14 @@ tg_place *tg_lower_reduce(tg_lowering *l, tg_value node)
     const tg_field elements = elements_field(l, node, &source, order);
     tg_place *y = tg_place_new(l, node->dtype, &node->shape, order);
     const char *kind = TG_ROWS(TG_REDUCTIONS)[node->as.reduce.kind].enumerator;
-    tg_add_call(
-        l, "reduce",
-        TG_FIELDS(l, tg_enum_field("kind", kind), tg_dtype_field("type", x),
-                  tg_integer_field("scans", node->as.reduce.scans),
-                  tg_size_field("outer", counts[OUTER]), tg_size_field("count", counts[REDUCED]),
-                  tg_size_field("inner", counts[INNER]), elements, tg_address_field("y", y)));
+    tg_add_call(l, "reduce",
+                TG_FIELDS(l, tg_enum_field("kind", kind), tg_dtype_field("type", x),
+                          tg_integer_field("scans", node->as.reduce.scans),
+                          tg_size_field("outer", counts[OUTER]),
+                          tg_size_field("count", counts[REDUCED]),
+                          tg_size_field("inner", counts[INNER]), elements,
+                          tg_integer_field("multiplies", is_product(&source.loop)),
+                          tg_address_field("y", y)));
     return y;
 }
 

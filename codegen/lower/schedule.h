@@ -58,14 +58,15 @@ typedef struct {
 } tg_instruction;
 
 /* Operand 0 is written. Without instructions, operand 1 is copied to it. */
-typedef struct {
+typedef struct tg_fused_loop {
     tg_shape shape;
     TG_LIST(tg_loop_operand) operands;
     TG_LIST(tg_dtype) temporaries;
     TG_LIST(tg_instruction) instructions;
     int cost; /* of an element, in additions */
     bool combines;
-    tg_reduction kind; /* as in tg_loop */
+    tg_reduction kind;
+    const struct tg_fused_loop *next; /* these three are as in tg_loop */
 } tg_fused_loop;
 
 /* ---- The call of a kernel ---- */

@@ -146,6 +146,12 @@ static tg_value share_weights(tg_builder *b, tg_value node)
     return tg_reshape(b, y, &node->shape);
 }
 
+/* Its 0 and 1 are the same in every type. */
+static bool is_cast_truth(tg_value x)
+{
+    return tg_is_op(x, TG_CAST) && x->operands[0]->dtype == TG_BOOL;
+}
+
 static tg_value simplify(tg_builder *b, tg_value node, void *context)
 {
     (void)context;
@@ -159,6 +165,9 @@ static tg_value simplify(tg_builder *b, tg_value node, void *context)
         return share_weights(b, node);
     if (node->primitive == TG_RESIZE)
         return resize_bytes(b, node);
+    if (tg_is_op(node, TG_CAST) && is_cast_truth(node->operands[0]) &&
+        !tg_dtype_is_half(node->dtype))
+        return tg_cast(b, node->operands[0]->operands[0], node->dtype);
     return node->primitive == TG_POINTWISE ? hoist_broadcast(b, node) : NULL;
 }
 

@@ -25,7 +25,7 @@ static tg_value unpacked(tg_builder *b, tg_value node)
         return tg_reduce_axes(b, TG_SUM, tg_mul(b, x, tg_swap_axes(b, w, 1, 2)), 1U << 2);
     if (tg_expr_is(node->shape.sizes[1], 1) && !w->is_constant)
         return tg_reduce_axes(b, TG_SUM, tg_mul(b, w, tg_swap_axes(b, x, 1, 2)), 1U << 1);
-    return is_tiny(x, w) && !node->is_constant ? tg_plain_product(b, x, w) : NULL;
+    return is_tiny(x, w) && !node->is_constant ? tg_plain_product(b, x, w, TG_PRODUCTS) : NULL;
 }
 
 /* Whether its lines fill vectors better than its filters do. */

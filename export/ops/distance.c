@@ -107,33 +107,22 @@ static tg_value pairwise_distance(tg_builder *b, tg_call *call)
     return along_last(b, call, tg_add(b, difference, tg_arg_tensor(b, call, "eps")));
 }
 
-/* |x|^2 + |y|^2 - 2 x.y takes no memory for the differences, and in float64 it loses nothing that
- * float32 would show. */
-static tg_value euclidean_distances(tg_builder *b, tg_value x, tg_value y)
-{
-    const tg_dtype dtype = x->dtype;
-    x = tg_cast(b, x, TG_FLOAT64);
-    y = tg_move_axis(b, tg_cast(b, y, TG_FLOAT64), tg_rank(y) - 1, tg_rank(y) - 2);
-    tg_value rows = tg_reduce_axes(b, TG_SUM, tg_mul(b, x, x), 1U << (tg_rank(x) - 1));
-    tg_value columns = tg_reduce_axes(b, TG_SUM, tg_mul(b, y, y), 1U << (tg_rank(y) - 2));
-    tg_value squares =
-        tg_sub(b, tg_add(b, rows, columns), tg_mul(b, tg_product(b, x, y), tg_int(b, 2)));
-    return tg_cast(b, tg_sqrt(b, tg_clamp(b, squares, 0, INFINITY)), dtype);
-}
-
-/* PyTorch takes the product when a side has more than 25 rows, unless told otherwise. */
+/* Whatever the mode, these are sums of differences: those lose nothing between close points. */
 static tg_value all_distances(tg_builder *b, tg_call *call)
 {
-    enum { ALWAYS = 1, NEVER = 2, FEW_ROWS = 25 };
+    enum { FEWEST_COLUMNS = 4 };
     tg_value x = tg_arg_self(b, call), y = tg_arg_tensor(b, call, "x2");
-    tg_expect(b, tg_rank(x) >= 2 && tg_rank(y) >= 2, "matrices");
+    tg_expect(b, tg_rank(x) >= 2 && tg_rank(y) >= 2 && tg_dtype_is_float(x->dtype),
+              "matrices of reals");
     tg_require_equal(b, tg_size(b, x, -1), tg_size(b, y, -1), "to measure between points");
-    int64_t mode = tg_arg_is_given(call, "compute_mode") ? tg_arg_int(b, call, "compute_mode")
-                                                         : call->op->variant;
-    tg_expr rows = tg_expr_max(b->s, tg_size(b, x, -2), tg_size(b, y, -2));
-    bool are_few = tg_expr_is_int(rows) && rows->value <= FEW_ROWS;
-    if (order_of(b, call) == 2 && (mode == ALWAYS || (mode != NEVER && !are_few)))
-        return euclidean_distances(b, x, y);
+    const double order = order_of(b, call);
+    tg_expr columns = tg_size(b, y, -2);
+    if ((order == 1 || order == 2) &&
+        !(tg_expr_is_int(columns) && columns->value < FEWEST_COLUMNS)) {
+        tg_value sums = tg_matrix_product(b, x, tg_move_axis(b, y, tg_rank(y) - 1, tg_rank(y) - 2),
+                                          order == 1 ? TG_DIFFERENCES : TG_SQUARED_DIFFERENCES);
+        return order == 1 ? sums : tg_sqrt(b, sums);
+    }
     return along_last(
         b, call, tg_sub(b, tg_unsqueeze(b, x, tg_rank(x) - 1), tg_unsqueeze(b, y, tg_rank(y) - 2)));
 }
@@ -222,7 +211,7 @@ const tg_op tg_distance_ops[] = {
     {"pairwise_distance(x1, x2, p=2, eps=1e-06, keepdim=False)", pairwise_distance},
     {"cdist(x1, x2, p=2, compute_mode=None)", all_distances},
     {"_cdist_forward(x1, x2, p, compute_mode)", all_distances},
-    {"_euclidean_dist(x1, x2)", all_distances, 1},
+    {"_euclidean_dist(x1, x2)", all_distances},
     {"pdist(self, p=2)", distances_within},
     {"_pdist_forward(self, p=2)", distances_within},
     {"cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity},

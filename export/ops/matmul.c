@@ -1,26 +1,27 @@
 /* Matrix products. */
 #include "export/ops/matmul.h"
 
-tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w)
+tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms)
 {
     const tg_shape shape = *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], w->shape.sizes[2]);
     const bool is_short = !tg_dtype_is_float(x->dtype) && x->dtype != TG_INT64;
     tg_value wide[] = {is_short ? tg_cast(b, x, TG_INT32) : tg_as_wide(b, x),
-                       is_short ? tg_cast(b, w, TG_INT32) : tg_as_wide(b, w)};
+                       is_short ? tg_cast(b, w, TG_INT32) : tg_as_wide(b, w), tg_int(b, terms)};
     return tg_cast(
-        b, tg_result_new(b, tg_invoke_kernel(b, TG_PLAIN_PRODUCT, wide, 2), wide[0]->dtype, shape),
+        b, tg_result_new(b, tg_invoke_kernel(b, TG_PLAIN_PRODUCT, wide, 3), wide[0]->dtype, shape),
         x->dtype);
 }
 
-static tg_value batched_product(tg_builder *b, tg_value x, tg_value w)
+static tg_value batched_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms)
 {
     const tg_shape shape = *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], w->shape.sizes[2]);
     tg_expect(b, x->dtype == w->dtype, "factors of one dtype");
+    if (terms != TG_PRODUCTS)
+        return tg_plain_product(b, x, w, terms);
     return tg_node_new(b, TG_MATMUL, x->dtype, &shape, (tg_value[]){x, w, NULL, NULL}, 4);
 }
 
-/* x[..., rows, depth] times w[..., depth, columns] */
-static tg_value matrix_product(tg_builder *b, tg_value x, tg_value w)
+tg_value tg_matrix_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms)
 {
     tg_expr rows = tg_size(b, x, -2), depth = tg_size(b, x, -1), columns = tg_size(b, w, -1);
     tg_require_equal(b, depth, tg_size(b, w, -2), "to multiply matrices");
@@ -43,17 +44,16 @@ static tg_value matrix_product(tg_builder *b, tg_value x, tg_value w)
     x = tg_reshape(b, x, TG_SHAPE(count, all_rows, depth));
     w = tg_reshape(b, w, TG_SHAPE(count, depth, columns));
     tg_shape_push_axes(b, &shape, TG_SHAPE(rows, columns), 0, 2);
-    return tg_reshape(b, batched_product(b, x, w), &shape);
+    return tg_reshape(b, batched_product(b, x, w, terms), &shape);
 }
 
 /* A vector on either side counts as a matrix for the moment. */
 tg_value tg_product(tg_builder *b, tg_value x, tg_value w)
 {
-
     tg_expect(b, tg_rank(x) && tg_rank(w), "tensors with at least one axis");
     bool x_is_vector = tg_rank(x) == 1, w_is_vector = tg_rank(w) == 1;
     x = x_is_vector ? tg_unsqueeze(b, x, 0) : x;
-    tg_value y = matrix_product(b, x, w_is_vector ? tg_unsqueeze(b, w, 1) : w);
+    tg_value y = tg_matrix_product(b, x, w_is_vector ? tg_unsqueeze(b, w, 1) : w, TG_PRODUCTS);
     return tg_drop_axes(b, y,
                         ((unsigned)x_is_vector | (unsigned)w_is_vector << 1) << (tg_rank(y) - 2));
 }

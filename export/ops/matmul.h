@@ -6,8 +6,10 @@
 /* As torch.matmul. */
 tg_value tg_product(tg_builder *b, tg_value x, tg_value w);
 /* As torch.nn.functional.linear. The bias may be NULL. */
-/* x[count, rows, depth] times w[count, depth, columns], by a kernel that packs neither. */
-tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w);
 tg_value tg_linear(tg_builder *b, tg_value x, tg_value w, tg_value bias);
+/* Of x[..., rows, depth] and w[..., depth, columns]. */
+tg_value tg_matrix_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms);
+/* The same with one axis in front, by a kernel that packs neither. */
+tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms);
 
 #endif

@@ -53,15 +53,20 @@ static tg_value cubic_weight(tg_builder *b, tg_value distance, bool is_far)
     return sum;
 }
 
-static neighbours neighbours_of(tg_builder *b, const sampling *how, tg_value coordinate,
-                                tg_expr length)
+/* From -1..1 to pixels. A cubic pads each of its neighbours instead. */
+static tg_value position_of(tg_builder *b, const sampling *how, tg_value coordinate, tg_expr length)
 {
     tg_value size = tg_scalar(b, coordinate->dtype, length), half = tg_real(b, 0.5);
     tg_value at = tg_mul(b, tg_add(b, coordinate, tg_int(b, 1)),
                          tg_mul(b, how->aligns_corners ? last_of(b, size) : size, half));
     at = how->aligns_corners ? at : tg_sub(b, at, half);
-    at = how->mode == BICUBIC ? at : padded(b, how, at, size);
-    neighbours n = {how->mode == NEAREST ? 1 : how->mode == BILINEAR ? 2 : 4};
+    return how->mode == BICUBIC ? at : padded(b, how, at, size);
+}
+
+static neighbours neighbours_of(tg_builder *b, const sampling *how, tg_value at, tg_expr length)
+{
+    tg_value size = tg_scalar(b, at->dtype, length);
+    neighbours n = {how->mode == NEAREST ? 1 : 4};
     tg_value first = tg_unary_op(b, how->mode == NEAREST ? TG_ROUND : TG_FLOOR, at),
              fraction = tg_sub(b, at, first);
     for (int i = 0; i < n.count; i++) {
@@ -72,9 +77,8 @@ static neighbours neighbours_of(tg_builder *b, const sampling *how, tg_value coo
         n.is_inside[i] = tg_equal(b, inside, pixel);
         n.pixels[i] = tg_minimum(b, tg_cast(b, inside, TG_INT64),
                                  tg_weak(b, tg_expr_linear(b->s, 1, length, -1)));
-        n.weights[i] = how->mode == BICUBIC    ? cubic_weight(b, distance, i == 0 || i == 3)
-                       : how->mode == BILINEAR ? tg_sub(b, tg_int(b, 1), distance)
-                                               : tg_real(b, 1);
+        n.weights[i] =
+            how->mode == BICUBIC ? cubic_weight(b, distance, i == 0 || i == 3) : tg_real(b, 1);
     }
     return n;
 }
@@ -97,6 +101,27 @@ static tg_value corner_of(tg_builder *b, tg_value x, const tg_shape *image, cons
     return tg_mul(b, tg_where(b, is_inside, tg_take_along(b, x, 2, pixel), tg_int(b, 0)), weight);
 }
 
+/* Of x[batch, channels, the image], at positions[batch, 1, points] on each axis. */
+static tg_value sampled(tg_builder *b, const sampling *how, tg_value x, const tg_shape *image,
+                        const tg_value *positions)
+{
+    if (how->mode == BILINEAR) {
+        const tg_value operands[] = {x, positions[0], positions[1], positions[2]};
+        return tg_result_new(
+            b, tg_invoke_kernel(b, TG_SAMPLE, operands, 1 + image->rank), x->dtype,
+            *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], positions[0]->shape.sizes[2]));
+    }
+    neighbours axes[3] = {0};
+    int corners = 1;
+    for (int axis = 0; axis < image->rank; corners *= axes[axis++].count)
+        axes[axis] = neighbours_of(b, how, positions[axis], image->sizes[axis]);
+    x = tg_flatten(b, x, 2, tg_rank(x));
+    tg_value sum = corner_of(b, x, image, axes, 0);
+    for (int corner = 1; corner < corners; corner++)
+        sum = tg_add(b, sum, corner_of(b, x, image, axes, corner));
+    return sum;
+}
+
 static tg_value grid_sample(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), grid = tg_arg_tensor(b, call, "grid");
@@ -115,21 +140,15 @@ static tg_value grid_sample(tg_builder *b, tg_call *call)
     tg_shape_push_axes(b, &image, &x->shape, 2, rank);
     tg_shape_push_axes(b, &shape, &grid->shape, 1, rank - 1);
     grid = tg_move_axis(b, tg_flatten(b, grid, 1, rank - 1), 2, 1);
-    neighbours axes[3] = {0};
-    int corners = 1;
-    for (int axis = 0; axis < count;
-         corners *= axes[axis++].count) { /* the grid has the last axis first */
+    tg_value positions[3] = {0};
+    for (int axis = 0; axis < count; axis++) { /* the grid has the last axis first */
         tg_require(b, tg_expr_gt(b->s, image.sizes[axis], tg_fixed(b, 0)),
                    "to have an image to sample");
-        axes[axis] = neighbours_of(
+        positions[axis] = position_of(
             b, &how, tg_narrow(b, grid, 1, tg_fixed(b, count - 1 - axis), tg_fixed(b, 1)),
             image.sizes[axis]);
     }
-    x = tg_flatten(b, x, 2, rank);
-    tg_value sum = corner_of(b, x, &image, axes, 0);
-    for (int corner = 1; corner < corners; corner++)
-        sum = tg_add(b, sum, corner_of(b, x, &image, axes, corner));
-    return tg_reshape(b, sum, &shape);
+    return tg_reshape(b, sampled(b, &how, x, &image, positions), &shape);
 }
 
 /* The pixels' centres, from -1 to 1, times each matrix. */

@@ -95,3 +95,38 @@ def test_products_of_other_dtypes(dtype, tmp_path):
 
     calls = [tuple(call(*sizes)) for sizes in [(5, 7, 9), (2, 3, 2), (67, 300, 45)]]
     compare(of_function(torch.mm, calls, [auto(0, 1)] * 2), tmp_path)
+
+
+SUMS = {
+    "dot": lambda x, y: (x.flatten() @ y.flatten(), (x * x).sum(), (x * y).sum(1), x @ y[0]),
+    "weighted": lambda x, y: ((x * y[:, :1]).sum(0), (y[:, :1] * x).sum(1), (x * y).sum(0)),
+    "strided": lambda x, y: ((x[:, ::2] * y[:, ::2]).sum(1), (x.flip(1) * y).sum(0), x[0] @ y.T),
+    "distances": lambda x, y: [torch.cdist(x.T, y.T[1:] + 9, p) for p in (1, 2, 3)],
+    "scans": lambda x, y: (x.cumsum(1), *(3 * y).round().cummax(1), *x.long().cummin(1)),
+    "powers": lambda x, y: (x.abs() ** y, x ** (3 * y).round(), x**5),
+}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", SUMS)
+def test_sums_of_products(name, dtype, tmp_path):
+    sizes = [(7, 39), (5, 33), (130, 77), (3, 1100)]
+    calls = [(randn(size, dtype=dtype), randn(size, dtype=dtype)) for size in sizes]
+    compare(of_function(SUMS[name], calls, [auto(0, 1)] * 2), tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("axes", [2, 3])
+def test_linear_sampling(axes, dtype, tmp_path):
+    def sample(x, grid):
+        return [
+            F.grid_sample(x, grid, "bilinear", outside, aligns)
+            for outside in ("zeros", "border", "reflection")
+            for aligns in (False, True)
+        ]
+
+    def call(side, points):
+        grid = randn(2, points, *[9] * (axes - 1), axes, dtype=dtype)
+        return randn(2, 3, side, *[5] * (axes - 1), dtype=dtype), grid
+
+    compare(of_function(sample, [call(4, 3), call(2, 61)], [auto(2), auto(1)]), tmp_path)

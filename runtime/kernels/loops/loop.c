@@ -10,7 +10,8 @@ enum {
     TRANSPOSED_COLUMNS = 32, /* with 16 rows, whole cache lines are used on both sides */
     COPIED_ELEMENTS = 4096,  /* in a tile that needs no buffer */
     COST_OF_TOUCHING = 8,    /* an element in cache, in multiply-adds */
-    SHARED_COLUMNS = 32,     /* the fewest that a thread gets of each row */
+    SLICE_BYTES = 32 << 10,
+    SHARED_COLUMNS = 32, /* the fewest that a thread gets of each row */
 };
 
 typedef struct {
@@ -138,12 +139,6 @@ static void run_tiles_from(const walk *w, tile t, tg_span tiles)
                 break;
         }
     }
-}
-
-static void run_tiles(const void *context, tg_span tiles, void *scratch)
-{
-    (void)scratch;
-    run_tiles_from(context, (tile){0}, tiles);
 }
 
 void ISA(produce)(const walk *w, tg_span elements, void *to, strip_buffers *buffers)
@@ -310,21 +305,62 @@ int64_t ISA(cost_in_loop)(const tg_loop *loop)
     return 2 * loop->cost + COST_OF_TOUCHING * loop->operand_count;
 }
 
-void ISA(loop)(tg_run *run, const tg_loop *loop)
+/* The loops that write the parts of one array. Each goes through it in order, so if they take turns
+ * at a slice of their tiles, the lines that they share are fetched once. */
+typedef struct {
+    int count;
+    int64_t slices, tiles[TG_LOOP_PARTS];
+    walk walks[TG_LOOP_PARTS];
+} parts;
+
+static int64_t first_tile(const parts *p, int part, int64_t slice)
 {
-    double elements = 1;
-    for (int64_t a = 0; a < loop->rank; a++)
-        elements *= (double)loop->shape[a];
-    if (elements == 0)
+    return (int64_t)((double)slice / (double)p->slices * (double)p->tiles[part]);
+}
+
+static void run_slices(const void *context, tg_span slices, void *scratch)
+{
+    (void)scratch;
+    const parts *p = context;
+    if (p->count == 1) {
+        run_tiles_from(p->walks, (tile){0}, slices);
         return;
-    tg_run_tally(run, NULL, 0, bytes_touched(loop));
-    walk w;
-    ISA(begin_walk)(&w, run, loop);
-    const double cost = elements * (double)ISA(cost_in_loop)(loop);
-    if (loop->operands[0].index)
-        scatter(run, &w, cost);
-    else if (loop->body)
-        tg_run_spans(run, run_tiles, &w, choose_tile(&w), cost, 0);
+    }
+    for (int64_t slice = slices.begin; slice < slices.end; slice++)
+        for (int i = 0; i < p->count; i++)
+            run_tiles_from(&p->walks[i], (tile){0},
+                           (tg_span){first_tile(p, i, slice), first_tile(p, i, slice + 1)});
+}
+
+void ISA(loop)(tg_run *run, const tg_loop *first)
+{
+    parts p;
+    p.count = 0;
+    double cost = 0, bytes = 0;
+    bool computes = false;
+    for (const tg_loop *loop = first; loop; loop = loop->next) {
+        double elements = 1;
+        for (int64_t a = 0; a < loop->rank; a++)
+            elements *= (double)loop->shape[a];
+        if (elements == 0)
+            continue;
+        ISA(begin_walk)(&p.walks[p.count++], run, loop);
+        cost += elements * (double)ISA(cost_in_loop)(loop);
+        bytes += bytes_touched(loop);
+        computes |= loop->body != NULL;
+    }
+    if (!p.count)
+        return;
+    tg_run_tally(run, NULL, 0, bytes);
+    if (first->operands[0].index) {
+        scatter(run, p.walks, cost);
+        return;
+    }
+    for (int i = 0; i < p.count; i++)
+        p.tiles[i] = choose_tile(&p.walks[i]);
+    p.slices = p.count == 1 ? p.tiles[0] : (int64_t)(bytes / SLICE_BYTES) + 1;
+    if (computes)
+        tg_run_spans(run, run_slices, &p, p.slices, cost, 0);
     else /* a copy may be writing to state, saving what that held, or putting it back */
-        tg_run_all_spans(run, run_tiles, &w, choose_tile(&w), cost);
+        tg_run_all_spans(run, run_slices, &p, p.slices, cost);
 }

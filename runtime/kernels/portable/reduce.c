@@ -11,7 +11,9 @@ typedef struct {
 
 #define INLINE static inline __attribute__((always_inline))
 
-enum { BAND = 256 }; /* lines that are walked side by side */
+/* Lines that are walked side by side: columns, or rows, of which one alone would wait for each
+ * step. */
+enum { BAND = 256, ROWS_AT_ONCE = 4 };
 
 INLINE number load(tg_dtype type, const void *x, int64_t at)
 {
@@ -43,24 +45,35 @@ INLINE bool beats(tg_reduction kind, number next, number best)
     return next.real < best.real || next.integer < best.integer;
 }
 
+/* Of a scan for an extreme, by the usual outcome first. */
+INLINE bool stays(tg_dtype type, tg_reduction kind, number next, number best)
+{
+    const bool seeks_largest = kind == TG_LARGEST || kind == TG_ARGMAX;
+    if (type == TG_INT64)
+        return seeks_largest ? next.integer < best.integer : next.integer > best.integer;
+    return __builtin_expect(seeks_largest ? next.real < best.real : next.real > best.real, 1) ||
+           (isnan(best.real) && !isnan(next.real));
+}
+
 static double log_sum(double a, double b)
 {
     return a == b ? a + M_LN2 : fmax(a, b) + log1p(exp(-fabs(a - b)));
 }
 
 /* `r` is a copy, which no store can change, and all but its sizes and arrays are constants. */
-INLINE void reduce_band(tg_reduce r, int64_t line, int64_t width)
+INLINE void reduce_band(tg_reduce r, int64_t line, int64_t width, int64_t spacing, double *reals,
+                        int64_t *integers, int64_t *positions)
 {
-    double reals[BAND];
-    int64_t integers[BAND], positions[BAND],
-        at = line / r.inner * r.count * r.inner + line % r.inner;
+    int64_t at = line / r.inner * r.count * r.inner + line % r.inner;
     const bool is_real = r.type != TG_INT64;
+#pragma GCC unroll 4
     for (int64_t j = 0; j < width; j++)
         reals[j] = (double)(integers[j] = r.kind == TG_PRODUCT), positions[j] = 0;
     for (int64_t i = 0; i < r.count; i++, at += r.inner) {
+#pragma GCC unroll 4
         for (int64_t j = 0; j < width; j++) {
             number total = {is_real ? reals[j] : 0, is_real ? 0 : integers[j]},
-                   next = load(r.type, r.x, at + j);
+                   next = load(r.type, r.x, at + j * spacing);
             if (r.kind == TG_SUM) {
                 total = (number){total.real + next.real,
                                  (int64_t)((uint64_t)total.integer + (uint64_t)next.integer)};
@@ -69,8 +82,8 @@ INLINE void reduce_band(tg_reduce r, int64_t line, int64_t width)
                                  (int64_t)((uint64_t)total.integer * (uint64_t)next.integer)};
             } else if (r.kind == TG_LOG_SUM) {
                 total.real = i ? log_sum(total.real, next.real) : next.real;
-            } else if (i == 0 ||
-                       (r.scans ? !beats(r.kind, total, next) : beats(r.kind, next, total))) {
+            } else if (i == 0 || (r.scans ? !stays(r.type, r.kind, next, total)
+                                          : beats(r.kind, next, total))) {
                 total = next;
                 positions[j] = i;
             }
@@ -79,23 +92,36 @@ INLINE void reduce_band(tg_reduce r, int64_t line, int64_t width)
             else
                 integers[j] = total.integer;
             if (r.scans)
-                store(r.type, r.kind, r.y, at + j, total, positions[j]);
+                store(r.type, r.kind, r.y, at + j * spacing, total, positions[j]);
         }
     }
     for (int64_t j = 0; j < width && !r.scans; j++)
         store(r.type, r.kind, r.y, line + j, (number){reals[j], integers[j]}, positions[j]);
 }
 
+/* With arrays so small that they are registers. */
+#define REDUCE_ROWS(r, line, width)                                                 \
+    reduce_band(r, line, width, (r).count, (double[width]){0}, (int64_t[width]){0}, \
+                (int64_t[width]){0})
+
 INLINE void reduce_bands_as(tg_reduce r, tg_dtype type, tg_reduction kind, tg_span span)
 {
     const int64_t bands = tg_divide_up(r.inner, BAND);
     r.type = type, r.kind = kind;
-    for (int64_t i = span.begin; i < span.end; i++) {
+    int64_t i = span.begin;
+    if (r.inner == 1 && r.scans) {
+        r.inner = r.scans = 1;
+        for (; i + ROWS_AT_ONCE <= span.end; i += ROWS_AT_ONCE)
+            REDUCE_ROWS(r, i, ROWS_AT_ONCE);
+    }
+    for (; r.inner == 1 && i < span.end; i++)
+        REDUCE_ROWS(r, i, 1);
+    double reals[BAND];
+    int64_t integers[BAND], positions[BAND];
+    for (; i < span.end; i++) {
         const int64_t column = i % bands * BAND;
-        if (r.inner == 1)
-            reduce_band(r, i, 1);
-        else
-            reduce_band(r, i / bands * r.inner + column, tg_smaller(BAND, r.inner - column));
+        reduce_band(r, i / bands * r.inner + column, tg_smaller(BAND, r.inner - column), 1, reals,
+                    integers, positions);
     }
 }
 

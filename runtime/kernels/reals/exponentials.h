@@ -178,7 +178,18 @@ INLINE vec silu(vec x)
 
 INLINE vec gelu(vec x)
 {
-    vec tail = 0.5f * complement_of_erf(absolute(x) * (real)M_SQRT1_2);
+#ifdef TG_DOUBLES
+    vec tail = 0.5 * complementary_error(absolute(x) * M_SQRT1_2);
+#else
+    /* The normal distribution's tail, to an absolute error. Past 5.7 it is below 1e-8. */
+    vec t = absolute(x);
+    vec log = POLYNOMIAL(t, 2.7367915e-05f, -0.000717574911f, 0.00790532808f, -0.0531311615f,
+                         -0.45898752f, -1.15112996f, -1);
+    vec shifted = log + ROUNDER;
+    vec fraction = POLYNOMIAL(log - (shifted - ROUNDER), 0.00132647303f, 0.00967151373f,
+                              0.0555073375f, 0.240222421f, 0.693146978f, 1);
+    vec tail = (vec)((uvec)(t < 5.7f) & ((uvec)fraction + ((uvec)shifted << FRACTION_BITS)));
+#endif
     return x * choose(x < 0.0f, tail, 1.0f - tail);
 }
 

@@ -19,12 +19,6 @@
 #define SMALL BY_TYPE(0x1p-60f, 0x1p-500)
 #define LARGE BY_TYPE(0x1p60f, 0x1p500)
 
-INLINE vec whole_below(vec x)
-{
-    vec nearest = nearest_whole(x);
-    return choose(nearest > x, nearest - 1, nearest);
-}
-
 /* ---- Logarithms ---- */
 
 /* Writes a positive x as 2^n times a number near 1, and gives the logarithm of that. */
@@ -203,13 +197,34 @@ INLINE vec area_tangent(vec x)
 
 /* ---- For operands of float32, in float64 ---- */
 
+#ifdef TG_DOUBLES
+/* Its fits have only the digits that a result of float32 needs. */
 INLINE vec short_power(vec base, vec exponent)
 {
-    const ivec is_usual =
-        ((ivec)base >= 0) & (base < INFINITY) & (exponent != 0) & (absolute(exponent) < INFINITY);
-    RETURN_OR_CALL(exponential(exponent * logarithm(base)), ~is_usual,
+    const vec size = absolute(base);
+    const uvec scale = ((uvec)size - (uvec)splat(M_SQRT1_2) + (uvec)splat(1)) >> FRACTION_BITS;
+    const vec f = (vec)((uvec)size - (scale << FRACTION_BITS) + (uvec)splat(1));
+    const vec s = (f - 1) / (f + 1);
+    vec log = multiply_add(s,
+                           POLYNOMIAL(s * s, 0.34074515646643144, 0.4116718681287459,
+                                      0.57708359998239578, 0.9617966732569706, 2.8853900817901588),
+                           (vec)(scale + (uvec)splat(ROUNDER)) - (ROUNDER + EXPONENT_BIAS));
+    log = clamped(exponent * choose(base == 0, splat(-INFINITY), log), -200, 200);
+    ivec n;
+    vec y = POLYNOMIAL(log - nearest_integer(log + ROUNDER, &n), 0.0001535336448141852,
+                       0.001339887533738704, 0.0096184373565044862, 0.055503324689179408,
+                       0.24022647913576592, 0.69314720285600462, 1);
+    y *= power_of_two(n);
+    if (any_lane((ivec)base < 0)) {
+        const ivec is_whole = whole_below(exponent) == exponent,
+                   is_even = whole_below(exponent / 2) == exponent / 2;
+        y = choose(is_whole & ~is_even, signed_as(y, base), y);
+        y = choose(~is_whole & (base < 0), splat(NAN), y);
+    }
+    RETURN_OR_CALL(y, ~(size + absolute(exponent) < INFINITY) | (exponent == 0),
                    pow(base[lane], exponent[lane]));
 }
+#endif
 
 /* It is exact while the quotient has few enough digits. */
 INLINE vec short_remainder(vec a, vec b)

@@ -13,6 +13,7 @@ enum {
     ENOUGH_TASKS = 16,
     SMALLEST_SEGMENT = 1 << 15, /* in elements */
     LONGEST_SEGMENT = 1 << 24,  /* so that a position fits a lane */
+    PREFETCHED_BYTES = 2048,    /* the CPU itself stops at the end of each page */
     COST_OF_ELEMENT = 8,
 };
 
@@ -23,6 +24,7 @@ typedef struct {
     const walk *source; /* in its place */
     real *values;       /* [outer][segments][inner], as are the positions; either may be NULL */
     int64_t *positions;
+    bool multiplies; /* it reads the two factors of `source` where they lie */
 } reduction;
 
 typedef struct {
@@ -43,6 +45,35 @@ INLINE const real *read(reader *in, int64_t first, int64_t count)
         ISA(produce)(in->r->source, in->held, in->chunk, &in->buffers);
     }
     return in->chunk + (first - in->held.begin);
+}
+
+/* Those of a run of products. `x` is dense. */
+typedef struct {
+    const real *x, *z;
+    bool is_dense; /* or else z is the same for all */
+} factors;
+
+/* Whether each row of `length` products has such factors. */
+static bool has_factors(const walk *w, int64_t length, bool may_repeat)
+{
+    const int64_t last = w->loop->operand_count - 1, *strides = w->axes[0].strides;
+    return !w->loop->operands[1].index && !w->loop->operands[last].index && length >= SHORT_ROW &&
+           w->axes[0].size % length == 0 && tg_larger(strides[1], strides[last]) == 1 &&
+           tg_smaller(strides[1], strides[last]) >= !may_repeat;
+}
+
+INLINE factors factors_at(const walk *w, int64_t element)
+{
+    const int64_t x = w->axes[0].strides[1] ? 1 : w->loop->operand_count - 1,
+                  z = w->loop->operand_count - x;
+    factors f = {w->loop->operands[x].data, w->loop->operands[z].data, w->axes[0].strides[z]};
+    for (const walk_axis *axis = w->axes; element; axis++) {
+        const int64_t outer = element < axis->size ? 0 : element / axis->size;
+        f.x += (element - outer * axis->size) * axis->strides[x];
+        f.z += (element - outer * axis->size) * axis->strides[z];
+        element = outer;
+    }
+    return f;
 }
 
 INLINE bool seeks_largest(tg_reduction kind)
@@ -75,24 +106,38 @@ INLINE ivec beats(tg_reduction kind, vec next, vec best)
 
 /* ---- Long rows ---- */
 
-INLINE real of_chunk(tg_reduction kind, const real *x, int64_t count)
+INLINE vec with_next(tg_reduction kind, vec total, vec next, ivec *has_nan)
+{
+    if (kind == TG_SUM)
+        return total + next;
+    *has_nan |= next != next;
+    return seeks_largest(kind) ? larger(next, total) : smaller(next, total);
+}
+
+/* Of x, or for a sum, of its products with z. */
+INLINE real of_chunk(tg_reduction kind, const real *x, const real *z, bool multiplies,
+                     int64_t count)
 {
     enum { STREAMS = 4, STEP = STREAMS * LANES };
     vec totals[STREAMS];
     ivec has_nan = {0};
+    UNROLLED
     for (int v = 0; v < STREAMS; v++)
         totals[v] = splat(neutral(kind));
-    for (int64_t i = 0; i < count; i += STEP) {
+    int64_t i = 0;
+    while (i + STEP <= count) {
         UNROLLED
-        for (int64_t v = 0; v < STREAMS; v++) {
-            if (i + v * LANES >= count)
-                break;
-            vec next = load_or(x + i + v * LANES, count - i - v * LANES, neutral(kind));
-            has_nan |= kind == TG_SUM ? has_nan : next != next;
-            totals[v] = kind == TG_SUM        ? totals[v] + next
-                        : seeks_largest(kind) ? larger(next, totals[v])
-                                              : smaller(next, totals[v]);
+        for (int64_t v = 0; v < STREAMS; v++, i += LANES) {
+            if (v * VECTOR_BYTES % TG_CACHE_LINE == 0)
+                __builtin_prefetch((const char *)(x + i) + PREFETCHED_BYTES);
+            totals[v] = multiplies ? multiply_add(load(x + i), load(z + i), totals[v])
+                                   : with_next(kind, totals[v], load(x + i), &has_nan);
         }
+    }
+    for (; i < count; i += LANES) {
+        const vec next = load_or(x + i, count - i, neutral(kind));
+        totals[0] = with_next(kind, totals[0],
+                              multiplies ? next * load_up_to(z + i, count - i) : next, &has_nan);
     }
     vec all =
         combined(kind, combined(kind, totals[0], totals[1]), combined(kind, totals[2], totals[3]));
@@ -122,7 +167,12 @@ INLINE void reduce_row(reader *in, tg_reduction kind, int64_t task)
     int64_t position = part.begin;
     for (int64_t first = part.begin; first < part.end; first += CHUNK) {
         const int64_t count = tg_smaller(CHUNK, part.end - first);
-        const real *x = read(in, start + first, count), next = of_chunk(kind, x, count);
+        if (kind == TG_SUM && r->multiplies) {
+            const factors f = factors_at(r->source, start + first);
+            total += of_chunk(kind, f.x, f.z, true, count);
+            continue;
+        }
+        const real *x = read(in, start + first, count), next = of_chunk(kind, x, x, false, count);
         if (kind == TG_SUM) {
             total += next;
         } else if (beats(kind, splat(next), splat((real)total))[0]) {
@@ -185,6 +235,29 @@ INLINE void take_rows(band *b, tg_reduction kind, const real *x, int64_t stride,
         settle_sums(b);
 }
 
+INLINE void take_products(band *b, const reduction *r, int64_t first, int rows, int64_t position)
+{
+    factors f[ROWS_AT_ONCE];
+    vec same[ROWS_AT_ONCE];
+    UNROLLED
+    for (int row = 0; row < rows; row++) {
+        f[row] = factors_at(r->source, first + row * r->inner);
+        same[row] = splat(*f[row].z);
+    }
+    const int64_t width = b->width;
+    for (int64_t i = 0; i < width; i += LANES) {
+        vec sum = b->best[i / LANES];
+        UNROLLED
+        for (int row = 0; row < rows; row++)
+            sum =
+                multiply_add(load_up_to(f[row].x + i, width - i),
+                             f[0].is_dense ? load_up_to(f[row].z + i, width - i) : same[row], sum);
+        b->best[i / LANES] = sum;
+    }
+    if ((position + rows) % ROWS_PER_SUM == 0)
+        settle_sums(b);
+}
+
 INLINE void end_band(band *b, tg_reduction kind, const reduction *r, int64_t at,
                      int64_t first_position)
 {
@@ -208,6 +281,12 @@ INLINE void reduce_columns(reader *in, band *b, tg_reduction kind, int64_t task)
     in->end = r->bands == 1 ? start + part.end * r->inner : 0;
     begin_band(b, kind, tg_smaller(units.end * TG_PANEL, r->inner) - column);
     int64_t i = part.begin;
+    if (kind == TG_SUM && r->multiplies) {
+        for (; i + ROWS_AT_ONCE <= part.end; i += ROWS_AT_ONCE)
+            take_products(b, r, start + i * r->inner, ROWS_AT_ONCE, i - part.begin);
+        for (; i < part.end; i++)
+            take_products(b, r, start + i * r->inner, 1, i - part.begin);
+    }
     for (; !r->source && i + ROWS_AT_ONCE <= part.end; i += ROWS_AT_ONCE)
         take_rows(b, kind, r->x + start + i * r->inner, r->inner, ROWS_AT_ONCE, i - part.begin);
     for (; i < part.end; i++)
@@ -304,6 +383,9 @@ void REAL(reduce)(tg_run *run, const tg_reduce *given)
                       given->source ? &source : NULL,
                       has_positions ? NULL : given->y,
                       has_positions ? given->y : NULL};
+    last.multiplies =
+        given->source && given->multiplies &&
+        has_factors(&source, given->inner > 1 ? given->inner : given->count, given->inner > 1);
     reduction first = last;
     if ((first.segments = segments_for(&last)) > 1) {
         const int64_t count = first.outer * first.segments * first.inner;
@@ -313,6 +395,7 @@ void REAL(reduce)(tg_run *run, const tg_reduce *given)
         first.positions = has_positions ? room : NULL;
         last.x = first.values = (real *)(room + count);
         last.source = NULL;
+        last.multiplies = false;
         last.count = first.segments;
         run_reduction(run, &first);
         if (tg_run_stops(run))

@@ -11,8 +11,17 @@ void ISA(reduce)(tg_run *run, const tg_reduce *r)
         (r->type == TG_FLOAT32 ? ISA(reduce_float32) : ISA(reduce_float64))(run, r);
 }
 
+static bool is_narrow(const tg_custom_call *call)
+{
+    return call->arguments[0].tensor.dtype.bits == 32;
+}
+
 tg_status ISA(plain_product)(tg_custom_call *call)
 {
-    const bool is_narrow = call->arguments[0].tensor.dtype.bits == 32;
-    return (is_narrow ? ISA(plain_product_float32) : ISA(plain_product_float64))(call);
+    return (is_narrow(call) ? ISA(plain_product_float32) : ISA(plain_product_float64))(call);
+}
+
+tg_status ISA(sample)(tg_custom_call *call)
+{
+    return (is_narrow(call) ? ISA(sample_float32) : ISA(sample_float64))(call);
 }

@@ -100,12 +100,31 @@ INLINE ivec first_lanes(int64_t count)
 #define any_lane(mask) (_mm512_test_epi32_mask((__m512i)(mask), (__m512i)(mask)) != 0)
 #define load_few(from, count) ((vec)X86(maskz_loadu)((1U << (count)) - 1, from))
 #define store_few(to, v, count) X86(mask_storeu)(to, (1U << (count)) - 1, v)
+#define rounded_by(x, mode) ((vec)X86(roundscale)(x, (mode) | _MM_FROUND_NO_EXC))
 #elif defined(__AVX2__) && !defined(TG_WIDE)
 #include <immintrin.h>
 #define X86(name) BY_TYPE(_mm256_##name##_ps, _mm256_##name##_pd)
 #define any_lane(mask) (!_mm256_testz_si256((__m256i)(mask), (__m256i)(mask)))
 #define load_few(from, count) ((vec)X86(maskload)(from, (__m256i)first_lanes(count)))
-#define store_few(to, v, count) X86(maskstore)(to, (__m256i)first_lanes(count), v)
+#define rounded_by(x, mode) ((vec)X86(round)(x, (mode) | _MM_FROUND_NO_EXC))
+
+/* On AMD's CPUs a masked store takes as long as a dozen others. */
+INLINE void store_few(real *to, vec v, int64_t count)
+{
+    const int64_t words = count * BY_TYPE(1, 2);
+    float *next = (float *)to;
+    __m128 rest = _mm256_castps256_ps128((__m256)v);
+    if (words & 4) {
+        _mm_storeu_ps(next, rest);
+        rest = _mm256_extractf128_ps((__m256)v, 1), next += 4;
+    }
+    if (words & 2) {
+        _mm_storel_epi64((void *)next, (__m128i)rest);
+        rest = _mm_movehl_ps(rest, rest), next += 2;
+    }
+    if (words & 1)
+        _mm_store_ss(next, rest);
+}
 #endif
 
 #ifdef X86
@@ -187,6 +206,15 @@ INLINE vec load_or(const real *from, int64_t left, real filler)
     return choose(first_lanes(left), load_few(from, left), splat(filler));
 }
 
+INLINE vec gathered(const real *from, const int64_t offsets[LANES])
+{
+    real lanes[LANES];
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        lanes[i] = from[offsets[i]];
+    return load(lanes);
+}
+
 INLINE vec absolute(vec x)
 {
     return (vec)((ivec)x & MAGNITUDE_BITS);
@@ -220,13 +248,24 @@ INLINE vec signed_as(vec magnitude, vec x)
     return (vec)((ivec)magnitude | ((ivec)x & ~MAGNITUDE_BITS));
 }
 
-/* Halves go to the even side. From 2^FRACTION_BITS on, every number is whole. */
+/* Halves go to the even side. */
+#ifdef X86
+#define nearest_whole(x) rounded_by(x, _MM_FROUND_TO_NEAREST_INT)
+#define whole_below(x) rounded_by(x, _MM_FROUND_TO_NEG_INF)
+#else
 INLINE vec nearest_whole(vec x)
 {
-    const real whole = BY_TYPE(0x1p23f, 0x1p52);
+    const real whole = BY_TYPE(0x1p23f, 0x1p52); /* as is every number from there on */
     vec magnitude = absolute(x);
     return choose(magnitude < whole, signed_as(magnitude + whole - whole, x), x);
 }
+
+INLINE vec whole_below(vec x)
+{
+    vec nearest = nearest_whole(x);
+    return choose(nearest > x, nearest - 1, nearest);
+}
+#endif
 
 INLINE real sum_of_lanes(vec v)
 {

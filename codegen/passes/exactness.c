@@ -1,6 +1,6 @@
 /* Finds the convolutions that must be summed plainly. Winograd's algorithm leaves noise where a
  * plain sum is exactly 0 or cannot be negative. That shows in a comparison, a root, a logarithm or
- * a divisor, unless a layer's bias has covered it on the way there. */
+ * a quotient, unless a layer's bias has covered it on the way there. */
 #include "codegen/passes/passes.h"
 
 static bool is_steep(tg_pointwise op)
@@ -14,7 +14,7 @@ static bool is_steep(tg_pointwise op)
     return false;
 }
 
-static bool magnifies_noise(tg_value node, size_t operand)
+static bool magnifies_noise(tg_value node)
 {
     if (node->primitive == TG_ITEM)
         return true;
@@ -24,7 +24,7 @@ static bool magnifies_noise(tg_value node, size_t operand)
     if (tg_pointwise_ops[op].traits & TG_COMPARES ||
         (op == TG_CAST && !tg_dtype_is_float(node->dtype)))
         return true;
-    return is_steep(op) || (op == TG_DIV && operand == 1);
+    return is_steep(op) || (op == TG_DIV && !node->operands[1]->is_constant);
 }
 
 /* x > 0 ? x : f(x), as in an activation, has no step. */
@@ -60,7 +60,7 @@ void tg_mark_plain_sums(tg_builder *b)
             node->as.layer.sums_plainly = shows[id];
         for (size_t i = 0; i < node->operand_count && !is_test[id]; i++)
             if (node->operands[i] &&
-                (magnifies_noise(node, i) || (shows[id] && !covers_noise(node, i))))
+                (magnifies_noise(node) || (shows[id] && !covers_noise(node, i))))
                 shows[node->operands[i]->id] = true;
     }
 }

@@ -225,9 +225,10 @@ static void try_winograd(tg_run *run, const tg_kernels *k)
     const float *w = supply(run, &c, TG_STAGE_CONV), *first = c.y;
     k->conv(run, &c);
     assert_convolved(k, &c, w, TG_STAGE_CONV, 4 * tolerance_for(9 * c.channels));
-    assert_string_equal(algorithm_of(run),
-                        is_finite(c.x, c.batch * volume(c.window.input) * c.channels) ? "winograd"
-                                                                                      : "");
+    const bool reads_only_padding = c.window.padding[1] == 3 || c.window.padding[2] == 3;
+    const bool is_usual =
+        is_finite(c.x, c.batch * volume(c.window.input) * c.channels) && !reads_only_padding;
+    assert_string_equal(algorithm_of(run), is_usual ? "winograd" : "");
     tg_instance *alone = twin_with_one_thread(run);
     int64_t total = c.batch * volume(c.window.output) * c.filters;
     c.y = random_floats(total);

@@ -127,6 +127,31 @@ static bool is_uneven(const winograd *w, corner at, const float *const pixels[PO
     return false;
 }
 
+INLINE bool is_blank(const float *pixel, int64_t channels)
+{
+    for (int64_t channel = 0; channel < channels; channel += LANES)
+        if (any_lane(load_up_to(pixel + channel, channels - channel) != 0))
+            return false;
+    return true;
+}
+
+/* Whether a result reads only zeros, as in a hole of a mask, and so has to be exact. */
+static bool has_blank_window(const winograd *w, corner at, const float *const pixels[POSITIONS])
+{
+    const int64_t *output = w->c->window.output, channels = w->c->channels;
+    for (int i = 0; i < SIDE && at.row + i < output[1]; i++) {
+        for (int j = 0; j < SIDE && at.column + j < output[2]; j++) {
+            const float *const *window = &pixels[i * POINTS + j];
+            bool is_all_blank = is_blank(window[POINTS + 1], channels);
+            for (int tap = 0; tap < TAPS && is_all_blank; tap++)
+                is_all_blank = is_blank(window[tap / 3 * POINTS + tap % 3], channels);
+            if (is_all_blank)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* One vector of channels. Returns the largest magnitude among the pixels that it spreads. */
 INLINE vec transform_pixels(const float *const pixels[POSITIONS], int64_t channel, int64_t left,
                             float *to, int64_t position_floats)
@@ -180,7 +205,8 @@ static void transform_tiles(const winograd *w, tg_span tiles, float *to)
             squares = larger(transform_pixels(pixels, channel, channels - channel, to + channel,
                                               position_floats),
                              squares);
-        if (largest_lane(squares) > MOST_CONTRAST * MOST_CONTRAST && is_uneven(w, at, pixels))
+        if ((largest_lane(squares) > MOST_CONTRAST * MOST_CONTRAST && is_uneven(w, at, pixels)) ||
+            has_blank_window(w, at, pixels))
             atomic_store(w->declines, true);
     }
 }

@@ -48,7 +48,9 @@ static void find_sinks(tg_lowering *l)
     TG_EACH(node, l->graph->nodes) {
         for (size_t i = 0; i < (*node)->operand_count; i++) {
             tg_value x = (*node)->operands[i];
-            const bool is_nested = x && x->primitive == TG_CAT && (*node)->primitive == TG_CAT;
+            if (!x)
+                continue;
+            const bool is_nested = x->primitive == TG_CAT && (*node)->primitive == TG_CAT;
             if (is_sink_for(*node, i) && (l->loop_leaders[x->id] || is_nested) && x->uses == 1 &&
                 x->stretch == (*node)->stretch)
                 l->sinks[x->id] = *node;

@@ -14,6 +14,13 @@ static bool is_steep(tg_pointwise op)
     return false;
 }
 
+static bool varies(tg_value x)
+{
+    while (tg_is_view(x))
+        x = x->operands[0];
+    return !x->is_constant && x->primitive != TG_SCALAR;
+}
+
 static bool magnifies_noise(tg_value node)
 {
     if (node->primitive == TG_ITEM)
@@ -24,7 +31,7 @@ static bool magnifies_noise(tg_value node)
     if (tg_pointwise_ops[op].traits & TG_COMPARES ||
         (op == TG_CAST && !tg_dtype_is_float(node->dtype)))
         return true;
-    return is_steep(op) || (op == TG_DIV && !node->operands[1]->is_constant);
+    return is_steep(op) || (op == TG_DIV && varies(node->operands[1]));
 }
 
 /* x > 0 ? x : f(x), as in an activation, has no step. */

@@ -16,6 +16,7 @@ bool tg_rewrite(tg_builder *b, tg_rule *rule, void *context);
 /* Each of these is true if it changed anything. */
 bool tg_simplify(tg_builder *b);
 bool tg_rewrite_thin_products(tg_builder *b);
+bool tg_find_activations(tg_builder *b);
 bool tg_merge_duplicates(tg_builder *b);
 bool tg_fuse_epilogues(tg_builder *b);
 bool tg_merge_projections(tg_builder *b);

@@ -42,6 +42,7 @@ static void optimise(tg_builder *b, void *context)
     reject_missing(b, NULL);
     double start = tg_seconds();
     after(b, "thin-products", &start, tg_rewrite_thin_products(b));
+    after(b, "find-activations", &start, tg_find_activations(b));
     tg_fold_factors(b, given->evaluator);
     after(b, "fold-factors", &start, false);
     bool changed = true;

@@ -27,6 +27,46 @@ static tg_value reshape_as_view(tg_builder *b, tg_value x, const tg_shape *shape
     return next == tg_rank(x) ? viewed(b, x, &view) : NULL;
 }
 
+/* The one axis of `from` that `to` has cut in two, or -1. */
+static int axis_split(const tg_shape *from, const tg_shape *to)
+{
+    int axis = 0;
+    if (to->rank != from->rank + 1)
+        return -1;
+    while (axis < from->rank - 1 && from->sizes[axis] == to->sizes[axis])
+        axis++;
+    for (int later = axis + 1; later < from->rank; later++)
+        if (from->sizes[later] != to->sizes[later + 1])
+            return -1;
+    return from->rank ? axis : -1;
+}
+
+/* split(view(reshape(x)))  ->  view(reshape(x)). The first reshape may have merged what the second
+ * takes apart again, as with the batch and the heads of an attention, and would take a copy. */
+static tg_value split_before_view(tg_builder *b, tg_value x, const tg_shape *shape)
+{
+    const int axis = axis_split(&x->shape, shape);
+    if (axis < 0 || x->primitive != TG_VIEW || x->operands[0]->primitive != TG_RESHAPE ||
+        !tg_is_invertible(b, x) || x->as.view.source[axis] == TG_NO_AXIS ||
+        tg_rank(x->operands[0]) == TG_MAX_RANK ||
+        tg_expr_mul(b->s, shape->sizes[axis], shape->sizes[axis + 1]) != x->shape.sizes[axis])
+        return NULL;
+    tg_value merged = x->operands[0];
+    const int source = x->as.view.source[axis];
+    tg_shape parts = {0};
+    tg_shape_push_axes(b, &parts, &merged->shape, 0, source);
+    tg_shape_push_axes(b, &parts, shape, axis, axis + 2);
+    tg_shape_push_axes(b, &parts, &merged->shape, source + 1, tg_rank(merged));
+    tg_value split = tg_reshape(b, merged->operands[0], &parts);
+    tg_view view = tg_view_begin(b, split);
+    for (int own = 0; own < shape->rank; own++) {
+        const int old = x->as.view.source[own - (own > axis)];
+        tg_view_push(b, &view, shape->sizes[own],
+                     old == TG_NO_AXIS ? old : old + (old > source || own == axis + 1));
+    }
+    return viewed(b, split, &view);
+}
+
 static tg_value simplify_reshape(tg_builder *b, tg_value node)
 {
     tg_value x = node->operands[0];
@@ -36,7 +76,8 @@ static tg_value simplify_reshape(tg_builder *b, tg_value node)
         return tg_constant(b, x->dtype, &node->shape, x->as.data);
     if (x->primitive == TG_RESHAPE)
         return tg_reshape(b, x->operands[0], &node->shape);
-    return reshape_as_view(b, x, &node->shape);
+    tg_value view = reshape_as_view(b, x, &node->shape);
+    return view ? view : split_before_view(b, x, &node->shape);
 }
 
 static bool all_repeat_along(tg_value node, int axis)

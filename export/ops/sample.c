@@ -63,9 +63,10 @@ static tg_value position_of(tg_builder *b, const sampling *how, tg_value coordin
     return how->mode == BICUBIC ? at : padded(b, how, at, size);
 }
 
-static neighbours neighbours_of(tg_builder *b, const sampling *how, tg_value at, tg_expr length)
+static neighbours neighbours_of(tg_builder *b, const sampling *how, tg_value at, tg_dtype dtype,
+                                tg_expr length)
 {
-    tg_value size = tg_scalar(b, at->dtype, length);
+    tg_value size = tg_scalar(b, dtype, length);
     neighbours n = {how->mode == NEAREST ? 1 : 4};
     tg_value first = tg_unary_op(b, how->mode == NEAREST ? TG_ROUND : TG_FLOOR, at),
              fraction = tg_sub(b, at, first);
@@ -114,7 +115,7 @@ static tg_value sampled(tg_builder *b, const sampling *how, tg_value x, const tg
     neighbours axes[3] = {0};
     int corners = 1;
     for (int axis = 0; axis < image->rank; corners *= axes[axis++].count)
-        axes[axis] = neighbours_of(b, how, positions[axis], image->sizes[axis]);
+        axes[axis] = neighbours_of(b, how, positions[axis], x->dtype, image->sizes[axis]);
     x = tg_flatten(b, x, 2, tg_rank(x));
     tg_value sum = corner_of(b, x, image, axes, 0);
     for (int corner = 1; corner < corners; corner++)

@@ -27,8 +27,8 @@ TG_EACH_TYPED_ROUTINE(DECLARE_TYPED)
 TG_POINTWISE_OPS(DECLARE_OP, DECLARE_LIBM)
 
 /* In reals/. */
-void ISA(reduce_float32)(tg_run *run, const tg_reduce *reduce);
-void ISA(reduce_float64)(tg_run *run, const tg_reduce *reduce);
+void ISA(reduce_float32)(tg_run *run, const tg_reduce *given);
+void ISA(reduce_float64)(tg_run *run, const tg_reduce *given);
 tg_custom_function ISA(plain_product_float32), ISA(plain_product_float64);
 tg_custom_function ISA(sample_float32), ISA(sample_float64);
 void ISA(select_float32)(tg_run *run, const tg_sort *sort);

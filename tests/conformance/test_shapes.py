@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from caller import tgexport
 from harness import Case, auto, check, of_function, unsettled
 from torch import nn, randint, randn
 
@@ -130,3 +131,22 @@ def test_linear_sampling(axes, dtype, tmp_path):
         return randn(2, 3, side, *[5] * (axes - 1), dtype=dtype), grid
 
     compare(of_function(sample, [call(4, 3), call(2, 61)], [auto(2), auto(1)]), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("function", "found"),
+    [
+        (lambda x: x * x.sigmoid(), "silu"),
+        (lambda x: 0.5 * x * (1 + torch.erf(x / 2**0.5)), "gelu"),
+        (lambda x: (1 + (0.7978845608 * (x + 0.044715 * x**3)).tanh()) * x * 0.5, "gelu_tanh"),
+        (lambda x: 0.5 * x * (1 + (x * 0.7978845608 * (1 + 0.044715 * x * x)).tanh()), "gelu_tanh"),
+        (lambda x: x * (1.702 * x).sigmoid(), "mul"),
+        (lambda x: 0.5 * x * (1 + (0.8 * (x + 0.044715 * x**3)).tanh()), "mul"),
+        (lambda x: 0.5 * x * (2 + torch.erf(x / 2**0.5)), "mul"),
+        (lambda x: x * x.flip(0).sigmoid(), "mul"),
+    ],
+)
+def test_an_activation_that_is_written_out(function, found, tmp_path):
+    compare(of_function(function, [(3 * randn(99),)], tolerance=1e-6), tmp_path)
+    tgexport(tmp_path / "model.pt2", "-o", tmp_path / "model.tgx", "--backend", "tcc")
+    assert f"k->{found}(" in tgexport("inspect", tmp_path / "model.tgx", "--source")

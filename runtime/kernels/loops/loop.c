@@ -10,7 +10,7 @@ enum {
     TRANSPOSED_COLUMNS = 32, /* with 16 rows, whole cache lines are used on both sides */
     COPIED_ELEMENTS = 4096,  /* in a tile that needs no buffer */
     COST_OF_TOUCHING = 8,    /* an element in cache, in multiply-adds */
-    SLICE_BYTES = 32 << 10,
+    SLICE_BYTES = 128 << 10,
     SHARED_COLUMNS = 32, /* the fewest that a thread gets of each row */
 };
 

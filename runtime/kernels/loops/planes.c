@@ -2,7 +2,7 @@
 
 #include "runtime/kernels/vector/vector.h"
 
-enum { SHORT_ROW = 8 };
+enum { SHORT_ROW = 8, SHORT_COPY = 512 /* in bytes */ };
 
 /* Calls `function` with its last argument a constant. */
 #define WITH_BYTES(bytes, function, ...)       \
@@ -29,6 +29,13 @@ INLINE void copy_row(plane to, plane from, int64_t count, int64_t bytes)
 #pragma GCC unroll 4
         for (int64_t i = 0; i < count; i++)
             memcpy(to.data + i * to.column_stride, from.data + i * from.column_stride, bytes);
+    } else if (from.column_stride && count * bytes >= VECTOR_BYTES && count * bytes <= SHORT_COPY) {
+        for (const int64_t last = count * bytes - VECTOR_BYTES; at < last; at += VECTOR_BYTES) {
+            OPAQUE(at); /* or it becomes a call again */
+            memcpy(to.data + at, from.data + at, VECTOR_BYTES);
+        }
+        at = count * bytes - VECTOR_BYTES;
+        memcpy(to.data + at, from.data + at, VECTOR_BYTES);
     } else if (from.column_stride) {
         memcpy(to.data, from.data, count * bytes);
     } else {

@@ -13,7 +13,7 @@ enum {
     ENOUGH_TASKS = 16,
     SMALLEST_SEGMENT = 1 << 15, /* in elements */
     LONGEST_SEGMENT = 1 << 24,  /* so that a position fits a lane */
-    PREFETCHED_BYTES = 2048,    /* the CPU itself stops at the end of each page */
+    FAR_ROWS = 3, /* that are summed at once: the CPU fetches several streams faster than one */
     COST_OF_ELEMENT = 8,
 };
 
@@ -106,44 +106,50 @@ INLINE ivec beats(tg_reduction kind, vec next, vec best)
 
 /* ---- Long rows ---- */
 
-INLINE vec with_next(tg_reduction kind, vec total, vec next, ivec *has_nan)
-{
-    if (kind == TG_SUM)
-        return total + next;
-    *has_nan |= next != next;
-    return seeks_largest(kind) ? larger(next, total) : smaller(next, total);
-}
+enum { STREAMS = 4, STEP = STREAMS * LANES };
 
-/* Of x, or for a sum, of its products with z. */
-INLINE real of_chunk(tg_reduction kind, const real *x, const real *z, bool multiplies,
-                     int64_t count)
+INLINE real extreme_of(tg_reduction kind, const real *x, int64_t count)
 {
-    enum { STREAMS = 4, STEP = STREAMS * LANES };
-    vec totals[STREAMS];
+    vec best[STREAMS];
     ivec has_nan = {0};
     UNROLLED
     for (int v = 0; v < STREAMS; v++)
-        totals[v] = splat(neutral(kind));
-    int64_t i = 0;
-    while (i + STEP <= count) {
+        best[v] = splat(neutral(kind));
+    for (int64_t i = 0; i < count;) {
         UNROLLED
-        for (int64_t v = 0; v < STREAMS; v++, i += LANES) {
-            if (v * VECTOR_BYTES % TG_CACHE_LINE == 0)
-                __builtin_prefetch((const char *)(x + i) + PREFETCHED_BYTES);
-            totals[v] = multiplies ? multiply_add(load(x + i), load(z + i), totals[v])
-                                   : with_next(kind, totals[v], load(x + i), &has_nan);
+        for (int v = 0; v < STREAMS && i < count; v++, i += LANES) {
+            const vec next = load_or(x + i, count - i, neutral(kind));
+            has_nan |= is_nan(next);
+            best[v] = seeks_largest(kind) ? larger(next, best[v]) : smaller(next, best[v]);
         }
     }
-    for (; i < count; i += LANES) {
-        const vec next = load_or(x + i, count - i, neutral(kind));
-        totals[0] = with_next(kind, totals[0],
-                              multiplies ? next * load_up_to(z + i, count - i) : next, &has_nan);
-    }
-    vec all =
-        combined(kind, combined(kind, totals[0], totals[1]), combined(kind, totals[2], totals[3]));
-    if (kind == TG_SUM)
-        return sum_of_lanes(all);
+    vec all = combined(kind, combined(kind, best[0], best[1]), combined(kind, best[2], best[3]));
     return any_lane(has_nan) ? NAN : seeks_largest(kind) ? largest_lane(all) : -largest_lane(-all);
+}
+
+/* Adds a chunk of each of the rows to its total. */
+INLINE void add_chunks(double *totals, const factors *f, int rows, bool multiplies, int64_t count)
+{
+    vec sums[FAR_ROWS][STREAMS] = {0};
+    int64_t i = 0;
+    for (; i + STEP <= count; i += STEP) {
+        UNROLLED
+        for (int v = 0; v < rows * STREAMS; v++) {
+            const factors own = f[v / STREAMS];
+            const int64_t at = i + (int64_t)v % STREAMS * LANES;
+            vec *sum = &sums[v / STREAMS][v % STREAMS];
+            *sum = multiplies ? multiply_add(load(own.x + at), load(own.z + at), *sum)
+                              : *sum + load(own.x + at);
+        }
+    }
+    UNROLLED
+    for (int row = 0; row < rows; row++) {
+        vec sum = sums[row][0] + sums[row][1] + (sums[row][2] + sums[row][3]);
+        for (int64_t at = i; at < count; at += LANES)
+            sum += load_up_to(f[row].x + at, count - at) *
+                   (multiplies ? load_up_to(f[row].z + at, count - at) : splat(1));
+        totals[row] += sum_of_lanes(sum);
+    }
 }
 
 /* `wanted` is there. */
@@ -157,33 +163,76 @@ static int64_t position_of(const real *x, int64_t count, real wanted)
     return i;
 }
 
-INLINE void reduce_row(reader *in, tg_reduction kind, int64_t task)
+/* The elements of a task. Only the last segment of a row may be shorter. */
+INLINE tg_span row_of(const reduction *r, int64_t task)
+{
+    if (r->segments == 1)
+        return (tg_span){task * r->count, (task + 1) * r->count};
+    const int64_t length = tg_divide_up(r->count, r->segments),
+                  start = task / r->segments * r->count;
+    const int64_t first = task % r->segments * length;
+    return (tg_span){start + first, start + tg_smaller(first + length, r->count)};
+}
+
+/* Of tasks that are `spacing` apart. More than one are read only where they lie. */
+INLINE void sum_rows(reader *in, int64_t task, int64_t spacing, int rows, bool multiplies)
 {
     const reduction *r = in->r;
-    const tg_span part = r->segments > 1 ? tg_share(r->count, r->segments, task % r->segments)
-                                         : (tg_span){0, r->count};
-    const int64_t start = (r->segments > 1 ? task / r->segments : task) * r->count;
-    double total = neutral(kind);
-    int64_t position = part.begin;
-    for (int64_t first = part.begin; first < part.end; first += CHUNK) {
-        const int64_t count = tg_smaller(CHUNK, part.end - first);
-        if (kind == TG_SUM && r->multiplies) {
-            const factors f = factors_at(r->source, start + first);
-            total += of_chunk(kind, f.x, f.z, true, count);
-            continue;
+    tg_span own[FAR_ROWS];
+    double totals[FAR_ROWS] = {0};
+    int64_t shortest = INT64_MAX, done = 0;
+    factors f[FAR_ROWS];
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        own[i] = row_of(r, task + i * spacing);
+        shortest = tg_smaller(shortest, own[i].end - own[i].begin);
+    }
+#define CHUNK_AT(first, count) \
+    (multiplies ? factors_at(r->source, first) : (factors){read(in, first, count)})
+    for (; rows > 1 && done + CHUNK <= shortest; done += CHUNK) {
+        UNROLLED
+        for (int i = 0; i < rows; i++)
+            f[i] = CHUNK_AT(own[i].begin + done, CHUNK);
+        add_chunks(totals, f, rows, multiplies, CHUNK);
+    }
+    for (int i = 0; i < rows; i++) {
+        for (int64_t first = own[i].begin + done; first < own[i].end; first += CHUNK) {
+            const int64_t count = tg_smaller(CHUNK, own[i].end - first);
+            f[0] = CHUNK_AT(first, count);
+            add_chunks(&totals[i], f, 1, multiplies, count);
         }
-        const real *x = read(in, start + first, count), next = of_chunk(kind, x, x, false, count);
-        if (kind == TG_SUM) {
-            total += next;
-        } else if (beats(kind, splat(next), splat((real)total))[0]) {
-            total = next;
+        r->values[task + i * spacing] = (real)totals[i];
+    }
+}
+
+INLINE void sum_all_rows(reader *in, tg_span tasks, bool multiplies)
+{
+    const bool goes_far = (multiplies || !in->r->source) && in->r->count >= CHUNK;
+    const int64_t spacing = goes_far ? (tasks.end - tasks.begin) / FAR_ROWS : 0;
+    for (int64_t task = tasks.begin; task < tasks.begin + spacing; task++)
+        sum_rows(in, task, spacing, FAR_ROWS, multiplies);
+    for (int64_t task = tasks.begin + FAR_ROWS * spacing; task < tasks.end; task++)
+        sum_rows(in, task, 0, 1, multiplies);
+}
+
+INLINE void search_row(reader *in, tg_reduction kind, int64_t task)
+{
+    const reduction *r = in->r;
+    const tg_span own = row_of(r, task);
+    real best = neutral(kind);
+    int64_t position = own.begin;
+    for (int64_t first = own.begin; first < own.end; first += CHUNK) {
+        const int64_t count = tg_smaller(CHUNK, own.end - first);
+        const real *x = read(in, first, count), next = extreme_of(kind, x, count);
+        if (beats(kind, splat(next), splat(best))[0]) {
+            best = next;
             position = locates(kind) ? first + position_of(x, count, next) : 0;
         }
     }
     if (r->values)
-        r->values[task] = (real)total;
+        r->values[task] = best;
     if (r->positions)
-        r->positions[task] = position;
+        r->positions[task] = r->segments > 1 ? position % r->count : position - own.begin;
 }
 
 /* ---- Columns ---- */
@@ -326,13 +375,20 @@ INLINE void run_tasks_of(const reduction *r, tg_reduction kind, tg_span tasks)
     in.held = (tg_span){0};
     in.end = r->inner == 1 && r->segments == 1 && !has_short_rows(r) ? tasks.end * r->count : 0;
     empty_buffers(&in.buffers);
+    if (kind == TG_SUM && r->inner == 1 && !has_short_rows(r)) {
+        if (r->multiplies)
+            sum_all_rows(&in, tasks, true);
+        else
+            sum_all_rows(&in, tasks, false);
+        return;
+    }
     for (int64_t task = tasks.begin; task < tasks.end; task++) {
         if (r->inner > 1)
             reduce_columns(&in, &b, kind, task);
         else if (has_short_rows(r))
             reduce_short_rows(&in, &b, kind, task);
         else
-            reduce_row(&in, kind, task);
+            search_row(&in, kind, task);
     }
 }
 
@@ -363,7 +419,8 @@ static void run_reduction(tg_run *run, const reduction *r)
 static int64_t segments_for(const reduction *r)
 {
     const int64_t lines = r->outer * r->bands, elements = r->count * tg_smaller(r->inner, CHUNK);
-    const int64_t wanted = tg_smaller(ENOUGH_TASKS / lines, elements / SMALLEST_SEGMENT);
+    const int64_t wanted = tg_smaller(ENOUGH_TASKS * (r->inner > 1 ? 1 : FAR_ROWS) / lines,
+                                      elements / SMALLEST_SEGMENT);
     return tg_larger(wanted, tg_divide_up(r->count, LONGEST_SEGMENT));
 }
 

@@ -204,7 +204,7 @@ static void rank_lines(const tg_sort *s, int64_t first, int64_t count)
         for (int i = 0; i < LANES; i++)
             keys[row + i] = sorting_key(square[i]) ^ -(s->descends != 0);
     }
-    uint8_t orders[LANES][SHORT_LINE];
+    uint8_t orders[LANES][SHORT_LINE] = {0};
     for (int64_t row = 0; row < rows; row++) {
         ivec place = {0};
         for (int64_t other = 0; other < row; other++)

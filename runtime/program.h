@@ -68,10 +68,13 @@ typedef struct tg_loop {
 
 /* Vector routines for bodies. `y` may be one of the operands. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define TG_ROUTINE_TYPES(suffix, type)                                                \
-    typedef void tg_unary##suffix(int64_t n, type *y, const type *x);                 \
-    typedef void tg_binary##suffix(int64_t n, type *y, const type *a, const type *b); \
-    typedef void tg_with_scalar##suffix(int64_t n, type *y, const type *a, type b);   \
+#define TG_ROUTINE_TYPES(suffix, type)                                                        \
+    typedef void tg_unary##suffix(int64_t n, type *y, const type *x);                         \
+    typedef void tg_binary##suffix(int64_t n, type *y, const type *a, const type *b);         \
+    typedef void tg_with_scalar##suffix(int64_t n, type *y, const type *a, type b);           \
+    typedef void tg_picking##suffix(int64_t n, type *y, const type *a, const type *b,         \
+                                    const type *yes, const type *no, tg_pointwise comparison, \
+                                    int numbers);                                             \
     typedef void tg_bounded##suffix(int64_t n, type *y, const type *a, type min, type max);
 // NOLINTEND(bugprone-macro-parentheses)
 TG_ROUTINE_TYPES(, float)
@@ -307,6 +310,11 @@ struct tg_kernels {
     void (*random)(tg_run *, double *y, int64_t count);
     /* The first of `count` values that is outside min..max, or NULL. */
     const int64_t *(*find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max);
+
+    /* A comparison of a with b, and the choice by it. `numbers` has a bit for each of the four
+     * operands that is one number for all elements. */
+    tg_picking *pick;
+    tg_picking_of_doubles *pick_float64;
 
     tg_widening *from_float16, *from_bfloat16;
     tg_narrowing *to_float16, *to_bfloat16;

@@ -46,7 +46,7 @@ $(eval $(1)/runtime/kernels/products/engines/%.o: private LAST_FLAGS := $(ENGINE
 endef
 
 $(call compile_rules,$(SHIPPED),-O2)
-$(ISAS:%=$(SHIPPED)/%/runtime/kernels/vector/typed.o): private LAST_FLAGS := -O3
+$(foreach file,folds typed,$(ISAS:%=$(SHIPPED)/%/runtime/kernels/vector/$(file).o)): private LAST_FLAGS := -O3
 
 $(SHIPPED)/runtime.o: $(call runtime_objects,$(SHIPPED)) $(call objects,$(SHIPPED),$(ABI))
 	$(CC) -r -nostdlib -Wl,--build-id=none $^ -o $@

@@ -27,8 +27,8 @@ typedef enum { TG_PURE, TG_MAY_REFUSE } tg_purity;
     VECTOR(TG_CORRELATE, correlate, TG_PURE) \
     /* (x[count][rows][depth], w[count][depth][columns], the tg_terms) -> [count][rows][columns] */ \
     VECTOR(TG_PLAIN_PRODUCT, plain_product, TG_PURE) \
-    /* (x[batch][channels][2 or 3 axes], for each axis the positions[batch][points] in pixels) -> \
-     *  [batch][channels][points], blended linearly, with zeros outside */ \
+    /* (x[batch][channels][2 or 3 axes], grid[batch][points][axes], a tg_sampling, a tg_outside, \
+     *  whether it aligns corners) -> [batch][channels][points] */ \
     VECTOR(TG_SAMPLE, sample, TG_PURE) \
     /* (table[][width] of float32, indices, weights or None, where each bag starts, an index to pass \
      *  over, whether to average) -> the sum of the rows in each bag that is expected */ \

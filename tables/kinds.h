@@ -81,6 +81,10 @@ typedef enum { TG_STAGE_KINDS(TG_ENUMERATOR) } tg_stage_kind;
 /* What is summed over the pairs of elements from a row and a column. */
 typedef enum { TG_PRODUCTS, TG_DIFFERENCES, TG_SQUARED_DIFFERENCES } tg_terms;
 
+/* The modes of grid_sample, as ATen numbers them. */
+typedef enum { TG_SAMPLE_LINEAR, TG_SAMPLE_NEAREST, TG_SAMPLE_CUBIC } tg_sampling;
+typedef enum { TG_ZEROS_OUTSIDE, TG_BORDER_OUTSIDE, TG_MIRROR_OUTSIDE } tg_outside;
+
 /* torchvision's ImageReadMode. Each but the first is also its number of channels. */
 typedef enum {
     TG_READ_UNCHANGED = 0,

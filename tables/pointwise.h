@@ -61,6 +61,8 @@ typedef enum {
     OP(TG_DIV, div, 2, 0, "tg_truncdiv($0, $1)", "$0 / $1", ARITHMETIC, FOR_EACH, a / b) \
     OP(TG_FMOD, fmod, 2, TG_IS_COSTLY, "tg_truncmod($0, $1)", "fmod$f($0, $1)", \
        BINARY, WIDENED, short_remainder(a, b)) \
+    OP(TG_FLOORDIV, floordiv, 2, 0, "tg_floordiv($0, $1)", 0, NO_ROUTINE, FOR_EACH, 0) \
+    OP(TG_MOD, mod, 2, 0, "tg_mod($0, $1)", 0, NO_ROUTINE, FOR_EACH, 0) \
     OP(TG_POW, pow, 2, TG_IS_COSTLY, "tg_power($0, $1)", "pow$f($0, $1)", \
        BINARY, WIDENED, short_power(a, b)) \
     OP(TG_MIN, min, 2, TG_COMMUTES, "$0 < $1 ? $0 : $1", "$0 != $0 || $0 < $1 ? $0 : $1", \
@@ -69,7 +71,7 @@ typedef enum {
        BINARY, FOR_EACH, maximum(a, b)) \
     OP(TG_NEG, neg, 1, 0, "-$0", "-$0", UNARY, FOR_EACH, -a) \
     OP(TG_ABS, abs, 1, 0, "$0 < 0 ? -$0 : $0", "fabs($0)", UNARY, FOR_EACH, absolute(a)) \
-    OP(TG_ERFINV, erfinv, 1, TG_IS_COSTLY, 0, "tg_erfinv($0)", NO_ROUTINE, FOR_EACH, 0) \
+    OP(TG_ERFINV, erfinv, 1, TG_IS_COSTLY, 0, "tg_erfinv($0)", UNARY, WIDENED, short_inverse_error(a)) \
     OP(TG_I0, i0, 1, TG_IS_COSTLY, 0, "tg_i0($0)", NO_ROUTINE, FOR_EACH, 0) \
     OP(TG_SIGMOID, sigmoid, 1, TG_IS_COSTLY, 0, "1 / (1 + exp(-$0))", UNARY, FOR_EACH, sigmoid(a)) \
     OP(TG_SILU, silu, 1, TG_IS_COSTLY, 0, "$0 / (1 + exp(-$0))", UNARY, FOR_EACH, silu(a)) \
@@ -120,18 +122,24 @@ typedef enum {
     TWO(lt_##dtype, uint8_t, type, a < b) TWO(le_##dtype, uint8_t, type, a <= b)
 #define TG_BITS(TWO, dtype, type) \
     TWO(and_##dtype, type, type, a & b) TWO(or_##dtype, type, type, a | b) TWO(xor_##dtype, type, type, a ^ b)
-#define TG_INTEGERS(TWO, dtype, type) TG_BITS(TWO, dtype, type) \
-    TWO(add_##dtype, type, type, (u##type)a + (u##type)b) TWO(sub_##dtype, type, type, (u##type)a - (u##type)b) \
-    TWO(mul_##dtype, type, type, (u##type)a * (u##type)b) \
-    TWO(min_##dtype, type, type, a < b ? a : b) TWO(max_##dtype, type, type, a > b ? a : b)
+#define TG_INTEGERS(ONE, TWO, dtype, type, wrapping) TG_BITS(TWO, dtype, type) \
+    TWO(add_##dtype, type, type, (wrapping)a + (wrapping)b) TWO(sub_##dtype, type, type, (wrapping)a - (wrapping)b) \
+    TWO(mul_##dtype, type, type, (wrapping)a * (wrapping)b) ONE(neg_##dtype, type, type, 0 - (wrapping)a) \
+    ONE(abs_##dtype, type, type, a > 0 ? (wrapping)a : 0 - (wrapping)a) \
+    TWO(min_##dtype, type, type, a < b ? a : b) TWO(max_##dtype, type, type, a > b ? a : b) \
+    TWO(div_##dtype, type, type, tg_truncdiv(a, b)) TWO(fmod_##dtype, type, type, tg_truncmod(a, b)) \
+    TWO(floordiv_##dtype, type, type, tg_floordiv(a, b)) TWO(mod_##dtype, type, type, tg_mod(a, b)) \
+    TWO(shift_left_##dtype, type, type, tg_shift_left(a, b)) TWO(shift_right_##dtype, type, type, tg_shift_right(a, b))
 #define TG_TYPED_ROUTINES(FILL, ONE, TWO, WHERE) \
     TG_CHOICES(FILL, TWO, WHERE, bool, uint8_t) TG_CHOICES(FILL, TWO, WHERE, uint8, uint8_t) \
     TG_CHOICES(FILL, TWO, WHERE, int32, int32_t) TG_CHOICES(FILL, TWO, WHERE, int64, int64_t) \
     TG_CHOICES(FILL, TWO, WHERE, float32, float) TG_CHOICES(FILL, TWO, WHERE, float64, double) \
-    TG_BITS(TWO, bool, uint8_t) TG_INTEGERS(TWO, int32, int32_t) TG_INTEGERS(TWO, int64, int64_t) \
+    TG_BITS(TWO, bool, uint8_t) TG_INTEGERS(ONE, TWO, uint8, uint8_t, uint8_t) \
+    TG_INTEGERS(ONE, TWO, int32, int32_t, uint32_t) TG_INTEGERS(ONE, TWO, int64, int64_t, uint64_t) \
     ONE(cast_bool_float32, float, uint8_t, a) ONE(cast_uint8_float32, float, uint8_t, a) \
     ONE(cast_int32_float32, float, int32_t, a) ONE(cast_int64_float32, float, int64_t, a) \
     ONE(cast_float64_float32, float, double, a) ONE(cast_float32_float64, double, float, a) \
+    ONE(cast_uint8_int64, int64_t, uint8_t, a) ONE(cast_int16_float32, float, int16_t, a) \
     ONE(cast_bool_int64, int64_t, uint8_t, a) ONE(cast_int32_int64, int64_t, int32_t, a) \
     ONE(cast_float32_int64, int64_t, float, a) ONE(cast_int64_int32, int32_t, int64_t, a) \
     ONE(cast_float32_int32, int32_t, float, a) \

@@ -10,6 +10,23 @@ static const char *strip_c(tg_writer *w, tg_strip strip)
     return strip.index ? tg_format(w->arena, "x%zu", strip.index - 1) : "y";
 }
 
+static void write_pick(tg_writer *w, tg_text *out, const tg_instruction *instruction)
+{
+    static const char *const comparisons[] = {
+        [TG_EQ] = "TG_EQ", [TG_NE] = "TG_NE", [TG_LT] = "TG_LT", [TG_LE] = "TG_LE"};
+    int numbers = 0;
+    tg_text_printf(out, "    k->%s(n, %s", instruction->routine, strip_c(w, instruction->result));
+    for (size_t i = 0; i < instruction->operand_count; i++) {
+        const tg_strip strip = instruction->operands[i];
+        numbers |= (strip.kind == TG_LITERAL_STRIP) << i;
+        if (strip.kind == TG_LITERAL_STRIP)
+            tg_text_printf(out, ", (%s[]){%s}", tg_dtypes[strip.dtype].c_type, strip_c(w, strip));
+        else
+            tg_text_printf(out, ", %s", strip_c(w, strip));
+    }
+    tg_text_printf(out, ", %s, %d);\n", comparisons[instruction->function.op], numbers);
+}
+
 static void write_routine(tg_writer *w, tg_text *out, const tg_instruction *instruction)
 {
     const tg_function *function = &instruction->function;
@@ -68,7 +85,9 @@ static const char *body_name(tg_writer *w, const tg_fused_loop *loop)
         tg_text_printf(&body, "    %s t%zu[TG_STRIP];\n",
                        tg_dtypes[loop->temporaries.items[i]].c_type, i);
     TG_EACH(instruction, loop->instructions)
-        (instruction->routine ? write_routine : write_formula)(w, &body, instruction);
+        (instruction->operand_count == 4 ? write_pick
+         : instruction->routine          ? write_routine
+                                         : write_formula)(w, &body, instruction);
     if (!tg_map_get(&w->body_names, body.data)) {
         char *name = tg_format(w->arena, "body_%zu", w->body_names.count);
         tg_map_put(&w->body_names, body.data, name);

@@ -204,25 +204,51 @@ static void provide(fusion *f, tg_value x)
     TG_PUSH(f->l->arena, f->values, {x, {TG_OPERAND_STRIP, x->dtype, f->sources.count}});
 }
 
+/* Whether `node` chooses between reals by a comparison of such, which then needs no strip. */
+static bool picks(const fusion *f, tg_value node)
+{
+    tg_value test = node->operands[0];
+    return tg_is_op(node, TG_WHERE) && (node->dtype == TG_FLOAT32 || node->dtype == TG_FLOAT64) &&
+           tg_is_comparison_of(test, node->dtype) && test->uses == 1 &&
+           f->l->loop_leaders[test->id] == f->leader;
+}
+
+/* All but its strips. */
+static tg_instruction instruction_for(const fusion *f, tg_value node, tg_value out_operands[4])
+{
+    if (!picks(f, node)) {
+        memcpy(out_operands, node->operands, node->operand_count * sizeof(tg_value));
+        return (tg_instruction){node->as.pointwise, routine_for(f->l->s, node),
+                                .operand_count = node->operand_count};
+    }
+    tg_value test = node->operands[0];
+    memcpy(out_operands,
+           (tg_value[]){test->operands[0], test->operands[1], node->operands[1], node->operands[2]},
+           4 * sizeof(tg_value));
+    return (tg_instruction){test->as.pointwise, node->dtype == TG_FLOAT32 ? "pick" : "pick_float64",
+                            .operand_count = 4};
+}
+
 static void compute(fusion *f, tg_value node)
 {
     tg_arena *arena = f->l->arena;
-    tg_instruction next = {node->as.pointwise, routine_for(f->l->s, node),
-                           .operand_count = node->operand_count};
-    for (size_t i = 0; i < node->operand_count; i++)
-        if (!is_literal(node->operands[i]))
-            provide(f, node->operands[i]);
-    tg_strip done[3]; /* the temporaries that this op is the last to read, and so may overwrite */
+    tg_value operands[4] = {0};
+    tg_instruction next = instruction_for(f, node, operands);
+    for (size_t i = 0; i < next.operand_count; i++)
+        if (!is_literal(operands[i]))
+            provide(f, operands[i]);
+    tg_strip done[4]; /* the temporaries that this op is the last to read, and so may overwrite */
     size_t done_count = 0;
-    for (size_t i = 0; i < node->operand_count; i++) {
-        tg_value x = node->operands[i];
+    for (size_t i = 0; i < next.operand_count; i++) {
+        tg_value x = operands[i];
         held *known = holder_of(f, x);
         next.operands[i] =
             known ? known->strip
                   : (tg_strip){TG_LITERAL_STRIP, x->dtype, .literal = tg_uniform_value(x)};
         if (known && known->uses_left && --known->uses_left == 0)
             done[done_count++] = known->strip;
-        else if (!known && next.routine && !(i == 1 && takes_scalar(f->l->s, node)))
+        else if (!known && next.routine && next.operand_count < 4 &&
+                 !(i == 1 && takes_scalar(f->l->s, node)))
             done[done_count++] = next.operands[i] = filled_with(f, next.operands[i]);
     }
     while (done_count)

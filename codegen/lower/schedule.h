@@ -54,7 +54,7 @@ typedef struct {
     const char *routine; /* in the table of kernels. Without one, the op's formula is used. */
     tg_strip result;
     size_t operand_count;
-    tg_strip operands[3];
+    tg_strip operands[4]; /* four are for `pick`, whose function is the comparison */
 } tg_instruction;
 
 /* Operand 0 is written. Without instructions, operand 1 is copied to it. */

@@ -94,7 +94,8 @@ static tg_value prepare(tg_builder *b, tg_value node, void *precision)
     if (!tg_is_layer(node))
         return NULL;
     if (node->dtype != TG_FLOAT32)
-        return tg_plain_product(b, node->operands[TG_X], node->operands[TG_W], TG_PRODUCTS);
+        return tg_plain_product(b, node->operands[TG_X], laid_out(b, node->operands[TG_W]),
+                                TG_PRODUCTS);
     bool is_conv = node->primitive == TG_CONV;
     tg_attributes attributes = node->as;
     tg_value operands[4];

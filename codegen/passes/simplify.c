@@ -209,6 +209,10 @@ static tg_value simplify(tg_builder *b, tg_value node, void *context)
     if (tg_is_op(node, TG_CAST) && is_cast_truth(node->operands[0]) &&
         !tg_dtype_is_half(node->dtype))
         return tg_cast(b, node->operands[0]->operands[0], node->dtype);
+    if (tg_is_op(node, TG_CAST) && tg_dtype_is_float(node->dtype) &&
+        tg_is_comparison_of(node->operands[0], node->dtype) && node->operands[0]->uses == 1)
+        return tg_where(b, node->operands[0], tg_scalar(b, node->dtype, tg_fixed(b, 1)),
+                        tg_int(b, 0));
     return node->primitive == TG_POINTWISE ? hoist_broadcast(b, node) : NULL;
 }
 

@@ -10,7 +10,7 @@ static bool is_tiny(tg_value x, tg_value w)
     enum { LONGEST_SIDE = 8 };
     const tg_expr *size = w->shape.sizes;
     for (int axis = 1; axis < 3; axis++)
-        if (!tg_expr_is_int(size[axis]) || size[axis]->value < 2 ||
+        if (!tg_expr_is_int(size[axis]) || size[axis]->value < (tg_expr_is(size[0], 1) ? 2 : 1) ||
             size[axis]->value > LONGEST_SIDE)
             return false;
     return tg_hint(size[0]) * tg_hint(x->shape.sizes[1]) >= 256;
@@ -21,11 +21,13 @@ static bool is_tiny(tg_value x, tg_value w)
 static tg_value unpacked(tg_builder *b, tg_value node)
 {
     tg_value x = node->operands[TG_X], w = node->operands[TG_W];
+    if (is_tiny(x, w) && !node->is_constant)
+        return tg_plain_product(b, x, w, TG_PRODUCTS);
     if (tg_expr_is(node->shape.sizes[2], 1))
         return tg_reduce_axes(b, TG_SUM, tg_mul(b, x, tg_swap_axes(b, w, 1, 2)), 1U << 2);
     if (tg_expr_is(node->shape.sizes[1], 1) && !w->is_constant)
         return tg_reduce_axes(b, TG_SUM, tg_mul(b, w, tg_swap_axes(b, x, 1, 2)), 1U << 1);
-    return is_tiny(x, w) && !node->is_constant ? tg_plain_product(b, x, w, TG_PRODUCTS) : NULL;
+    return NULL;
 }
 
 /* Whether its lines fill vectors better than its filters do. */

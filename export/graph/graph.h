@@ -137,6 +137,13 @@ static inline bool tg_is_op(tg_value node, tg_pointwise op)
     return node->primitive == TG_POINTWISE && node->as.pointwise.op == op;
 }
 
+static inline bool tg_is_comparison_of(tg_value node, tg_dtype dtype)
+{
+    return (tg_is_op(node, TG_EQ) || tg_is_op(node, TG_NE) || tg_is_op(node, TG_LT) ||
+            tg_is_op(node, TG_LE)) &&
+           node->operands[0]->dtype == dtype;
+}
+
 static inline int tg_rank(tg_value x)
 {
     return (int)x->shape.rank;

@@ -83,9 +83,9 @@ static tg_value needs_correction(tg_builder *b, tg_value remainder)
 static tg_value floor_quotient(tg_builder *b, tg_value x, tg_value y)
 {
     tg_value remainder = truncated_remainder(b, x, y);
-    tg_value correction = tg_cast(b, needs_correction(b, remainder), remainder->dtype);
     if (!tg_dtype_is_float(remainder->dtype))
-        return tg_sub(b, tg_binary_op(b, TG_DIV, x, y), correction);
+        return tg_binary_op(b, TG_FLOORDIV, remainder->operands[0], remainder->operands[1]);
+    tg_value correction = tg_cast(b, needs_correction(b, remainder), remainder->dtype);
     /* As Python does it: x - remainder is a multiple of y, so the quotient is all but whole. */
     tg_value whole =
         tg_unary_op(b, TG_ROUND, tg_sub(b, tg_div(b, tg_sub(b, x, remainder), y), correction));
@@ -110,6 +110,8 @@ static tg_value modulo(tg_builder *b, tg_call *call)
     tg_value remainder = truncated_remainder(b, rounded_self(b, call), rounded_other(b, call));
     if (call->op->variant == TG_TRUNC)
         return remainder;
+    if (!tg_dtype_is_float(remainder->dtype))
+        return tg_binary_op(b, TG_MOD, remainder->operands[0], remainder->operands[1]);
     tg_value corrected = tg_add(b, remainder, remainder->operands[1]);
     return tg_where(b, needs_correction(b, remainder), corrected, remainder);
 }

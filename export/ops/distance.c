@@ -108,10 +108,9 @@ static tg_value pairwise_distance(tg_builder *b, tg_call *call)
 }
 
 /* Whatever the mode, these are sums of differences: those lose nothing between close points. */
-static tg_value all_distances(tg_builder *b, tg_call *call)
+static tg_value distances_between(tg_builder *b, tg_call *call, tg_value x, tg_value y)
 {
     enum { FEWEST_COLUMNS = 4 };
-    tg_value x = tg_arg_self(b, call), y = tg_arg_tensor(b, call, "x2");
     tg_expect(b, tg_rank(x) >= 2 && tg_rank(y) >= 2 && tg_dtype_is_float(x->dtype),
               "matrices of reals");
     tg_require_equal(b, tg_size(b, x, -1), tg_size(b, y, -1), "to measure between points");
@@ -127,18 +126,21 @@ static tg_value all_distances(tg_builder *b, tg_call *call)
         b, call, tg_sub(b, tg_unsqueeze(b, x, tg_rank(x) - 1), tg_unsqueeze(b, y, tg_rank(y) - 2)));
 }
 
+static tg_value all_distances(tg_builder *b, tg_call *call)
+{
+    return distances_between(b, call, tg_arg_self(b, call), tg_arg_tensor(b, call, "x2"));
+}
+
 static tg_value distances_within(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
     tg_expect(b, tg_rank(x) == 2, "a matrix");
     tg_expr n = x->shape.sizes[0];
-    tg_value rows = tg_iota(b, n), size = tg_weak(b, n);
+    tg_value rows = tg_iota(b, n);
     tg_expr count = tg_expr_floordiv(b->s, tg_expr_mul(b->s, n, tg_expr_linear(b->s, 1, n, -1)),
                                      tg_fixed(b, 2));
     tg_value pairs = tg_counted_positions(b, tg_less(b, tg_unsqueeze(b, rows, 1), rows), count);
-    tg_value first = tg_take(b, x, 0, tg_binary_op(b, TG_DIV, pairs, size));
-    return along_last(b, call,
-                      tg_sub(b, first, tg_take(b, x, 0, tg_binary_op(b, TG_FMOD, pairs, size))));
+    return tg_take(b, tg_flatten(b, distances_between(b, call, x, x), 0, 2), 0, pairs);
 }
 
 static tg_value cosine_similarity(tg_builder *b, tg_call *call)

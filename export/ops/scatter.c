@@ -46,10 +46,7 @@ static tg_value combined(tg_builder *b, const tg_call *call, const tg_selection 
         tg_maximum(b, tg_combine(b, &onto, onto.source, tg_int(b, 1), TG_SUM), tg_int(b, 1));
     if (tg_dtype_is_float(result->dtype))
         return tg_div(b, result, counts);
-    tg_value rest = tg_binary_op(b, TG_FMOD, result, counts); /* the quotient is floored */
-    tg_value is_negative = tg_cast(b, tg_less(b, rest, tg_int(b, 0)), TG_INT64);
-    return tg_cast(b, tg_sub(b, tg_binary_op(b, TG_DIV, result, counts), is_negative),
-                   result->dtype);
+    return tg_cast(b, tg_binary_op(b, TG_FLOORDIV, result, counts), result->dtype);
 }
 
 static tg_value scatter(tg_builder *b, tg_call *call)

@@ -26,7 +26,11 @@ TG_INVOKED_KERNELS(TG_NOT_HERE, DECLARE_INVOKED)
 TG_EACH_TYPED_ROUTINE(DECLARE_TYPED)
 TG_POINTWISE_OPS(DECLARE_OP, DECLARE_LIBM)
 
+/* False if it has no loop for this one. There are elements. */
+bool ISA(fold)(tg_run *run, const tg_reduce *r);
+
 /* In reals/. */
+DECLARE_ROUTINE(pick, picking)
 void ISA(reduce_float32)(tg_run *run, const tg_reduce *given);
 void ISA(reduce_float64)(tg_run *run, const tg_reduce *given);
 tg_custom_function ISA(plain_product_float32), ISA(plain_product_float64);

@@ -19,6 +19,20 @@ static long double gelul(long double x)
     return x * erfcl(-x / sqrtl(2)) / 2;
 }
 
+/* By bisection. Near 1 only erfc has the digits. */
+static long double erfinvl(long double y)
+{
+    const long double size = fabsl(y);
+    if (!(size < 1) || size == 0)
+        return size == 1 ? y * INFINITY : size == 0 ? y : NAN;
+    long double low = size / 2, high = 7 * size;
+    for (int i = 0; i < 40; i++) {
+        const long double middle = (low + high) / 2;
+        *((size < 0.5 ? erfl(middle) < size : erfcl(middle) > 1 - size) ? &low : &high) = middle;
+    }
+    return copysignl(low, y);
+}
+
 typedef struct {
     const char *name;
     size_t of_floats, of_doubles; /* where the routines are in the table */
@@ -38,15 +52,15 @@ typedef struct {
         PLACES(name), NULL, name##l, __VA_ARGS__ \
     }
 static const function rows[] = {
-    ONE(floor, 0),    ONE(ceil, 0),  ONE(trunc, 0), ONE(nearbyint, 0),
-    TWO(copysign, 0), TWO(fmod, 0),  ONE(sqrt, 1),  TWO(pow, 1),
-    ONE(log10, 1),    ONE(exp, 2),   ONE(exp2, 2),  ONE(log, 2),
-    ONE(log1p, 2),    ONE(sin, 2),   ONE(cos, 2),   ONE(cosh, 2),
-    TWO(hypot, 2),    ONE(expm1, 3), ONE(log2, 3),  ONE(erf, 3),
-    ONE(tanh, 3),     ONE(sinh, 3),  ONE(asinh, 3), ONE(acosh, 3),
-    ONE(atanh, 3),    ONE(atan, 3),  TWO(atan2, 3), ONE(asin, 4),
-    ONE(acos, 4),     ONE(tan, 4),   ONE(erfc, 6),  ONE(sigmoid, 3, 1e-30),
-    ONE(gelu, 3, 1),
+    ONE(floor, 0),    ONE(ceil, 0),   ONE(trunc, 0), ONE(nearbyint, 0),
+    TWO(copysign, 0), TWO(fmod, 0),   ONE(sqrt, 1),  TWO(pow, 1),
+    ONE(log10, 1),    ONE(exp, 2),    ONE(exp2, 2),  ONE(log, 2),
+    ONE(log1p, 2),    ONE(sin, 2),    ONE(cos, 2),   ONE(cosh, 2),
+    TWO(hypot, 2),    ONE(expm1, 3),  ONE(log2, 3),  ONE(erf, 3),
+    ONE(tanh, 3),     ONE(sinh, 3),   ONE(asinh, 3), ONE(acosh, 3),
+    ONE(atanh, 3),    ONE(atan, 3),   TWO(atan2, 3), ONE(asin, 4),
+    ONE(acos, 4),     ONE(tan, 4),    ONE(erfc, 6),  ONE(sigmoid, 3, 1e-30),
+    ONE(gelu, 3, 1),  ONE(erfinv, 1),
 };
 
 /* The edges, and then numbers of every size, and many of a usual one. */

@@ -1,4 +1,4 @@
-/* Drives a fused loop. The iteration space is cut into tiles of at most TG_STRIP elements. An
+/* Drives a fused loop. The iteration space is cut into tiles, and those into strips. An
  * operand that is contiguous over a tile is used where it lies; any other goes through a buffer. So
  * a body only ever sees plain arrays, and knows nothing of shapes, strides or threads. */
 #include <stdlib.h>
@@ -86,12 +86,36 @@ static bool needs_buffers(const tg_loop *loop)
     return loop->body || (loop->operands[0].index && loop->operands[1].index);
 }
 
+/* A tile of one row that is longer than a strip. */
+static void compute_strips(const walk *w, const tile *t, strip_buffers *buffers)
+{
+    const int count = (int)w->loop->operand_count;
+    void *strips[TG_LOOP_OPERANDS];
+    int64_t steps[TG_LOOP_OPERANDS];
+    tile first = *t;
+    first.columns = TG_STRIP;
+    for (int i = 0; i < count; i++) {
+        strips[i] = fetch(w, &first, i, &buffers->of[i]);
+        steps[i] = w->axes[0].strides[i] * w->loop->operands[i].element_bytes * TG_STRIP;
+    }
+    for (int64_t left = t->columns; left > TG_STRIP; left -= TG_STRIP) {
+        w->loop->body(w->kernels, TG_STRIP, strips);
+        for (int i = 0; i < count; i++)
+            strips[i] = (char *)strips[i] + steps[i];
+    }
+    w->loop->body(w->kernels, (t->columns - 1) % TG_STRIP + 1, strips);
+}
+
 static void run_tile(const walk *w, const tile *t, strip_buffers *buffers)
 {
     const tg_loop *loop = w->loop;
     if (!needs_buffers(loop)) {
         const int indexed = !loop->operands[0].index;
         transfer(w, t, indexed, plane_of(w, t, !indexed));
+        return;
+    }
+    if (t->columns > TG_STRIP) {
+        compute_strips(w, t, buffers);
         return;
     }
     void *y = fetch(w, t, !loop->body, &buffers->of[!loop->body]);
@@ -230,6 +254,16 @@ void ISA(begin_walk)(walk *w, const tg_run *run, const tg_loop *loop)
     merge_axes(w);
 }
 
+/* Whether each operand is contiguous or the same along rows that are longer than a strip. */
+static bool has_plain_rows(const walk *w)
+{
+    for (int i = 0; i < w->loop->operand_count; i++)
+        if (w->loop->operands[i].index ||
+            (w->axes[0].strides[i] != 1 && (w->axes[0].strides[i] || !i)))
+            return false;
+    return w->axes[0].size > TG_STRIP;
+}
+
 /* Gives the number of tiles. */
 static int64_t choose_tile(walk *w)
 {
@@ -243,8 +277,8 @@ static int64_t choose_tile(walk *w)
         widest =
             tg_larger((int64_t)TRANSPOSED_COLUMNS * (most > TG_STRIP ? 2 : 1), most / rows.size);
     }
-    w->tile[0] = tg_smaller(w->axes[0].size, widest);
-    w->tile[1] = most / w->tile[0];
+    w->tile[0] = tg_smaller(w->axes[0].size, has_plain_rows(w) ? COPIED_ELEMENTS : widest);
+    w->tile[1] = tg_larger(most / w->tile[0], 1);
     for (int a = 0; a < w->rank; a++)
         count *= tg_divide_up(w->axes[a].size, step_of(w, a));
     return count;

@@ -25,6 +25,12 @@ INLINE plane moved(plane p, int64_t column, int64_t row)
 INLINE void copy_row(plane to, plane from, int64_t count, int64_t bytes)
 {
     int64_t at = 0;
+    for (; bytes == 4 && to.column_stride == 4 && from.column_stride == -4 && count >= LANES;
+         count -= LANES) {
+        store((float *)to.data,
+              permuted(load((float *)from.data + 1 - LANES), LANES - 1 - lane_numbers()));
+        to = moved(to, LANES, 0), from = moved(from, LANES, 0);
+    }
     if (to.column_stride != bytes || (from.column_stride != bytes && from.column_stride)) {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < count; i++)
@@ -51,8 +57,14 @@ INLINE void copy_row(plane to, plane from, int64_t count, int64_t bytes)
 
 INLINE void copy_rows(plane to, plane from, extent size, int64_t bytes)
 {
-    for (int64_t row = 0; row < size.rows; row++)
-        copy_row(moved(to, 0, row), moved(from, 0, row), size.columns, bytes);
+    /* A transposition keeps a line of each column in L1, whose sets hold only a few that lie far
+     * apart. */
+    const int64_t band =
+        from.row_stride == bytes && from.column_stride >= SHORT_COPY ? SHORT_ROW : size.columns;
+    for (int64_t column = 0; column < size.columns; column += band)
+        for (int64_t row = 0; row < size.rows; row++)
+            copy_row(moved(to, column, row), moved(from, column, row),
+                     tg_smaller(band, size.columns - column), bytes);
 }
 
 /* Of up to LANES by LANES words, which lie in rows in `to` and in columns in `from`. */

@@ -59,6 +59,17 @@ static void pack_narrow_panel(const tg_pack *p, uint16_t *panel, const float *x,
     }
 }
 
+/* Whole panels of one matrix whose rows are contiguous. A few rows at a time are read in order. */
+static void pack_rows(const tg_pack *p, float *panels, const float *x, int64_t count)
+{
+    enum { ROWS = 8 };
+    for (int64_t first = 0; first < p->depth; first += ROWS)
+        for (int64_t panel = 0; panel < count; panel++)
+            for (int64_t k = first; k < tg_smaller(first + ROWS, p->depth); k++)
+                memcpy(panels + (panel * p->depth + k) * TG_PANEL,
+                       x + k * p->strides[1] + panel * TG_PANEL, TG_PANEL * sizeof *x);
+}
+
 static void pack_strips(const void *context, tg_span span, void *scratch)
 {
     (void)scratch;
@@ -68,7 +79,11 @@ static void pack_strips(const void *context, tg_span span, void *scratch)
     for (int64_t i = span.begin; i < span.end; i++) {
         int64_t first = i % strips * strip_width(p);
         const float *x = p->x + i / strips * p->strides[0] + first * p->strides[2];
-        if (p->precision == TG_FP32)
+        const int64_t whole = tg_smaller((p->columns - first) / TG_PANEL, span.end - i);
+        if (p->precision == TG_FP32 && p->strides[2] == 1 && whole > 1) {
+            pack_rows(p, p->y + i * TG_PANEL * p->depth, x, whole);
+            i += whole - 1;
+        } else if (p->precision == TG_FP32)
             pack_panel(p->y + i * TG_PANEL * p->depth, x, p->depth, p->columns - first,
                        p->strides + 1);
         else if (!tg_is_in_bricks(p->precision))

@@ -226,6 +226,18 @@ INLINE vec short_power(vec base, vec exponent)
 }
 #endif
 
+/* Up to the last float32 below 1, where `lost` is 16. */
+INLINE vec short_inverse_error(vec y)
+{
+    const vec lost = -logarithm((1 - y) * (1 + y));
+    const vec slope = POLYNOMIAL(
+        square_root(lost + 3) - 3, -3.602626731417e-05, 3.895035634056e-05, 0.0003123562822257,
+        -0.0004626967445912, -0.000982354915516, 0.002386329286653, 0.0003039186001585,
+        -0.006197345462568, 0.007794071797237, 0.002697589740177, -0.0239954252262,
+        0.03927915645336, -0.02453501363264, -0.03955469296703, 1.198375742823, 2.28642438759);
+    return y * choose(lost == INFINITY, lost, slope);
+}
+
 /* It is exact while the quotient has few enough digits. */
 INLINE vec short_remainder(vec a, vec b)
 {

@@ -10,6 +10,7 @@ enum {
     SHORT_BAND = 128,  /* of such rows */
     ROWS_PER_SUM = 64, /* after which the sums of columns move to double precision */
     ROWS_AT_ONCE = 4,
+    NARROW_ROWS = 32,
     ENOUGH_TASKS = 16,
     SMALLEST_SEGMENT = 1 << 15, /* in elements */
     LONGEST_SEGMENT = 1 << 24,  /* so that a position fits a lane */
@@ -115,13 +116,19 @@ INLINE real extreme_of(tg_reduction kind, const real *x, int64_t count)
     UNROLLED
     for (int v = 0; v < STREAMS; v++)
         best[v] = splat(neutral(kind));
-    for (int64_t i = 0; i < count;) {
+    int64_t i = 0;
+    while (i + STEP <= count) {
         UNROLLED
-        for (int v = 0; v < STREAMS && i < count; v++, i += LANES) {
-            const vec next = load_or(x + i, count - i, neutral(kind));
-            has_nan |= is_nan(next);
-            best[v] = seeks_largest(kind) ? larger(next, best[v]) : smaller(next, best[v]);
+        for (int v = 0; v < STREAMS; v++, i += LANES) {
+            has_nan |= is_nan(load(x + i));
+            best[v] =
+                seeks_largest(kind) ? larger(load(x + i), best[v]) : smaller(load(x + i), best[v]);
         }
+    }
+    for (; i < count; i += LANES) {
+        const vec next = load_or(x + i, count - i, neutral(kind));
+        has_nan |= is_nan(next);
+        best[0] = combined(kind, best[0], next);
     }
     vec all = combined(kind, combined(kind, best[0], best[1]), combined(kind, best[2], best[3]));
     return any_lane(has_nan) ? NAN : seeks_largest(kind) ? largest_lane(all) : -largest_lane(-all);
@@ -319,6 +326,31 @@ INLINE void end_band(band *b, tg_reduction kind, const reduction *r, int64_t at,
     }
 }
 
+/* Takes several narrow rows as one, so that the vectors are full. */
+INLINE void reduce_narrow_columns(reader *in, band *b, tg_reduction kind, int64_t line)
+{
+    const reduction *r = in->r;
+    const tg_span part = tg_share(r->count, r->segments, line % r->segments);
+    const int64_t width = r->inner * NARROW_ROWS, start = line / r->segments * r->count * r->inner;
+    in->end = start + part.end * r->inner;
+    begin_band(b, kind, width);
+    int64_t at = start + part.begin * r->inner;
+    for (int64_t i = 0; at + width <= in->end; i++, at += width)
+        take_rows(b, kind, read(in, at, width), 0, 1, i);
+    const real *rest = at < in->end ? read(in, at, in->end - at) : NULL;
+    for (int64_t column = 0; column < r->inner; column++) {
+        double sum = 0;
+        vec best = splat(neutral(kind));
+        for (int64_t i = column; i < width; i += r->inner) {
+            const real own = b->best[i / LANES][i % LANES],
+                       last = at + i < in->end ? rest[i] : neutral(kind);
+            sum += kind == TG_SUM ? b->sums[i] + own + last : 0;
+            best = combined(kind, best, combined(kind, splat(own), splat(last)));
+        }
+        r->values[line * r->inner + column] = kind == TG_SUM ? (real)sum : best[0];
+    }
+}
+
 INLINE void reduce_columns(reader *in, band *b, tg_reduction kind, int64_t task)
 {
     const reduction *r = in->r;
@@ -383,7 +415,9 @@ INLINE void run_tasks_of(const reduction *r, tg_reduction kind, tg_span tasks)
         return;
     }
     for (int64_t task = tasks.begin; task < tasks.end; task++) {
-        if (r->inner > 1)
+        if (r->inner > 1 && r->inner < SHORT_ROW && r->count >= SHORT_BAND && !locates(kind))
+            reduce_narrow_columns(&in, &b, kind, task);
+        else if (r->inner > 1)
             reduce_columns(&in, &b, kind, task);
         else if (has_short_rows(r))
             reduce_short_rows(&in, &b, kind, task);

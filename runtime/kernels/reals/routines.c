@@ -66,3 +66,41 @@ INLINE void store_narrow(float *to, vec wide, int64_t left)
 // clang-format on
 
 TG_POINTWISE_OPS(DEFINE_OP, DEFINE_LIBM)
+
+INLINE void pick_by(tg_pointwise comparison, int64_t n, real *y, const real *const from[4],
+                    const int64_t masks[4])
+{
+    for (int64_t i = 0, left = n; left > 0; i += LANES, left -= LANES) {
+        vec v[4];
+        UNROLLED
+        for (int own = 0; own < 4; own++)
+            v[own] = load_up_to(from[own] + (i & masks[own]), left);
+        const ivec holds = comparison == TG_EQ   ? v[0] == v[1]
+                           : comparison == TG_NE ? v[0] != v[1]
+                           : comparison == TG_LT ? v[0] < v[1]
+                                                 : v[0] <= v[1];
+        store_up_to(y + i, choose(holds, v[2], v[3]), left);
+    }
+}
+
+void REAL(pick)(int64_t n, real *y, const real *a, const real *b, const real *yes, const real *no,
+                tg_pointwise comparison, int numbers)
+{
+    const real *from[] = {a, b, yes, no};
+    real spread[4][LANES];
+    int64_t masks[4];
+    UNROLLED
+    for (int own = 0; own < 4; own++) {
+        store(spread[own], splat(*from[own]));
+        masks[own] = (numbers >> own & 1) - 1;
+        from[own] = masks[own] ? from[own] : spread[own];
+    }
+    if (comparison == TG_EQ)
+        pick_by(TG_EQ, n, y, from, masks);
+    else if (comparison == TG_NE)
+        pick_by(TG_NE, n, y, from, masks);
+    else if (comparison == TG_LT)
+        pick_by(TG_LT, n, y, from, masks);
+    else
+        pick_by(TG_LE, n, y, from, masks);
+}

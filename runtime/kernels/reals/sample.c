@@ -1,14 +1,23 @@
-/* Reads images between their pixels. Each lane has a point of its own. */
+/* Reads images between their pixels, as grid_sample does. Each lane has a point of its own. */
 #include "runtime/kernels/isa.h"
 
-enum { MOST_AXES = 3, BLOCK_VECTORS = 16, BLOCK = BLOCK_VECTORS * LANES, COST_OF_CORNER = 16 };
+enum { IMAGES, GRID, MODE, OUTSIDE, ALIGNS_CORNERS };
+enum {
+    MOST_CORNERS = 16,
+    BLOCK_VECTORS = 64 / LANES,
+    BLOCK = BLOCK_VECTORS * LANES,
+    COST_OF_CORNER = 16
+};
 
 typedef int64_t offsets __attribute__((vector_size(LANES * sizeof(int64_t))));
 
 typedef struct {
-    const real *x, *positions[MOST_AXES];
+    const real *x, *grid;
     const int64_t *sizes;
     int64_t axes, channels, pixels, points;
+    tg_sampling mode;
+    tg_outside outside;
+    bool aligns_corners;
     real *y;
 } sampling;
 
@@ -19,50 +28,96 @@ typedef struct {
     ivec is_inside;
 } corner;
 
-/* Makes twice as many of the `count` corners, with the pixels on both sides of `at`. */
-INLINE void add_axis(corner *corners, int count, vec at, int64_t size, int64_t stride)
+INLINE int taps_of(tg_sampling mode)
 {
-    const lane_integer last = (lane_integer)tg_smaller(size - 1, MAGNITUDE_BITS);
-    const vec first = whole_below(at), fraction = at - first;
-    const ivec before = __builtin_convertvector(
-        choose(absolute(first) < BY_TYPE(0x1p31f, 0x1p62), first, splat(-2)), ivec);
+    return mode == TG_SAMPLE_NEAREST ? 1 : mode == TG_SAMPLE_LINEAR ? 2 : 4;
+}
+
+/* The mirrors are at the outer pixels' centres, or at their edges. NaN becomes 0. */
+INLINE vec brought_inside(const sampling *s, vec at, real size)
+{
+    if (s->outside == TG_MIRROR_OUTSIDE) {
+        const real low = s->aligns_corners ? 0 : -0.5f,
+                   period = 2 * (size - (real)s->aligns_corners);
+        const vec distance = absolute(at - low),
+                  rest = distance - whole_below(distance / period) * period;
+        at = smaller(rest, period - rest) + low;
+    }
+    return s->outside == TG_ZEROS_OUTSIDE ? at : smaller(larger(at, splat(0)), splat(size - 1));
+}
+
+/* The cubic is Keys's, with a = -0.75. */
+INLINE vec weight_of(tg_sampling mode, int tap, vec fraction)
+{
+    if (mode != TG_SAMPLE_CUBIC)
+        return mode == TG_SAMPLE_NEAREST ? splat(1) : tap ? fraction : 1 - fraction;
+    const vec d = absolute(fraction - (real)(tap - 1));
+    return tap % 3 ? (1.25f * d - 2.25f) * d * d + 1 : ((3.75f - 0.75f * d) * d - 6) * d + 3;
+}
+
+/* Makes a copy of the `count` corners for each pixel around `coordinate`, which is from -1 to 1. */
+INLINE void add_axis(const sampling *s, tg_sampling mode, corner *corners, int count,
+                     vec coordinate, int64_t length, int64_t stride)
+{
+    const real size = (real)length;
+    const lane_integer last = (lane_integer)tg_smaller(length - 1, MAGNITUDE_BITS);
+    vec at =
+        (coordinate + 1) * ((size - (real)s->aligns_corners) / 2) - (s->aligns_corners ? 0 : 0.5f);
+    at = mode == TG_SAMPLE_CUBIC ? at : brought_inside(s, at, size);
+    const vec first = mode == TG_SAMPLE_NEAREST ? nearest_whole(at) : whole_below(at);
     UNROLLED
-    for (int side = 1; side >= 0; side--) {
-        const ivec pixel = before + side, is_inside = (pixel >= 0) & (pixel <= last);
+    for (int tap = taps_of(mode) - 1; tap >= 0; tap--) {
+        const vec own = mode == TG_SAMPLE_CUBIC ? brought_inside(s, first + (real)(tap - 1), size)
+                                                : first + (real)tap;
+        const ivec pixel = __builtin_convertvector(
+            choose(absolute(own) < BY_TYPE(0x1p31f, 0x1p62), own, splat(-1)), ivec);
+        const ivec is_inside = (pixel >= 0) & (pixel <= last);
         const offsets offset = __builtin_convertvector(pixel & is_inside, offsets) * stride;
-        UNROLLED
+        const vec weight = weight_of(mode, tap, at - first);
         for (int i = 0; i < count; i++) {
-            corner *to = &corners[side * count + i];
+            corner *to = &corners[tap * count + i];
             to->offset = corners[i].offset + offset;
-            to->weight = corners[i].weight * (side ? fraction : 1 - fraction);
+            to->weight = corners[i].weight * weight;
             to->is_inside = corners[i].is_inside & is_inside;
         }
     }
 }
 
-INLINE void sample_block(const sampling *s, int axes, int64_t image, int64_t first)
+/* For the points from `first` on. Gives how many corners there are. */
+INLINE int find_corners(const sampling *s, tg_sampling mode, corner *corners, int64_t first,
+                        int64_t left)
 {
-    const int64_t count = tg_smaller(BLOCK, s->points - first);
-    corner corners[BLOCK_VECTORS][1 << MOST_AXES];
-    for (int64_t i = 0; i < count; i += LANES) {
-        corner *own = corners[i / LANES];
-        own->offset = (offsets){0}, own->weight = splat(1), own->is_inside = ~(ivec){0};
-        int64_t stride = 1;
-        UNROLLED
-        for (int axis = axes - 1; axis >= 0; stride *= s->sizes[axis--])
-            add_axis(own, 1 << (axes - 1 - axis),
-                     load_up_to(s->positions[axis] + image * s->points + first + i, count - i),
-                     s->sizes[axis], stride);
+    int64_t places[LANES], stride = 1;
+    for (int i = 0; i < LANES; i++)
+        places[i] = (first + tg_smaller(i, left - 1)) * s->axes;
+    corners->offset = (offsets){0}, corners->weight = splat(1), corners->is_inside = ~(ivec){0};
+    int count = 1;
+    for (int i = 0; i < s->axes;
+         i++, count *= taps_of(mode)) { /* the grid has the last axis first */
+        add_axis(s, mode, corners, count, gathered(s->grid + i, places), s->sizes[s->axes - 1 - i],
+                 stride);
+        stride *= s->sizes[s->axes - 1 - i];
     }
+    return count;
+}
+
+INLINE void sample_block(const sampling *s, tg_sampling mode, int64_t image, int64_t first)
+{
+    const int64_t points = tg_smaller(BLOCK, s->points - first);
+    corner corners[BLOCK_VECTORS][MOST_CORNERS];
+    int count = 0;
+    for (int64_t i = 0; i < points; i += LANES)
+        count =
+            find_corners(s, mode, corners[i / LANES], image * s->points + first + i, points - i);
     for (int64_t plane = image * s->channels; plane < (image + 1) * s->channels; plane++) {
         const real *x = s->x + plane * s->pixels;
-        for (int64_t i = 0; i < count; i += LANES) {
+        for (int64_t i = 0; i < points; i += LANES) {
             vec sum = {0};
-            for (const corner *c = corners[i / LANES]; c < corners[i / LANES] + (1 << axes); c++) {
+            for (const corner *c = corners[i / LANES]; c < corners[i / LANES] + count; c++) {
                 const vec pixels = gathered(x, (const int64_t *)&c->offset);
                 sum = multiply_add((vec)((ivec)pixels & c->is_inside), c->weight, sum);
             }
-            store_up_to(s->y + plane * s->points + first + i, sum, count - i);
+            store_up_to(s->y + plane * s->points + first + i, sum, points - i);
         }
     }
 }
@@ -70,29 +125,36 @@ INLINE void sample_block(const sampling *s, int axes, int64_t image, int64_t fir
 static void sample_blocks(const void *context, tg_span span, void *scratch)
 {
     (void)scratch;
-    const sampling *s = context;
-    const int64_t blocks = tg_divide_up(s->points, BLOCK);
+    const sampling s = *(const sampling *)context;
+    const int64_t blocks = tg_divide_up(s.points, BLOCK);
     for (int64_t i = span.begin; i < span.end; i++) {
-        if (s->axes == 2)
-            sample_block(s, 2, i / blocks, i % blocks * BLOCK);
+        if (s.mode == TG_SAMPLE_LINEAR)
+            sample_block(&s, TG_SAMPLE_LINEAR, i / blocks, i % blocks * BLOCK);
+        else if (s.mode == TG_SAMPLE_NEAREST)
+            sample_block(&s, TG_SAMPLE_NEAREST, i / blocks, i % blocks * BLOCK);
         else
-            sample_block(s, 3, i / blocks, i % blocks * BLOCK);
+            sample_block(&s, TG_SAMPLE_CUBIC, i / blocks, i % blocks * BLOCK);
     }
 }
 
 tg_status REAL(sample)(tg_custom_call *call)
 {
-    const DLTensor *x = &call->arguments[0].tensor;
+    const tg_custom_argument *given = call->arguments;
+    const DLTensor *x = &given[IMAGES].tensor;
     sampling s = {.x = x->data,
+                  .grid = given[GRID].tensor.data,
                   .sizes = x->shape + 2,
                   .axes = x->ndim - 2,
                   .channels = x->shape[1],
                   .pixels = 1,
-                  .points = call->expected[0].shape[2],
+                  .points = given[GRID].tensor.shape[1],
+                  .mode = (tg_sampling)given[MODE].integer,
+                  .outside = (tg_outside)given[OUTSIDE].integer,
+                  .aligns_corners = given[ALIGNS_CORNERS].integer,
                   .y = tg_expected_result(call, 0)};
-    for (int axis = 0; axis < s.axes; s.pixels *= s.sizes[axis++])
-        s.positions[axis] = call->arguments[1 + axis].tensor.data;
-    const double reads = (double)(x->shape[0] * s.channels * s.points) * (1 << s.axes);
+    double reads = (double)(x->shape[0] * s.channels * s.points);
+    for (int axis = 0; axis < s.axes; axis++, reads *= taps_of(s.mode))
+        s.pixels *= s.sizes[axis];
     tg_run_tally(call->context, NULL, 2 * reads, reads * sizeof(real));
     if (s.y && reads > 0)
         tg_run_spans(call->context, sample_blocks, &s, x->shape[0] * tg_divide_up(s.points, BLOCK),

@@ -5,10 +5,10 @@ void ISA(reduce)(tg_run *run, const tg_reduce *r)
 {
     const double elements = (double)r->outer * (double)r->count * (double)r->inner;
     tg_run_tally(run, NULL, elements, elements * (r->type == TG_FLOAT32 ? 4 : 8));
-    if (!tg_has_vector_form(r->kind, r->type, r->scans) || elements == 0)
-        tg_portable_reduce(run, r);
-    else
+    if (elements > 0 && tg_has_vector_form(r->kind, r->type, r->scans))
         (r->type == TG_FLOAT32 ? ISA(reduce_float32) : ISA(reduce_float64))(run, r);
+    else if (elements == 0 || !ISA(fold)(run, r))
+        tg_portable_reduce(run, r);
 }
 
 static bool is_narrow(const tg_custom_call *call)

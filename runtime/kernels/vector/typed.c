@@ -1,5 +1,6 @@
 /* The routines of TG_TYPED_ROUTINES. They are plain loops, which the compiler vectorises. */
 #include "runtime/kernels/kernels.h"
+#include "runtime/scalar.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 #define FILL(name, type)                            \

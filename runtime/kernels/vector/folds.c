@@ -1,0 +1,83 @@
+/* Reductions of integers, and products, as plain loops that the compiler vectorises. */
+#include "runtime/kernels/kernels.h"
+
+enum { SIDE_BY_SIDE = 32, BAND = 256, COST_OF_ELEMENT = 8 };
+
+/* A row is folded as if it had SIDE_BY_SIDE columns. `formula` combines a and b. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+#define FOLD(name, type, total, neutral, formula)                                           \
+    INLINE total name##_of(total a, total b)                                                \
+    {                                                                                       \
+        return formula;                                                                     \
+    }                                                                                       \
+    INLINE void name##_columns(total *totals, const type *x, int64_t rows, int64_t stride,  \
+                               int64_t width)                                               \
+    {                                                                                       \
+        for (int64_t j = 0; j < width; j++)                                                 \
+            totals[j] = neutral;                                                            \
+        for (int64_t i = 0; i < rows; i++, x += stride)                                     \
+            for (int64_t j = 0; j < width; j++)                                             \
+                totals[j] = name##_of(totals[j], x[j]);                                     \
+    }                                                                                       \
+    INLINE total name##_row(const type *x, int64_t count)                                   \
+    {                                                                                       \
+        total totals[SIDE_BY_SIDE], all = neutral;                                          \
+        if (count >= SIDE_BY_SIDE) {                                                        \
+            name##_columns(totals, x, count / SIDE_BY_SIDE, SIDE_BY_SIDE, SIDE_BY_SIDE);    \
+            for (int j = 0; j < SIDE_BY_SIDE; j++)                                          \
+                all = name##_of(all, totals[j]);                                            \
+        }                                                                                   \
+        for (int64_t i = count - count % SIDE_BY_SIDE; i < count; i++)                      \
+            all = name##_of(all, x[i]);                                                     \
+        return all;                                                                         \
+    }                                                                                       \
+    static void name(const void *context, tg_span span, void *scratch)                      \
+    {                                                                                       \
+        (void)scratch;                                                                      \
+        const tg_reduce r = *(const tg_reduce *)context;                                    \
+        const type *x = r.x;                                                                \
+        type *y = r.y;                                                                      \
+        for (int64_t i = span.begin; i < span.end && r.inner == 1; i++)                     \
+            y[i] = (type)name##_row(x + i * r.count, r.count);                              \
+        for (int64_t i = span.begin, bands = tg_divide_up(r.inner, BAND);                   \
+             i < span.end && r.inner > 1; i++) {                                            \
+            const int64_t line = i / bands, column = i % bands * BAND,                      \
+                          width = tg_smaller(BAND, r.inner - column);                       \
+            total totals[BAND];                                                             \
+            name##_columns(totals, x + line * r.count * r.inner + column, r.count, r.inner, \
+                           width);                                                          \
+            for (int64_t j = 0; j < width; j++)                                             \
+                y[line * r.inner + column + j] = (type)totals[j];                           \
+        }                                                                                   \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+FOLD(sum, int64_t, uint64_t, 0, a + b)
+FOLD(largest, int64_t, int64_t, INT64_MIN, a > b ? a : b)
+FOLD(smallest, int64_t, int64_t, INT64_MAX, a < b ? a : b)
+FOLD(product, int64_t, uint64_t, 1, (a * b))
+FOLD(product_of_floats, float, double, 1, (a * b))
+FOLD(product_of_doubles, double, double, 1, (a * b))
+
+static tg_span_work *fold_for(tg_dtype type, tg_reduction kind)
+{
+    if (kind == TG_PRODUCT)
+        return type == TG_INT64     ? product
+               : type == TG_FLOAT32 ? product_of_floats
+                                    : product_of_doubles;
+    if (type != TG_INT64)
+        return NULL;
+    return kind == TG_SUM        ? sum
+           : kind == TG_LARGEST  ? largest
+           : kind == TG_SMALLEST ? smallest
+                                 : NULL;
+}
+
+bool ISA(fold)(tg_run *run, const tg_reduce *r)
+{
+    tg_span_work *const work = r->scans ? NULL : fold_for(r->type, r->kind);
+    if (work)
+        tg_run_spans(run, work, r, r->outer * tg_divide_up(r->inner, BAND),
+                     (double)(r->outer * r->count * r->inner) * COST_OF_ELEMENT, 0);
+    return work;
+}

@@ -104,11 +104,22 @@ SUMS = {
     "strided": lambda x, y: ((x[:, ::2] * y[:, ::2]).sum(1), (x.flip(1) * y).sum(0), x[0] @ y.T),
     "distances": lambda x, y: [torch.cdist(x.T, y.T[1:] + 9, p) for p in (1, 2, 3)],
     "scans": lambda x, y: (x.cumsum(1), *(3 * y).round().cummax(1), *x.long().cummin(1)),
-    "narrow": lambda x, y: [f(x.flatten().expand(3, -1).T * y[0, :3], 0) for f in (torch.sum, torch.amax)],
-    "folds": lambda x, y: [
-        f(z, axis) for z in (1 + x / 99, (9 * y).long()) for f in (torch.prod, torch.sum, torch.amin, torch.amax) for axis in (0, 1)
+    "narrow": lambda x, y: [
+        f(x.flatten().expand(3, -1).T * y[0, :3], 0) for f in (torch.sum, torch.amax)
     ],
-    "choices": lambda x, y: (x.sign(), x.log().nan_to_num(), x.lerp(y, y), torch.where(x <= y, 2, y), (x / 5).erfinv()),
+    "folds": lambda x, y: [
+        f(z, axis)
+        for z in (1 + x / 99, (9 * y).long())
+        for f in (torch.prod, torch.sum, torch.amin, torch.amax)
+        for axis in (0, 1)
+    ],
+    "choices": lambda x, y: (
+        x.sign(),
+        x.log().nan_to_num(),
+        x.lerp(y, y),
+        torch.where(x <= y, 2, y),
+        (x / 5).erfinv(),
+    ),
     "powers": lambda x, y: (x.abs() ** y, x ** (3 * y).round(), x**5),
 }
 

@@ -9,8 +9,6 @@ enum {
     COST_OF_CORNER = 16
 };
 
-typedef int64_t offsets __attribute__((vector_size(LANES * sizeof(int64_t))));
-
 typedef struct {
     const real *x, *grid;
     const int64_t *sizes;
@@ -23,9 +21,8 @@ typedef struct {
 
 /* A pixel for each point. One that is outside has an offset that is not. */
 typedef struct {
-    offsets offset;
+    ivec offset, is_inside;
     vec weight;
-    ivec is_inside;
 } corner;
 
 INLINE int taps_of(tg_sampling mode)
@@ -60,7 +57,7 @@ INLINE void add_axis(const sampling *s, tg_sampling mode, corner *corners, int c
                      vec coordinate, int64_t length, int64_t stride)
 {
     const real size = (real)length;
-    const lane_integer last = (lane_integer)tg_smaller(length - 1, MAGNITUDE_BITS);
+    const lane_integer last = (lane_integer)(length - 1);
     vec at =
         (coordinate + 1) * ((size - (real)s->aligns_corners) / 2) - (s->aligns_corners ? 0 : 0.5f);
     at = mode == TG_SAMPLE_CUBIC ? at : brought_inside(s, at, size);
@@ -72,8 +69,9 @@ INLINE void add_axis(const sampling *s, tg_sampling mode, corner *corners, int c
         const ivec pixel = __builtin_convertvector(
             choose(absolute(own) < BY_TYPE(0x1p31f, 0x1p62), own, splat(-1)), ivec);
         const ivec is_inside = (pixel >= 0) & (pixel <= last);
-        const offsets offset = __builtin_convertvector(pixel & is_inside, offsets) * stride;
+        const ivec offset = (pixel & is_inside) * (lane_integer)stride;
         const vec weight = weight_of(mode, tap, at - first);
+        UNROLLED
         for (int i = 0; i < count; i++) {
             corner *to = &corners[tap * count + i];
             to->offset = corners[i].offset + offset;
@@ -83,40 +81,55 @@ INLINE void add_axis(const sampling *s, tg_sampling mode, corner *corners, int c
     }
 }
 
-/* For the points from `first` on. Gives how many corners there are. */
-INLINE int find_corners(const sampling *s, tg_sampling mode, corner *corners, int64_t first,
-                        int64_t left)
+INLINE vec read_at(const real *from, const ivec *offsets)
 {
-    int64_t places[LANES], stride = 1;
+    real lanes[LANES];
+    UNROLLED
     for (int i = 0; i < LANES; i++)
-        places[i] = (first + tg_smaller(i, left - 1)) * s->axes;
-    corners->offset = (offsets){0}, corners->weight = splat(1), corners->is_inside = ~(ivec){0};
-    int count = 1;
-    for (int i = 0; i < s->axes;
-         i++, count *= taps_of(mode)) { /* the grid has the last axis first */
-        add_axis(s, mode, corners, count, gathered(s->grid + i, places), s->sizes[s->axes - 1 - i],
-                 stride);
-        stride *= s->sizes[s->axes - 1 - i];
-    }
-    return count;
+        lanes[i] = from[(*offsets)[i]];
+    return load(lanes);
 }
 
-INLINE void sample_block(const sampling *s, tg_sampling mode, int64_t image, int64_t first)
+/* For the points from `first` on. */
+INLINE void find_corners(const sampling *s, tg_sampling mode, int axes, corner *corners,
+                         int64_t first, int64_t left)
+{
+    const real *grid = s->grid + first * axes;
+    *corners = (corner){.is_inside = ~(ivec){0}, .weight = splat(1)};
+    int64_t stride = 1;
+    int count = 1;
+    UNROLLED
+    for (int axis = 0; axis < axes; axis++, count *= taps_of(mode)) {
+        real coordinates[LANES] = {0};
+        if (left >= LANES) {
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                coordinates[i] = grid[i * axes + axis];
+        } else {
+            for (int i = 0; i < left; i++)
+                coordinates[i] = grid[i * axes + axis];
+        }
+        const int64_t length = s->sizes[axes - 1 - axis]; /* the grid has the last axis first */
+        add_axis(s, mode, corners, count, load(coordinates), length, stride);
+        stride *= length;
+    }
+}
+
+INLINE void sample_block(const sampling *s, tg_sampling mode, int axes, int64_t image,
+                         int64_t first)
 {
     const int64_t points = tg_smaller(BLOCK, s->points - first);
+    const int count = taps_of(mode) * taps_of(mode) * (axes == 3 ? taps_of(mode) : 1);
     corner corners[BLOCK_VECTORS][MOST_CORNERS];
-    int count = 0;
     for (int64_t i = 0; i < points; i += LANES)
-        count =
-            find_corners(s, mode, corners[i / LANES], image * s->points + first + i, points - i);
+        find_corners(s, mode, axes, corners[i / LANES], image * s->points + first + i, points - i);
     for (int64_t plane = image * s->channels; plane < (image + 1) * s->channels; plane++) {
         const real *x = s->x + plane * s->pixels;
         for (int64_t i = 0; i < points; i += LANES) {
             vec sum = {0};
-            for (const corner *c = corners[i / LANES]; c < corners[i / LANES] + count; c++) {
-                const vec pixels = gathered(x, (const int64_t *)&c->offset);
-                sum = multiply_add((vec)((ivec)pixels & c->is_inside), c->weight, sum);
-            }
+            for (const corner *c = corners[i / LANES]; c < corners[i / LANES] + count; c++)
+                sum = multiply_add((vec)((ivec)read_at(x, &c->offset) & c->is_inside), c->weight,
+                                   sum);
             store_up_to(s->y + plane * s->points + first + i, sum, points - i);
         }
     }
@@ -128,12 +141,17 @@ static void sample_blocks(const void *context, tg_span span, void *scratch)
     const sampling s = *(const sampling *)context;
     const int64_t blocks = tg_divide_up(s.points, BLOCK);
     for (int64_t i = span.begin; i < span.end; i++) {
-        if (s.mode == TG_SAMPLE_LINEAR)
-            sample_block(&s, TG_SAMPLE_LINEAR, i / blocks, i % blocks * BLOCK);
+        const int64_t image = i / blocks, first = i % blocks * BLOCK;
+        if (s.mode == TG_SAMPLE_CUBIC)
+            sample_block(&s, TG_SAMPLE_CUBIC, 2, image, first);
+        else if (s.mode == TG_SAMPLE_NEAREST && s.axes == 2)
+            sample_block(&s, TG_SAMPLE_NEAREST, 2, image, first);
         else if (s.mode == TG_SAMPLE_NEAREST)
-            sample_block(&s, TG_SAMPLE_NEAREST, i / blocks, i % blocks * BLOCK);
+            sample_block(&s, TG_SAMPLE_NEAREST, 3, image, first);
+        else if (s.axes == 2)
+            sample_block(&s, TG_SAMPLE_LINEAR, 2, image, first);
         else
-            sample_block(&s, TG_SAMPLE_CUBIC, i / blocks, i % blocks * BLOCK);
+            sample_block(&s, TG_SAMPLE_LINEAR, 3, image, first);
     }
 }
 
@@ -155,6 +173,9 @@ tg_status REAL(sample)(tg_custom_call *call)
     double reads = (double)(x->shape[0] * s.channels * s.points);
     for (int axis = 0; axis < s.axes; axis++, reads *= taps_of(s.mode))
         s.pixels *= s.sizes[axis];
+    if (s.pixels > MAGNITUDE_BITS)
+        return call->fail(call, TG_OUT_OF_MEMORY, "a channel has %ld pixels, and the limit is %ld",
+                          s.pixels, (int64_t)MAGNITUDE_BITS);
     tg_run_tally(call->context, NULL, 2 * reads, reads * sizeof(real));
     if (s.y && reads > 0)
         tg_run_spans(call->context, sample_blocks, &s, x->shape[0] * tg_divide_up(s.points, BLOCK),

@@ -206,15 +206,6 @@ INLINE vec load_or(const real *from, int64_t left, real filler)
     return choose(first_lanes(left), load_few(from, left), splat(filler));
 }
 
-INLINE vec gathered(const real *from, const int64_t offsets[LANES])
-{
-    real lanes[LANES];
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
-        lanes[i] = from[offsets[i]];
-    return load(lanes);
-}
-
 INLINE vec absolute(vec x)
 {
     return (vec)((ivec)x & MAGNITUDE_BITS);

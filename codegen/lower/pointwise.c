@@ -34,11 +34,10 @@ static void note_user(tg_value *leaders, tg_value x, tg_value leader)
         leaders[x->id] = leader && (!leaders[x->id] || leaders[x->id] == leader) ? leader : x;
 }
 
-static bool is_sink_for(tg_value node, size_t operand)
+static bool is_sink_for(tg_value node, tg_value x, size_t operand)
 {
     if (node->primitive == TG_REDUCE)
-        return tg_has_vector_form(node->as.reduce.kind, node->operands[0]->dtype,
-                                  node->as.reduce.scans);
+        return tg_has_vector_form(node->as.reduce.kind, x->dtype, node->as.reduce.scans);
     return node->primitive == TG_CAT || (node->primitive == TG_PASTE && operand == 1);
 }
 
@@ -51,7 +50,7 @@ static void find_sinks(tg_lowering *l)
             if (!x)
                 continue;
             const bool is_nested = x->primitive == TG_CAT && (*node)->primitive == TG_CAT;
-            if (is_sink_for(*node, i) && (l->loop_leaders[x->id] || is_nested) && x->uses == 1 &&
+            if (is_sink_for(*node, x, i) && (l->loop_leaders[x->id] || is_nested) && x->uses == 1 &&
                 x->stretch == (*node)->stretch)
                 l->sinks[x->id] = *node;
         }

@@ -34,11 +34,12 @@ INLINE vec permuted(vec v, ivec order)
 #elif defined(__aarch64__) && !defined(TG_WIDE)
     return (vec)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(order * 0x04040404 + 0x03020100));
 #else
-    vec moved = {0};
+    float lanes[LANES], moved[LANES];
+    store(lanes, v);
     UNROLLED
     for (int i = 0; i < LANES; i++)
-        moved[i] = v[order[i]];
-    return moved;
+        moved[i] = lanes[order[i]];
+    return load(moved);
 #endif
 }
 

@@ -10,8 +10,8 @@ import tgexport
 import torch
 import torchvision
 import transformers
-from tgexport.example import Example
-from tgexport.tracing import trace_of
+from tgexport.example import Example, Subject
+from tgexport.tracing import traces_of
 from tgexport.tracing.axes import specs_of
 
 TRACES, ROUNDS, CALLS = 5, 15, 10
@@ -45,8 +45,7 @@ def in_turns(rounds: int, *functions: Callable[[], Any]) -> list[float]:
 def race(name: str, model: torch.nn.Module, args: tuple[Any, ...], shapes: Any) -> None:
     def trace() -> Any:
         example = Example.of(model, args, None)
-        flags = [f"--dynamic={spec}" for spec in specs_of(shapes, example)]
-        return trace_of(model, example, flags, Path.cwd())
+        return traces_of([Subject(model, example, specs_of(shapes, example))], [], Path.cwd())
 
     def program() -> Any:
         return torch.export.export(model, args, dynamic_shapes=shapes)

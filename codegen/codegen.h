@@ -1,4 +1,5 @@
-/* From a graph to C, its weights, and what describes them. */
+/* From a graph to C, its weights, and what describes them. A graph stands for all its model's entry
+ * points, but in tg_list_choices. */
 #ifndef TG_CODEGEN_CODEGEN_H
 #define TG_CODEGEN_CODEGEN_H
 
@@ -7,12 +8,15 @@
 #include "export/graph/graph.h"
 #include "runtime/program.h"
 #include "support/error.h"
+#include "support/map.h"
 
 typedef struct {
-    const char *source; /* defines tg_model_program, over runtime/program.h and scalar.h */
+    const char *source; /* defines tg_model, over runtime/program.h and scalar.h */
     tg_pieces weights;  /* for an address that is a multiple of 64 */
     size_t weight_bytes;
-    unsigned uses; /* all that its callees use, such as TG_USES_PNG */
+    tg_map weight_offsets; /* so that each is there once */
+    bool compares_weights; /* and not only their addresses */
+    unsigned uses;         /* all that its callees use, such as TG_USES_PNG */
 } tg_code;
 
 /* Compiles and runs a program that has no inputs. It fills in the data of results[i], which is the

@@ -193,13 +193,20 @@ typedef struct {
     int64_t strides[3];
 } tg_heads;
 
+/* The position of a key for each batch, head and query. */
+typedef struct {
+    const int64_t *data;
+    int64_t strides[3];
+} tg_key_bound;
+
 /* y[batch][queries][heads][value_depth] = softmax(scale * q k' + mask) v. Each run of
  * heads / key_heads heads shares its keys and values. A query that sees no key gives zeros. */
 typedef struct {
     int64_t batch, heads, key_heads, queries, keys, depth, value_depth;
     int64_t causal;
     float scale;
-    tg_heads q, k, v, mask; /* the mask may be left out */
+    tg_heads q, k, v, mask;   /* the mask may be left out, */
+    tg_key_bound first, last; /* and so may these: a query sees no key outside them */
     float *y;
 } tg_attention;
 
@@ -341,6 +348,10 @@ struct tg_run {
     void *(*reserve)(tg_run *run, void **home, double bytes);
     /* Swaps the memory of a state with that of such a slot. */
     void (*exchange)(tg_run *run, int64_t state, int64_t slot);
+    /* Gives a state whose size changes room for `bytes`, and keeps what it holds. It may move. */
+    void (*extend)(tg_run *run, int64_t state, double bytes);
+    /* Comes before each loop that writes to a state. */
+    void (*note_write)(tg_run *run, const tg_loop *loop);
     /* Fails the call with TG_GUARD_FAILED. */
     void (*refuse)(tg_run *run, const char *format, ...);
     /* Whether `size` is within TG_SIZE_LIMIT. If not, fails the call with TG_OUT_OF_MEMORY. */
@@ -354,9 +365,14 @@ typedef struct {
     int32_t mutated;
 } tg_port;
 
+enum { TG_ZEROS = -1 };
+
 typedef struct {
-    int64_t offset, bytes; /* of its first value, in the weights */
-} tg_state;
+    int64_t offset, bytes; /* of its first value, in the weights; the offset may be TG_ZEROS */
+    /* If its size changes: so many tensors just before it each hold the size of one of its axes,
+     * and it has their product times `unit_bytes`. */
+    int64_t size_count, unit_bytes;
+} tg_state_tensor;
 
 typedef void tg_function_of_run(tg_run *run);
 
@@ -365,13 +381,12 @@ typedef struct {
     const char *name, *origin; /* for a profile */
 } tg_compiled_step;
 
+/* An entry point. */
 typedef struct {
-    int64_t input_count, output_count, state_count, dim_count, slot_count, step_count;
+    int64_t input_count, output_count, dim_count, slot_count, step_count;
     int64_t undo_count;       /* of further steps, which all run after a failure */
     int64_t first_final_step; /* from here on, steps write to inputs and state for good */
     const tg_port *inputs, *outputs;
-    const tg_state *states;
-    const char *const *host_ops; /* ends with NULL */
     /* Reads the dimensions from the inputs, and refuses those that break a guard. */
     tg_function_of_run *check;
     /* Gives the bytes of each output and slot that can be sized before the first step. */
@@ -380,5 +395,13 @@ typedef struct {
     /* After the last: gives the outputs' shapes, one after another. */
     void (*describe)(const tg_run *run, int64_t *sizes);
 } tg_program;
+
+typedef struct {
+    int64_t entry_count, state_count;
+    const tg_program *const *entries;
+    const tg_state_tensor *states;
+    const char *const *host_ops; /* ends with NULL */
+    uint64_t identity[2];        /* a hash of all that gives a saved state its meaning */
+} tg_module;
 
 #endif

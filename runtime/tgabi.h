@@ -67,9 +67,14 @@ typedef enum {
 } tg_status;
 #endif
 
-/* The workspace, threads and state of a model. It serves one caller at a time: a second one gets
- * TG_BAD_ARGUMENT. */
+/* The workspace and threads of a model, and a state of its own. It serves one caller at a time: a
+ * second one gets TG_BAD_ARGUMENT. */
 typedef struct tg_instance tg_instance;
+
+/* What a model keeps from call to call, such as one conversation. Any instance of its library can
+ * work on it. Several may copy or save it at once; while one changes it, others get
+ * TG_BAD_ARGUMENT. */
+typedef struct tg_state tg_state;
 
 typedef struct tg_custom_call tg_custom_call;
 
@@ -175,12 +180,18 @@ tg_status tg_instance_new(const tg_options *options, tg_instance **out);
 tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t input_count,
                           DLTensor *outputs, size_t output_count);
 
+/* The same for any entry point, by its position in the manifest, and on any state. Here and below,
+ * a state that is NULL is the instance's own. tg_instance_run calls entry point 0 on that. */
+tg_status tg_instance_call(tg_instance *instance, size_t entry, tg_state *state,
+                           const DLTensor *inputs, size_t input_count, DLTensor *outputs,
+                           size_t output_count);
+
 /* Makes the call in progress, if there is one, return TG_CANCELLED soon, with the inputs and the
  * state as they were. A call that is all but done may still succeed. Any thread may call this, and
  * so may a signal handler. */
 void tg_instance_cancel(tg_instance *instance);
 
-/* Puts the model's state and its random numbers back as they were when the instance was new. */
+/* Puts the instance's own state and its random numbers back as they were when it was new. */
 void tg_instance_reset(tg_instance *instance);
 
 /* Why the last call failed, or "". Never NULL. */
@@ -188,6 +199,22 @@ const char *tg_instance_error(const tg_instance *instance);
 
 /* `instance` may be NULL. */
 void tg_instance_free(tg_instance *instance);
+
+/* These take an instance for its error and its limits. If one fails, it has changed no state. */
+
+/* As the model begins. It may outlive the instance. */
+tg_status tg_state_new(tg_instance *instance, tg_state **out);
+/* Makes it so again. */
+tg_status tg_state_reset(tg_instance *instance, tg_state *state);
+/* This takes time and memory only for what calls have written. */
+tg_status tg_state_copy(tg_instance *instance, tg_state *to, tg_state *from);
+/* `size` gives the room in `data`, and gets how many bytes it takes. With `data` NULL, that is all.
+ */
+tg_status tg_state_save(tg_instance *instance, tg_state *state, void *data, size_t *size);
+/* Refuses bytes that are damaged, or were saved from another model. */
+tg_status tg_state_restore(tg_instance *instance, tg_state *state, const void *data, size_t size);
+/* `state` may be NULL, for nothing. */
+void tg_state_free(tg_state *state);
 
 #ifdef __cplusplus
 }

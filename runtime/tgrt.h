@@ -21,7 +21,19 @@ typedef struct {
     void (*instance_reset)(tg_instance *instance);
     const char *(*instance_error)(const tg_instance *instance);
     void (*instance_free)(tg_instance *instance);
-    void (*instance_cancel)(tg_instance *instance); /* NULL if the package is older than that */
+
+    /* Each of the rest is NULL if the package is older than it. */
+    void (*instance_cancel)(tg_instance *instance);
+    tg_status (*instance_call)(tg_instance *instance, size_t entry, tg_state *state,
+                               const DLTensor *inputs, size_t input_count, DLTensor *outputs,
+                               size_t output_count);
+    tg_status (*state_new)(tg_instance *instance, tg_state **out);
+    tg_status (*state_reset)(tg_instance *instance, tg_state *state);
+    tg_status (*state_copy)(tg_instance *instance, tg_state *to, tg_state *from);
+    tg_status (*state_save)(tg_instance *instance, tg_state *state, void *data, size_t *size);
+    tg_status (*state_restore)(tg_instance *instance, tg_state *state, const void *data,
+                               size_t size);
+    void (*state_free)(tg_state *state);
 } tg_functions;
 
 /* A failure still gives a package, to ask for the error and to close, unless memory ran out. While
@@ -39,7 +51,7 @@ const tg_functions *tg_package_functions(const tg_package *package);
 /* Why it failed to open, or "". Never NULL. */
 const char *tg_package_error(const tg_package *package);
 
-/* Free its instances first. `package` may be NULL. */
+/* Free its instances and states first. `package` may be NULL. */
 void tg_package_close(tg_package *package);
 
 #ifdef __cplusplus

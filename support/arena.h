@@ -51,6 +51,9 @@ _Noreturn void tg_out_of_memory(void);
         (list).items[(list).count++] = pushed_;                                                 \
     } while (0)
 
+/* For a copy of a list: it takes items of its own before it grows. */
+#define TG_DETACH(list) ((list).capacity = (list).count)
+
 /* Runs the next statement with `item` pointing at each item. The list must not grow meanwhile. */
 #define TG_EACH(item, list)                              \
     for (__typeof__(*(list).items) *item = (list).items; \

@@ -46,11 +46,13 @@ const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most
 bool tg_find_model(tg_command *command);
 /* With the options of the command. NULL on failure. */
 tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_weights);
+/* One for each entry point. Their graphs are linked as the traces are. */
+typedef TG_LIST(tg_verdict) tg_verdicts;
 /* False if it cannot be read or derived. */
 bool tg_judge_model(const tg_command *command, const char *path, bool needs_weights,
-                    tg_verdict *out);
+                    tg_verdicts *out);
 /* Prints the violations, and fails, or else the warnings. */
-bool tg_announce(const tg_command *command, const tg_verdict *verdict);
+bool tg_announce(const tg_command *command, tg_verdicts verdicts);
 
 static inline tg_array tg_as_array(const DLTensor *tensor)
 {

@@ -24,7 +24,7 @@ typedef struct {
     const char *output;      /* NULL if only sources are wanted */
     const char *header_path; /* a .tgx has no header beside it */
     tg_tuning tuning;
-    const tg_derivation *derivation;
+    const tg_derivation *derivation; /* of the first entry point, which leads to the others */
     tg_code code;
     json_t *manifest; /* or, with no library, the part of it that describes the model */
     tg_pieces library;
@@ -234,11 +234,11 @@ bool tg_command_export(const tg_command *command)
                 command->toolchain,
                 command->operands.items[0],
                 .report.arena = command->arena};
-    tg_verdict verdict;
+    tg_verdicts verdicts;
     if (!choose_output(&e, command->flags.output) ||
-        !tg_judge_model(command, e.model, true, &verdict) || !tg_announce(command, &verdict))
+        !tg_judge_model(command, e.model, true, &verdicts) || !tg_announce(command, verdicts))
         return false;
-    e.derivation = verdict.derivation;
+    e.derivation = verdicts.items->derivation;
     const bool is_built = build(&e);
     if (is_built)
         report(&e, tg_seconds() - start);

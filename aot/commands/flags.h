@@ -68,6 +68,7 @@ enum {
       "leave such ops to functions that the host registers") \
     X(threads, "threads", COUNT, "N", TG_FOR_CALLS | TG_FOR_EXPORT, \
       "by default, the CPUs that the process may use; an export takes it for tuning") \
+    X(entry, "entry", TEXT, "NAME", TG_FOR_CALLS, "the entry point to call, if not the first") \
     X(seed, "seed", SEED, "N", TG_FOR_CALLS, \
       "of the model's random numbers; without one, each run draws others") \
     X(max_pixels, "max-pixels", SIZE, "N", TG_FOR_CALLS, "the limit on a decoded image") \

@@ -129,24 +129,44 @@ static void list_needs(tg_text *out, const json_t *manifest)
     tg_text_printf(out, "\n");
 }
 
+static void list_state(tg_text *out, const json_t *manifest)
+{
+    size_t states = json_array_size(json_object_get(manifest, "states"));
+    if (states)
+        tg_text_printf(out, "state   %zu tensor%s, kept from call to call\n", states,
+                       states > 1 ? "s" : "");
+}
+
+static void list_entry(tg_text *out, const json_t *entry, size_t most_guards)
+{
+    if (json_object_get(entry, "name"))
+        tg_text_printf(out, "entry   %s\n", text_of(entry, "name"));
+    list_tensors(out, "input", json_object_get(entry, "inputs"));
+    list_tensors(out, "output", json_object_get(entry, "outputs"));
+    list_state(out, entry);
+    list_dims(out, json_object_get(entry, "dims"));
+    list_guards(out, json_object_get(entry, "guards"), most_guards);
+    size_t branches = json_array_size(json_object_get(entry, "branches"));
+    if (branches)
+        tg_text_printf(out, "keeps   both sides of %zu branch%s, which `tgexport explain` lists\n",
+                       branches, branches > 1 ? "es" : "");
+    list_calls(out, json_object_get(entry, "custom_ops"), "custom", "name", "from", "from the");
+    list_calls(out, json_object_get(entry, "files"), "file", "path", "access", "to");
+    list_verification(out, json_object_get(entry, "verification"));
+}
+
 const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most_guards)
 {
     tg_text out = {.arena = arena};
-    list_tensors(&out, "input", json_object_get(manifest, "inputs"));
-    list_tensors(&out, "output", json_object_get(manifest, "outputs"));
-    size_t states = json_array_size(json_object_get(manifest, "states"));
-    if (states)
-        tg_text_printf(&out, "state   %zu tensor%s, kept from call to call\n", states,
-                       states > 1 ? "s" : "");
-    list_dims(&out, json_object_get(manifest, "dims"));
-    list_guards(&out, json_object_get(manifest, "guards"), most_guards);
-    size_t branches = json_array_size(json_object_get(manifest, "branches"));
-    if (branches)
-        tg_text_printf(&out, "keeps   both sides of %zu branch%s, which `tgexport explain` lists\n",
-                       branches, branches > 1 ? "es" : "");
-    list_calls(&out, json_object_get(manifest, "custom_ops"), "custom", "name", "from", "from the");
-    list_calls(&out, json_object_get(manifest, "files"), "file", "path", "access", "to");
-    list_verification(&out, json_object_get(manifest, "verification"));
+    const json_t *entries = json_object_get(manifest, "entries");
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        list_entry(&out, json_array_get(entries, i), most_guards);
+        tg_text_printf(&out, "\n");
+    }
+    if (json_array_size(entries))
+        list_state(&out, manifest);
+    else
+        list_entry(&out, manifest, most_guards);
     list_needs(&out, manifest);
     return tg_text_string(&out);
 }

@@ -1,12 +1,28 @@
 #include "aot/commands/loaded.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 const char *tg_loaded_field(const tg_loaded *m, const char *list, size_t index, const char *key)
 {
     const char *text = json_string_value(
         json_object_get(json_array_get(json_object_get(m->manifest, list), index), key));
     return text ? text : "";
+}
+
+static bool choose_entry(tg_loaded *m, const char *name)
+{
+    json_t *entries = json_object_get(m->manifest, "entries");
+    tg_text names = {.arena = m->arena};
+    for (m->entry = 0; m->entry < json_array_size(entries); m->entry++) {
+        const char *own = tg_loaded_field(m, "entries", m->entry, "name");
+        if (strcmp(own, name) == 0)
+            return json_object_update(m->manifest, json_array_get(entries, m->entry)) == 0;
+        tg_text_printf(&names, "%s%s", m->entry ? ", " : "", own);
+    }
+    return tg_fail(m->error, TG_BAD_ARGUMENT, "--entry %s: the package has %s", name,
+                   names.length ? tg_format(m->arena, "the entry points %s", names.data)
+                                : "one entry point, without a name");
 }
 
 static bool load(tg_loaded *m)
@@ -16,6 +32,8 @@ static bool load(tg_loaded *m)
         return tg_fail(m->error, status, "%s", tg_package_error(m->package));
     m->model = tg_package_functions(m->package);
     m->manifest = json_loads(m->model->manifest(), 0, NULL);
+    if (m->command->flags.entry && !choose_entry(m, m->command->flags.entry))
+        return false;
     m->input_count = json_array_size(json_object_get(m->manifest, "inputs"));
     m->output_count = json_array_size(json_object_get(m->manifest, "outputs"));
     m->inputs = TG_NEW(m->arena, DLTensor, m->input_count);
@@ -48,8 +66,11 @@ bool tg_wrong_inputs(const tg_loaded *m, const char *problem)
 
 bool tg_loaded_call(const tg_loaded *m)
 {
-    tg_status status =
-        m->model->instance_run(m->instance, m->inputs, m->input_count, m->outputs, m->output_count);
+    tg_status status = m->entry
+                           ? m->model->instance_call(m->instance, m->entry, NULL, m->inputs,
+                                                     m->input_count, m->outputs, m->output_count)
+                           : m->model->instance_run(m->instance, m->inputs, m->input_count,
+                                                    m->outputs, m->output_count);
     return !status || tg_fail(m->error, status, "%s", m->model->instance_error(m->instance));
 }
 

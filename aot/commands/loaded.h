@@ -12,7 +12,8 @@ typedef struct {
     tg_package *package;
     const tg_functions *model;
     tg_instance *instance;
-    json_t *manifest;
+    size_t entry;
+    json_t *manifest; /* with that entry point at its top */
     size_t input_count, output_count;
     DLTensor *inputs, *outputs;
     tg_paths input_files;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "aot/commands/command.h"
+#include "export/graph/entries.h"
 #include "export/import/pt2/pt2.h"
 #include "export/import/text/text.h"
 #include "support/file.h"
@@ -46,26 +47,50 @@ tg_trace *tg_read_model(const tg_command *command, const char *path, bool needs_
                                           command->customs, command->error);
     if (!trace)
         return NULL;
-    trace->dynamics = command->dynamics.count ? command->dynamics : trace->dynamics;
-    trace->is_trusted |= command->flags.trusts_trace;
-    trace->customs = command->customs;
+    if (trace->entry && command->dynamics.count) {
+        tg_error_set(command->error, TG_BAD_ARGUMENT,
+                     "--dynamic does not say which entry point of %s it is for: give each its own "
+                     "`dynamic` lines",
+                     path);
+        return NULL;
+    }
+    TG_EACH_ENTRY(each, trace) {
+        each->dynamics = command->dynamics.count ? command->dynamics : each->dynamics;
+        each->is_trusted |= command->flags.trusts_trace;
+        each->customs = command->customs;
+    }
     return trace;
 }
 
+static bool blame_entry(const tg_trace *trace, tg_error *error)
+{
+    if (trace->entry)
+        tg_text_printf(&error->message, "\nThat is in the entry point %s", trace->entry);
+    return false;
+}
+
 bool tg_judge_model(const tg_command *command, const char *path, bool needs_weights,
-                    tg_verdict *out)
+                    tg_verdicts *out)
 {
     double start = tg_seconds();
-    tg_trace *trace = tg_read_model(command, path, needs_weights);
-    if (!trace)
+    tg_trace *first = tg_read_model(command, path, needs_weights);
+    if (!first)
         return false;
     tg_log_phase("read", &start);
-    bool is_derived =
-        tg_verify(command->arena, trace, command->flags.is_strict, out, command->error);
-    tg_log_phase("derive and verify", &start);
-    if (is_derived)
-        tg_log("graph", "as derived\n%s", tg_graph_text(out->derivation->graph));
-    return is_derived;
+    *out = (tg_verdicts){0};
+    tg_graph *last = NULL;
+    TG_EACH_ENTRY(trace, first) {
+        tg_verdict verdict;
+        if (!tg_verify(command->arena, trace, command->flags.is_strict, &verdict, command->error))
+            return blame_entry(trace, command->error);
+        tg_log_phase("derive and verify", &start);
+        tg_log("graph", "as derived\n%s", tg_graph_text(verdict.derivation->graph));
+        if (last && !tg_link_entries(last, verdict.derivation->graph, command->error))
+            return false;
+        last = verdict.derivation->graph;
+        TG_PUSH(command->arena, *out, verdict);
+    }
+    return true;
 }
 
 static tg_report_style style_for(const tg_command *command, FILE *stream)
@@ -78,50 +103,67 @@ static tg_report_style style_for(const tg_command *command, FILE *stream)
                                  !(terminal && tg_starts_with(terminal, "dumb"))};
 }
 
-bool tg_announce(const tg_command *command, const tg_verdict *verdict)
+static bool has_violations(tg_verdicts verdicts)
 {
-    if (verdict->violations.count) {
-        fputs(tg_report_text(verdict, style_for(command, stderr)), stderr);
-        command->error->status = TG_GUARD_FAILED; /* with no further message */
-        return false;
-    }
-    TG_EACH(warning, verdict->derivation->graph->warnings)
-        tg_print(stderr, tg_format(command->arena, "warning: %s", *warning));
-    return true;
+    TG_EACH(verdict, verdicts)
+        if (verdict->violations.count)
+            return true;
+    return false;
 }
 
-static bool judge(const tg_command *command, tg_verdict *out)
+bool tg_announce(const tg_command *command, tg_verdicts verdicts)
+{
+    const bool is_refused = has_violations(verdicts);
+    TG_EACH(verdict, verdicts) {
+        const tg_graph *graph = verdict->derivation->graph;
+        if (verdict->violations.count)
+            fputs(tg_report_text(verdict, style_for(command, stderr)), stderr);
+        for (size_t i = 0; i < graph->warnings.count && !is_refused; i++)
+            tg_print(stderr, tg_format(command->arena, "warning: %s",
+                                       tg_in_entry(graph, graph->warnings.items[i])));
+    }
+    if (is_refused)
+        command->error->status = TG_GUARD_FAILED; /* with no further message */
+    return !is_refused;
+}
+
+static bool judge(const tg_command *command, tg_verdicts *out)
 {
     return tg_judge_model(command, command->operands.items[0], false, out) &&
-           tg_check_computable(out->derivation->graph, command->error);
+           tg_check_computable(out->items->derivation->graph, command->error);
 }
 
 /* Whatever happens, standard output gets one object. */
 static bool check_as_json(const tg_command *command)
 {
-    tg_verdict verdict;
+    tg_verdicts verdicts = {0};
     tg_error *error = command->error;
-    bool is_derived = judge(command, &verdict);
-    if (is_derived && verdict.violations.count)
+    json_t *violations = json_array();
+    const bool is_derived = judge(command, &verdicts);
+    for (size_t i = 0; is_derived && i < verdicts.count; i++) {
+        json_t *own = tg_report_json(&verdicts.items[i], style_for(command, stdout));
+        json_array_extend(violations, own);
+        json_decref(own);
+    }
+    if (is_derived && has_violations(verdicts))
         error->status = TG_GUARD_FAILED;
     json_t *result =
         json_pack("{sb si so so}", "ok", !error->status, "status", error->status, "error",
-                  tg_json_string(command->arena, error->message.data), "violations",
-                  is_derived ? tg_report_json(&verdict, style_for(command, stdout)) : json_array());
+                  tg_json_string(command->arena, error->message.data), "violations", violations);
     if (is_derived && !error->status)
-        json_object_update_new(result, tg_describe(verdict.derivation->graph));
+        json_object_update_new(result, tg_describe(verdicts.items->derivation->graph));
     puts(tg_json_text(command->arena, result));
     return !error->status;
 }
 
 bool tg_command_check(const tg_command *command)
 {
-    tg_verdict verdict;
+    tg_verdicts verdicts;
     if (command->flags.shows_json)
         return check_as_json(command);
-    if (!judge(command, &verdict) || !tg_announce(command, &verdict))
+    if (!judge(command, &verdicts) || !tg_announce(command, verdicts))
         return false;
-    json_t *description = tg_describe(verdict.derivation->graph);
+    json_t *description = tg_describe(verdicts.items->derivation->graph);
     tg_print(stdout, tg_summary_text(command->arena, description, SIZE_MAX));
     json_decref(description);
     return puts("ok      every constraint holds") >= 0;
@@ -129,10 +171,16 @@ bool tg_command_check(const tg_command *command)
 
 bool tg_command_explain(const tg_command *command)
 {
-    tg_verdict verdict;
-    if (!judge(command, &verdict))
+    tg_verdicts verdicts;
+    if (!judge(command, &verdicts))
         return false;
-    fputs(tg_explanation_text(&verdict, style_for(command, stdout)), stdout);
+    TG_EACH(verdict, verdicts) {
+        const char *entry = verdict->derivation->graph->entry;
+        if (entry)
+            tg_print(stdout, tg_format(command->arena, "%sentry point %s",
+                                       verdict == verdicts.items ? "" : "\n", entry));
+        fputs(tg_explanation_text(verdict, style_for(command, stdout)), stdout);
+    }
     fflush(stdout);
-    return tg_announce(command, &verdict);
+    return tg_announce(command, verdicts);
 }

@@ -317,8 +317,13 @@ static bool check_operands(tally *all)
             TG_PUSH(command->arena, others, *operand);
             continue;
         }
-        note_calls(command->arena, trace, &called);
-        check(all, *operand, trace);
+        TG_EACH_ENTRY(each, trace) {
+            note_calls(command->arena, each, &called);
+            check(all,
+                  each->entry ? tg_format(command->arena, "%s, %s", *operand, each->entry)
+                              : *operand,
+                  each);
+        }
     }
     TG_EACH(op, others)
         if (!tg_map_get(&called, *op) && !tg_map_get(&called, tg_custom_name(command->arena, *op)))

@@ -23,20 +23,25 @@ const char *tg_libraries_for(tg_arena *arena, const tg_code *code)
                      code->uses & TG_USES_JPEG ? "-ljpeg " : "");
 }
 
+static const char *const exports[] = {"abi_version", "manifest", "instance_*", "state_*"};
+
 const char *tg_exports_script(tg_arena *arena, const char *prefix)
 {
-    const char *own = prefix ? tg_format(arena, " %s_abi_version; %s_manifest; %s_instance_*;",
-                                         prefix, prefix, prefix)
-                             : "";
-    return tg_format(arena,
-                     "{ global: tg_abi_version; tg_manifest; tg_instance_*;%s local: *; };\n", own);
+    tg_text names = {.arena = arena};
+    for (size_t i = 0; i < TG_COUNT(exports); i++) {
+        tg_text_printf(&names, " tg_%s;", exports[i]);
+        if (prefix)
+            tg_text_printf(&names, " %s_%s;", prefix, exports[i]);
+    }
+    return tg_format(arena, "{ global:%s local: *; };\n", names.data);
 }
 
 const char *tg_exports_options(tg_arena *arena, const char *prefix)
 {
-    prefix = prefix ? prefix : "tg";
-    return tg_format(arena, "-w -G %s_abi_version -G %s_manifest -G %s_instance_*", prefix, prefix,
-                     prefix);
+    tg_text options = {.arena = arena};
+    for (size_t i = 0; i < TG_COUNT(exports); i++)
+        tg_text_printf(&options, " -G %s_%s", prefix ? prefix : "tg", exports[i]);
+    return tg_format(arena, "-w%s", options.data);
 }
 
 const char *tg_data_assembly(tg_arena *arena, const char *section, const char *weights,

@@ -131,15 +131,15 @@ static tg_block lent_block(tg_arena *arena, size_t bytes)
 /* The portable kernels give the same bytes on every machine. To hold the weights only once, they
  * write straight into the arena, and what they have read of the model's file is evicted as they go.
  * Only the calling thread does that, so there is no other to run ahead of it. */
-static bool run_once(tg_arena *arena, const tg_program *program, const void *weights,
+static bool run_once(tg_arena *arena, const tg_module *module, const void *weights,
                      tg_bytes *results, tg_error *error)
 {
-    const size_t count = program->output_count;
+    const size_t count = module->entries[0]->output_count;
     const tg_options options = {sizeof options, .threads = 1, .poll = evict, .poll_context = arena,
                                 .poll_seconds = 0.01};
     tg_instance *instance;
     tg_status status =
-        tg_instance_open(program, weights, tg_kernels_for_cpu(TG_ISA_GENERIC), &options, &instance);
+        tg_instance_open(module, weights, tg_kernels_for_cpu(TG_ISA_GENERIC), &options, &instance);
     for (size_t i = 0; i < count && !status; i++) {
         instance->results[i] = lent_block(arena, results[i].size);
         results[i].data = instance->results[i].data;
@@ -182,9 +182,8 @@ static bool evaluate(void *arena, const char *source, const void *weights, tg_by
     add_functions(tcc);
     bool is_ready =
         tcc_compile_string(tcc, tg_with_prelude(arena, source)) == 0 && relocate(tcc) == 0;
-    bool ran =
-        is_ready ? run_once(arena, tcc_get_symbol(tcc, "tg_model_program"), weights, results, error)
-                 : failed(&log, error);
+    bool ran = is_ready ? run_once(arena, tcc_get_symbol(tcc, "tg_model"), weights, results, error)
+                        : failed(&log, error);
     tcc_delete(tcc);
     return ran;
 }

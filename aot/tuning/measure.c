@@ -16,7 +16,7 @@ double tg_median(double *values, size_t count)
 tg_instance *tg_bare_instance(int threads, tg_error *error)
 {
     static const char *const no_ops[] = {NULL};
-    static const tg_program empty = {.host_ops = no_ops};
+    static const tg_module empty = {.host_ops = no_ops};
     tg_instance *instance;
     tg_status status =
         tg_instance_open(&empty, NULL, NULL, &(tg_options){sizeof(tg_options), threads}, &instance);

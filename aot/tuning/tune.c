@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     const tg_command *command;
     tg_arena *arena;
-    const tg_graph *graph;
+    const tg_graph *graph; /* the first */
     tg_paths sizes;
     tg_choices choices;
     TG_LIST(op *) ops;
@@ -42,66 +42,93 @@ static bool is_dimension(const tg_symbol *symbol)
 }
 
 /* As --tune-at takes them. */
-static const char *sizes_text(const tuner *t, const int64_t *values)
+static const char *sizes_text(const tg_graph *graph, const int64_t *values)
 {
-    tg_text text = {.arena = t->arena};
-    TG_EACH(symbol, t->graph->shapes->symbols)
+    tg_text text = {.arena = graph->arena};
+    TG_EACH(symbol, graph->shapes->symbols)
         if (is_dimension(*symbol))
             tg_text_printf(&text, "%s%s=%" PRId64, text.length ? "," : "", (*symbol)->name,
                            values[(*symbol)->index]);
     return tg_text_string(&text);
 }
 
-static bool set_size(const tuner *t, const char *item, int64_t *values)
+/* NULL unless `item` gives a size to a dimension of the graph. */
+static const tg_symbol *read_size(const tg_graph *graph, const char *item, int64_t *out)
 {
     const char *number = strchr(item, '=');
-    TG_EACH(symbol, t->graph->shapes->symbols) {
+    TG_EACH(symbol, graph->shapes->symbols) {
         if (number && is_dimension(*symbol) &&
-            strcmp(tg_string(t->arena, item, number - item), (*symbol)->name) == 0) {
+            strcmp(tg_string(graph->arena, item, number - item), (*symbol)->name) == 0) {
             char *end;
             errno = 0;
-            values[(*symbol)->index] = strtoll(number + 1, &end, 10);
-            return end > number + 1 && !*end && !errno;
+            *out = strtoll(number + 1, &end, 10);
+            return end > number + 1 && !*end && !errno ? *symbol : NULL;
         }
     }
-    return false;
+    return NULL;
 }
 
-static bool guards_hold(const tuner *t, const int64_t *values)
+/* What `items` leave out is as it was traced. */
+static const int64_t *values_for(const tg_graph *graph, tg_paths items)
 {
-    tg_guards guards = tg_graph_guards(t->graph);
+    int64_t *values = TG_NEW(graph->arena, int64_t, graph->shapes->symbols.count), size;
+    TG_EACH(symbol, graph->shapes->symbols)
+        values[(*symbol)->index] = (*symbol)->hint;
+    TG_EACH(item, items) {
+        const tg_symbol *symbol = read_size(graph, *item, &size);
+        if (symbol)
+            values[symbol->index] = size;
+    }
+    return values;
+}
+
+static bool is_known(const tuner *t, const char *given, const char *item)
+{
+    const char *traced = "";
+    TG_EACH_ENTRY(graph, t->graph) {
+        if (read_size(graph, item, &(int64_t){0}))
+            return true;
+        traced = *traced ? traced : sizes_text(graph, values_for(graph, (tg_paths){0}));
+    }
+    return tg_fail(t->command->error, TG_BAD_ARGUMENT, "cannot tune at %s: %s%s", given,
+                   *traced ? "--tune-at takes sizes such as " : "the model has no dynamic size",
+                   traced);
+}
+
+static bool guards_hold(const tg_graph *graph, const int64_t *values, tg_error *error)
+{
+    tg_guards guards = tg_graph_guards(graph);
     TG_EACH(guard, guards) {
         tg_expr condition = (*guard)->condition;
         tg_number holds;
         if (!condition->is_from_data && !(tg_evaluate(condition, values, &holds) && holds.integer))
             return tg_fail(
-                t->command->error, TG_BAD_ARGUMENT,
+                error, TG_BAD_ARGUMENT,
                 "cannot tune at %s, since the model needs %s: name other sizes with --tune-at",
-                sizes_text(t, values), tg_expr_text(t->arena, condition));
+                sizes_text(graph, values), tg_expr_text(graph->arena, condition));
     }
     return true;
 }
 
-/* What `given` leaves out is as it was traced. */
+/* A size is for each entry point that has a dimension of its name. */
 static bool add_sizes(tuner *t, const char *given)
 {
-    int64_t *values = TG_NEW(t->arena, int64_t, t->graph->shapes->symbols.count);
-    TG_EACH(symbol, t->graph->shapes->symbols)
-        values[(*symbol)->index] = (*symbol)->hint;
-    const char *traced = sizes_text(t, values);
+    tg_paths items = {0};
     for (const char *item = given; *item;) {
         size_t length = strcspn(item, ",");
-        if (!set_size(t, tg_string(t->arena, item, length), values))
-            return tg_fail(t->command->error, TG_BAD_ARGUMENT, "cannot tune at %s: %s%s", given,
-                           *traced ? "--tune-at takes sizes such as "
-                                   : "the model has no dynamic size",
-                           traced);
+        TG_PUSH(t->arena, items, tg_string(t->arena, item, length));
+        if (!is_known(t, given, items.items[items.count - 1]))
+            return false;
         item += length + (item[length] == ',');
     }
-    if (!guards_hold(t, values))
-        return false;
-    TG_PUSH(t->arena, t->sizes, sizes_text(t, values));
-    tg_list_choices(t->graph, values, &t->choices);
+    TG_EACH_ENTRY(graph, t->graph) {
+        const int64_t *values = values_for(graph, items);
+        if (!guards_hold(graph, values, t->command->error))
+            return false;
+        tg_list_choices(graph, values, &t->choices);
+    }
+    TG_PUSH(t->arena, t->sizes,
+            t->graph->next ? given : sizes_text(t->graph, values_for(t->graph, items)));
     return true;
 }
 

@@ -66,6 +66,29 @@ static void refuse_if(refusal *r, const char *condition)
     tg_line(r->w, "}");
 }
 
+void tg_find_filled_states(tg_writer *w)
+{
+    TG_EACH(node, w->graph->nodes) {
+        const char *line =
+            (*node)->primitive == TG_PASTE ? tg_origin_text(w->arena, (*node)->origin) : "";
+        tg_value whole = *line ? tg_unviewed((*node)->operands[0]) : NULL;
+        if (whole && whole->primitive == TG_STATE && !tg_map_get(&w->filled_states, line))
+            tg_map_put(&w->filled_states, line,
+                       (void *)w->graph->states.items[whole->as.index].name);
+    }
+}
+
+/* Data leads outside the state that a line writes to when that is a cache with no more room. */
+static void say_if_full(refusal *r, const tg_origin *origin)
+{
+    const char *state = tg_map_get(&r->w->filled_states, tg_origin_text(r->w->arena, origin));
+    if (state)
+        say(r,
+            ". That line writes to the state %s: if it is a cache, the cache is full. Reset the "
+            "state, or export the model with more room",
+            state);
+}
+
 /* The input that `x` rearranges or converts, or NULL. */
 static const char *input_behind(const tg_graph *graph, tg_value x)
 {
@@ -93,6 +116,7 @@ void tg_write_check(tg_writer *w, tg_value node, const tg_place *values)
         say(&r, "%s", node->as.check.rule);
     }
     say_where(&r, ", at", node->origin);
+    say_if_full(&r, node->origin);
     refuse_if(&r, "bad");
 }
 
@@ -195,6 +219,8 @@ void tg_write_guard(tg_writer *w, const tg_guard *guard)
         say_where(&r, ", at", guard->origin);
     else if (binding)
         say_first_use(&r, binding->input);
+    if (guard->condition->is_from_data)
+        say_if_full(&r, guard->origin);
     refuse_if(&r, tg_format(w->arena, "!(%s)", tg_size_c(w, guard->condition)));
 }
 

@@ -102,12 +102,13 @@ static const char *function_c(tg_writer *w, const tg_callee *callee)
 {
     if (callee->provider == TG_FROM_KERNELS)
         return tg_format(w->arena, "run->kernels->%s, .context = run", callee->function);
-    bool is_new = !tg_map_get(&w->declared, callee->name);
-    tg_map_put(&w->declared, callee->name, w);
+    bool is_new = !tg_map_get(&w->helpers->declared, callee->name);
+    tg_map_put(&w->helpers->declared, callee->name, w);
     if (is_new && callee->provider == TG_FROM_HOST)
-        TG_PUSH(w->arena, w->host_ops, callee->name);
+        TG_PUSH(w->arena, w->helpers->host_ops, callee->name);
     else if (is_new)
-        tg_text_printf(&w->bodies, "tg_status %s(tg_custom_call *call);\n\n", callee->function);
+        tg_text_printf(&w->helpers->bodies, "tg_status %s(tg_custom_call *call);\n\n",
+                       callee->function);
     return callee->provider == TG_FROM_HOST ? "0" : callee->function;
 }
 

@@ -88,15 +88,15 @@ static const char *body_name(tg_writer *w, const tg_fused_loop *loop)
         (instruction->operand_count == 4 ? write_pick
          : instruction->routine          ? write_routine
                                          : write_formula)(w, &body, instruction);
-    if (!tg_map_get(&w->body_names, body.data)) {
-        char *name = tg_format(w->arena, "body_%zu", w->body_names.count);
-        tg_map_put(&w->body_names, body.data, name);
+    if (!tg_map_get(&w->helpers->body_names, body.data)) {
+        char *name = tg_format(w->arena, "body_%zu", w->helpers->body_names.count);
+        tg_map_put(&w->helpers->body_names, body.data, name);
         tg_text_printf(
-            &w->bodies,
+            &w->helpers->bodies,
             "static void %s(const tg_kernels *k, int64_t n, void *const *strip)\n{\n%s}\n\n", name,
             body.data);
     }
-    return tg_map_get(&w->body_names, body.data);
+    return tg_map_get(&w->helpers->body_names, body.data);
 }
 
 /* `values` goes by the axes of `shape`. Those of size 1 are left out. */

@@ -1,5 +1,6 @@
 /* What a library says about itself: its manifest. */
 #include "codegen/codegen.h"
+#include "export/graph/entries.h"
 #include "export/ops/op.h"
 #include "runtime/tgabi.h"
 #include "support/json.h"
@@ -162,19 +163,46 @@ static json_t *describe_strings(tg_arena *arena, const char *const *strings, siz
     return list;
 }
 
+static json_t *describe_warnings(const tg_graph *graph)
+{
+    json_t *list = json_array();
+    TG_EACH(warning, graph->warnings)
+        json_array_append_new(list, tg_json_string(graph->arena, tg_in_entry(graph, *warning)));
+    return list;
+}
+
+static json_t *describe_entry(const tg_graph *graph)
+{
+    return json_pack("{so so so so so so so sb so so so so}", "inputs",
+                     describe_terminals(graph, &graph->inputs), "outputs",
+                     describe_terminals(graph, &graph->outputs), "dims", describe_dims(graph),
+                     "guards", describe_guards(graph), "branches", describe_branches(graph),
+                     "custom_ops", describe_custom_ops(graph), "files", describe_files(graph),
+                     "is_random", is_random(graph), "verification",
+                     json_loads(graph->verification, JSON_DECODE_ANY, NULL), "signature",
+                     json_loads(graph->signature, JSON_DECODE_ANY, NULL), "traced_static",
+                     describe_strings(graph->arena, graph->thawed.items, graph->thawed.count),
+                     "warnings", describe_warnings(graph));
+}
+
+/* The top is that of the first entry point, but with all that a host must know of any. */
 json_t *tg_describe(const tg_graph *graph)
 {
-    return json_pack(
-        "{so so so so so so so so sb so so so so}", "inputs",
-        describe_terminals(graph, &graph->inputs), "outputs",
-        describe_terminals(graph, &graph->outputs), "states",
-        describe_terminals(graph, &graph->states), "dims", describe_dims(graph), "guards",
-        describe_guards(graph), "branches", describe_branches(graph), "custom_ops",
-        describe_custom_ops(graph), "files", describe_files(graph), "is_random", is_random(graph),
-        "verification", json_loads(graph->verification, JSON_DECODE_ANY, NULL), "signature",
-        json_loads(graph->signature, JSON_DECODE_ANY, NULL), "traced_static",
-        describe_strings(graph->arena, graph->thawed.items, graph->thawed.count), "warnings",
-        describe_strings(graph->arena, graph->warnings.items, graph->warnings.count));
+    static const char *const pooled[] = {"custom_ops", "files", "warnings"};
+    json_t *top = describe_entry(graph), *entries = json_array();
+    for (const tg_graph *each = graph; each && each->entry; each = each->next) {
+        json_t *entry = json_pack("{so}", "name", tg_json_string(each->arena, each->entry));
+        json_object_update_new(entry, describe_entry(each));
+        json_array_append_new(entries, entry);
+        for (size_t i = 0; i < TG_COUNT(pooled) && each != graph; i++)
+            json_array_extend(json_object_get(top, pooled[i]), json_object_get(entry, pooled[i]));
+        if (is_random(each))
+            json_object_set_new(top, "is_random", json_true());
+    }
+    json_object_update_new(top,
+                           json_pack("{so so}", "states", describe_terminals(graph, &graph->states),
+                                     "entries", entries));
+    return top;
 }
 
 json_t *tg_manifest_new(const tg_graph *graph, const char *backend, const char *target,

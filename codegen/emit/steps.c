@@ -53,6 +53,11 @@ static void write_jump(tg_writer *w, tg_expr unless, const tg_step *lands_after)
             lands_after ? lands_after->number + 1 : 0);
 }
 
+static bool has_pages(const tg_buffer *buffer)
+{
+    return buffer->home == TG_IN_STATE && !tg_changes_size(buffer);
+}
+
 static void write_work(tg_writer *w, const tg_step *step)
 {
     const tg_place *place = step->as.place;
@@ -62,6 +67,8 @@ static void write_work(tg_writer *w, const tg_step *step)
         break;
     case TG_LOOP_STEP:
         tg_declare_loop(w, &step->as.loop);
+        if (has_pages(step->as.loop.operands.items->place->buffer))
+            tg_line(w, "run->note_write(run, &loop);");
         tg_line(w, "run->kernels->loop(run, &loop);");
         break;
     case TG_INVOKE_STEP:
@@ -92,6 +99,10 @@ static void write_work(tg_writer *w, const tg_step *step)
         tg_line(w, "run->exchange(run, %" PRId64 ", %" PRId64 ");", step->as.index,
                 place->buffer->index);
         break;
+    case TG_EXTEND_STEP:
+        tg_line(w, "run->extend(run, %" PRId64 ", %s);", step->as.index,
+                tg_size_c(w, step->as.value));
+        break;
     case TG_CHECK_STEP:
         tg_write_check(w, step->node, place);
         break;
@@ -110,8 +121,14 @@ tg_function_body *tg_write_step(tg_writer *w, const tg_step *step)
     if (step->undoes)
         tg_text_printf(&body->checks, "    if (run->next <= %zu)\n        return;\n",
                        step->undoes->number);
+    w->region_depth += (int)step->conditions.count;
+    TG_EACH(condition, step->conditions) {
+        const char *holds = tg_size_c(w, *condition);
+        tg_text_printf(&body->checks, "    if (!(%s))\n        return;\n", holds);
+    }
     TG_EACH(buffer, step->buffers)
         declare_buffer(w, step, *buffer);
     write_work(w, step);
+    w->region_depth -= (int)step->conditions.count;
     return body;
 }

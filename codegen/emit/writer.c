@@ -20,12 +20,11 @@ static void name_dims(tg_writer *w)
     }
 }
 
-tg_writer tg_writer_new(const tg_graph *graph)
+tg_writer tg_writer_new(const tg_graph *graph, tg_helpers *helpers)
 {
-    tg_writer w = {graph, graph->shapes, graph->arena};
-    w.risky_terms_by_monomial = w.checked_terms = w.magnitudes = w.part_functions = w.body_names =
-        w.declared = (tg_map){.arena = w.arena};
-    w.sizes = w.bodies = (tg_text){.arena = w.arena};
+    tg_writer w = {graph, graph->shapes, graph->arena, helpers};
+    w.risky_terms_by_monomial = w.checked_terms = w.magnitudes = w.part_functions =
+        w.filled_states = (tg_map){.arena = w.arena};
     name_dims(&w);
     return w;
 }
@@ -68,13 +67,15 @@ static const char *call_of_part(tg_writer *w, tg_expr e)
     void **call = tg_map_slot(&w->part_functions, &e->id, sizeof e->id);
     if (*call)
         return *call;
-    const size_t number = w->part_functions.count;
-    tg_text_printf(&w->sizes, "static %s size_%zu(const tg_run *run)\n{\n", type_of(e), number);
+    const size_t number = ++w->helpers->size_count;
+    tg_text_printf(&w->helpers->sizes, "static %s size_%zu(const tg_run *run)\n{\n", type_of(e),
+                   number);
     for (size_t i = 0; i < e->part_count; i++)
-        tg_text_printf(&w->sizes, "    const %s %s = %s;\n", type_of(e->parts[i]),
+        tg_text_printf(&w->helpers->sizes, "    const %s %s = %s;\n", type_of(e->parts[i]),
                        name_in_part(w, e->parts[i]),
                        tg_expr_c(w->arena, e->parts[i], name_in_part, w));
-    tg_text_printf(&w->sizes, "    return %s;\n}\n\n", tg_expr_c(w->arena, e, name_in_part, w));
+    tg_text_printf(&w->helpers->sizes, "    return %s;\n}\n\n",
+                   tg_expr_c(w->arena, e, name_in_part, w));
     return *call = tg_format(w->arena, "size_%zu(run)", number);
 }
 

@@ -3,14 +3,25 @@
 #define TG_CODEGEN_LOWER_LOWERING_H
 
 #include "codegen/lower/schedule.h"
+#include "runtime/instance/run.h"
 
 typedef struct {
-    tg_value opening;      /* of a loop */
+    tg_value opening;
+    tg_expr condition;     /* under which this side of a branch runs; NULL for a loop */
+    tg_span other_side;    /* the ids of its nodes, and of the mark that ends it */
     const tg_step *before; /* the last step before a loop */
     tg_step *jump;         /* that passes over the part that is being lowered */
     size_t changed_count;  /* at its start */
     tg_place **results;
 } tg_open_region;
+
+/* What an input or a state holds after a call, on one way through the branches. */
+typedef struct {
+    const tg_terminal *terminal;
+    tg_value value, mark; /* the second yields the first, or is NULL */
+    tg_conditions conditions;
+    const tg_place *from; /* NULL if it is in place */
+} tg_update;
 
 typedef struct {
     tg_builder *b;
@@ -27,6 +38,11 @@ typedef struct {
     tg_value *sinks;            /* of a leader or a cat: the node that runs its loops, if another */
     const bool *is_inner_stage; /* of a chain */
     size_t *last_readers;       /* the node whose step is the last to read it */
+    tg_value *partners;         /* the IF of an END, and the END of an IF */
+    bool **is_update;           /* of an END, by result: it has no place, since it is only kept */
+
+    TG_LIST(tg_update) updates;
+    tg_values appends; /* the cats that lie where their state does */
 
     tg_value node; /* that is being lowered */
     TG_LIST(tg_open_region) regions;
@@ -39,10 +55,10 @@ typedef struct {
         const tg_step *paste;
         tg_loop_operand target;
         const tg_place *log;
+        tg_conditions conditions;
     })
     undos;
     size_t buffer_count;
-    tg_map weight_offsets;
     tg_schedule schedule;
 } tg_lowering;
 
@@ -71,6 +87,7 @@ tg_fields tg_fields_of(tg_lowering *l, const tg_field *fields, size_t count);
 tg_place *tg_place_new(tg_lowering *l, tg_dtype dtype, const tg_shape *shape, tg_order order);
 /* A new one, in row-major order. */
 tg_place *tg_place_for(tg_lowering *l, tg_value node);
+tg_place *tg_state_place(tg_lowering *l, tg_value state, tg_order order);
 int64_t tg_weight_offset(tg_lowering *l, tg_bytes piece);
 tg_place *tg_place_viewed(tg_lowering *l, const tg_place *place, const tg_view *view);
 /* NULL for NULL, as are the next. */
@@ -112,10 +129,24 @@ void tg_find_last_readers(tg_lowering *l);
 tg_place *tg_lower_paste(tg_lowering *l, tg_value node);
 /* One further step for each of l->undos. */
 void tg_lower_undos(tg_lowering *l);
+bool tg_is_callers(const tg_buffer *buffer);
 /* `b` may be NULL. */
 bool tg_share_buffer(const tg_place *a, const tg_place *b);
 
+/* Whether `node` is on another side of a branch than the one that is being lowered. */
+bool tg_is_on_other_side(const tg_lowering *l, tg_value node);
+
+/* updates.c */
+/* Gives the states their places, and lists the updates. */
+void tg_find_updates(tg_lowering *l);
+/* Of those that `mark` yields; for NULL, of those outside all branches. */
+void tg_prepare_updates(tg_lowering *l, tg_value mark);
+void tg_lower_updates(tg_lowering *l);
+/* If `cat` adds to the end of a state: makes room there, and gives its place. Otherwise NULL. */
+tg_place *tg_extended_state(tg_lowering *l, tg_value cat);
+
 /* regions.c */
+void tg_find_partners(tg_lowering *l);
 void tg_lower_if(tg_lowering *l, tg_value node);
 void tg_lower_else(tg_lowering *l, tg_value node);
 void tg_lower_loop(tg_lowering *l, tg_value node);

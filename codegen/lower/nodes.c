@@ -53,7 +53,11 @@ static tg_place *lower_cat(tg_lowering *l, tg_value node)
     TG_EACH(part, parts)
         for (size_t own = 0; own + 1 < part->source.loop.operands.count; own++)
             TG_PUSH(l->arena, read, part->source.places[own]);
-    tg_place *y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(read.items, read.count));
+    tg_place *y = tg_extended_state(l, node);
+    if (y) /* the first part is there */
+        parts = (cat_parts){parts.items + 1, parts.count - 1};
+    else
+        y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(read.items, read.count));
     for (size_t i = parts.count; i--;) {
         tg_source *source = &parts.items[i].source;
         const tg_loop_operand target = {tg_place_viewed(l, y, &parts.items[i].view)};
@@ -79,8 +83,8 @@ static tg_field heads_field(tg_lowering *l, const char *name, const tg_place *pl
 
 static tg_place *lower_attention(tg_lowering *l, tg_value node)
 {
-    tg_place *x[4], *y = tg_place_for(l, node);
-    for (int i = 0; i < 4; i++)
+    tg_place *x[TG_ATTENTION_OPERANDS], *y = tg_place_for(l, node);
+    for (int i = 0; i < TG_ATTENTION_OPERANDS; i++)
         x[i] = tg_place_in_rows(l, node->operands[i]);
     const tg_expr *q = node->operands[0]->shape.sizes, *v = node->operands[2]->shape.sizes;
     tg_add_call(l, "attention",
@@ -90,9 +94,10 @@ static tg_place *lower_attention(tg_lowering *l, tg_value node)
                           tg_size_field("value_depth", v[3]),
                           tg_integer_field("causal", node->as.attention.causal),
                           tg_float_field("scale", node->as.attention.scale),
-                          heads_field(l, "q", x[0]), heads_field(l, "k", x[1]),
-                          heads_field(l, "v", x[2]), heads_field(l, "mask", x[3]),
-                          tg_address_field("y", y)));
+                          heads_field(l, "q", x[TG_QUERIES]), heads_field(l, "k", x[TG_KEYS]),
+                          heads_field(l, "v", x[TG_VALUES]), heads_field(l, "mask", x[TG_MASK]),
+                          heads_field(l, "first", x[TG_FIRST_KEY]),
+                          heads_field(l, "last", x[TG_LAST_KEY]), tg_address_field("y", y)));
     return y;
 }
 
@@ -154,6 +159,7 @@ tg_place *tg_lower_node(tg_lowering *l, tg_value node)
     case TG_ATTENTION: return lower_attention(l, node);
     case TG_RESIZE:    return lower_resize(l, node);
     case TG_SORT:      return lower_sort(l, node);
+    case TG_STATE:     return l->places[node->id];
     case TG_PACK:      return tg_lower_pack(l, node);
     case TG_MATMUL: case TG_CONV: case TG_POOL:
         return tg_lower_layer(l, node);
@@ -167,7 +173,7 @@ tg_place *tg_lower_node(tg_lowering *l, tg_value node)
     case TG_LOOP:    tg_lower_loop(l, node); break;
     case TG_WHILE:   tg_lower_while(l, node); break;
     case TG_END:     tg_lower_end(l, node); break;
-    case TG_INPUT: case TG_STATE: case TG_CONSTANT: case TG_SCALAR:
+    case TG_INPUT: case TG_CONSTANT: case TG_SCALAR:
     case TG_VIEW: case TG_RESHAPE: case TG_RESULT: case TG_MISSING:
         break;
     }

@@ -42,14 +42,18 @@ tg_place *tg_place_viewed(tg_lowering *l, const tg_place *place, const tg_view *
                         sizeof *place);
 }
 
-/* The sides of a branch fold their constants apart, and may come to the same. */
-static void **offset_slot(tg_lowering *l, tg_bytes piece)
+tg_place *tg_state_place(tg_lowering *l, tg_value state, tg_order order)
 {
-    if (!l->graph->branches.count)
-        return tg_map_slot(&l->weight_offsets, &piece, sizeof piece);
+    return place_in(l, TG_IN_STATE, state->as.index, state->dtype, &state->shape, order);
+}
+
+static void **offset_slot(tg_code *code, tg_bytes piece)
+{
+    if (!code->compares_weights)
+        return tg_map_slot(&code->weight_offsets, &piece, sizeof piece);
     const XXH128_hash_t hash = XXH3_128bits(piece.data, piece.size);
     const uint64_t key[] = {piece.size, hash.low64, hash.high64};
-    return tg_map_slot(&l->weight_offsets, key, sizeof key);
+    return tg_map_slot(&code->weight_offsets, key, sizeof key);
 }
 
 int64_t tg_weight_offset(tg_lowering *l, tg_bytes piece)
@@ -58,7 +62,7 @@ int64_t tg_weight_offset(tg_lowering *l, tg_bytes piece)
     if (l->weights_base)
         return (intptr_t)piece.data - (intptr_t)l->weights_base;
     tg_code *code = l->code;
-    void **offset = offset_slot(l, piece);
+    void **offset = offset_slot(code, piece);
     if (!*offset) {
         size_t spare = (WEIGHT_ALIGNMENT - piece.size % WEIGHT_ALIGNMENT) % WEIGHT_ALIGNMENT;
         *offset = tg_duplicate(l->arena, &code->weight_bytes, 1, sizeof code->weight_bytes);
@@ -100,9 +104,7 @@ static tg_place *first_place(tg_lowering *l, tg_value x)
 {
     switch (x->primitive) {
     case TG_INPUT:
-    case TG_STATE:
-        return place_in(l, x->primitive == TG_INPUT ? TG_IN_INPUT : TG_IN_STATE, x->as.index,
-                        x->dtype, &x->shape, tg_row_major());
+        return place_in(l, TG_IN_INPUT, x->as.index, x->dtype, &x->shape, tg_row_major());
     case TG_CONSTANT:
         return place_constant(l, x);
     case TG_SCALAR:

@@ -78,6 +78,7 @@ static void find_lifetimes(tg_arena *arena, const tg_schedule *schedule, tg_step
     case TG_LOAD_STEP:
     case TG_DEFINE_STEP:
     case TG_EXCHANGE_STEP:
+    case TG_EXTEND_STEP:
     case TG_CHECK_STEP:
     case TG_REQUIRE_STEP:
         use(arena, step, step->as.place);

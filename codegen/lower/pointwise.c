@@ -14,16 +14,11 @@ enum {
     COST_OF_LIBM = 128
 };
 
-static bool is_literal(tg_value x)
-{
-    return tg_uniform_value(x) && tg_expr_is_number(tg_uniform_value(x));
-}
-
 static int array_operands(tg_value node)
 {
     int count = node->primitive == TG_GATHER;
     for (size_t i = 0; i < node->operand_count && node->primitive != TG_GATHER; i++)
-        count += !is_literal(node->operands[i]);
+        count += !tg_is_number(node->operands[i]);
     return count;
 }
 
@@ -114,7 +109,7 @@ static bool has_real_routine(tg_shapes *s, tg_value node)
 /* Whether the routine for `node` takes its second operand as a number. */
 static bool takes_scalar(tg_shapes *s, tg_value node)
 {
-    return has_real_routine(s, node) && is_literal(node->operands[node->operand_count - 1]) &&
+    return has_real_routine(s, node) && tg_is_number(node->operands[node->operand_count - 1]) &&
            tg_pointwise_ops[node->as.pointwise.op].routine == TG_ARITHMETIC;
 }
 
@@ -129,8 +124,9 @@ static const char *routine_for(tg_shapes *s, tg_value node)
         return tg_format(s->arena, "%s%s%s", tg_pointwise_ops[node->as.pointwise.op].name,
                          takes_scalar(s, node) ? "_scalar" : "",
                          to == TG_FLOAT64 ? "_float64" : "");
-    return is_literal(node->operands[0]) && tg_is_op(node, TG_CAST) ? NULL
-                                                                    : typed_routine(s->arena, node);
+    return tg_is_number(node->operands[0]) && tg_is_op(node, TG_CAST)
+               ? NULL
+               : typed_routine(s->arena, node);
 }
 
 static int cost_of(const tg_instruction *instruction)
@@ -234,7 +230,7 @@ static void compute(fusion *f, tg_value node)
     tg_value operands[4] = {0};
     tg_instruction next = instruction_for(f, node, operands);
     for (size_t i = 0; i < next.operand_count; i++)
-        if (!is_literal(operands[i]))
+        if (!tg_is_number(operands[i]))
             provide(f, operands[i]);
     tg_strip done[4]; /* the temporaries that this op is the last to read, and so may overwrite */
     size_t done_count = 0;

@@ -7,6 +7,20 @@ static tg_open_region *innermost(tg_lowering *l)
     return &l->regions.items[l->regions.count - 1];
 }
 
+void tg_find_partners(tg_lowering *l)
+{
+    l->partners = TG_NEW(l->arena, tg_value, l->graph->nodes.count);
+    tg_values open = {0};
+    TG_EACH(node, l->graph->nodes) {
+        if ((*node)->primitive == TG_IF || (*node)->primitive == TG_LOOP)
+            TG_PUSH(l->arena, open, *node);
+        if ((*node)->primitive == TG_END && open.count) {
+            l->partners[(*node)->id] = open.items[--open.count];
+            l->partners[open.items[open.count]->id] = *node;
+        }
+    }
+}
+
 static tg_place **places_for(tg_lowering *l, const tg_values *results)
 {
     tg_place **places = TG_NEW(l->arena, tg_place *, results->count);
@@ -54,8 +68,11 @@ static void copy_operands(tg_lowering *l, tg_value node, tg_place **targets,
                           const tg_values *results)
 {
     tg_place **sources = TG_NEW(l->arena, tg_place *, node->operand_count);
+    const bool *is_update =
+        l->is_update[(node->primitive == TG_ELSE ? node->as.partner : node)->id];
+    tg_prepare_updates(l, node);
     for (size_t i = 0; i < node->operand_count; i++) {
-        sources[i] = tg_place_of(l, node->operands[i]);
+        sources[i] = is_update && is_update[i] ? targets[i] : tg_place_of(l, node->operands[i]);
         for (size_t j = 0; j <= i && sources[i] != targets[i]; j++)
             if (sources[i]->buffer == targets[j]->buffer)
                 sources[i] = tg_copy_in_order(l, sources[i], tg_row_major());
@@ -75,10 +92,18 @@ static void forget_region(tg_lowering *l)
     }
 }
 
+static tg_span nodes_after(tg_value mark, tg_value last)
+{
+    return (tg_span){(int64_t)mark->id + 1, (int64_t)last->id + 1};
+}
+
 void tg_lower_if(tg_lowering *l, tg_value node)
 {
     tg_step *jump = jump_unless(l, "if", node->as.scalar);
-    TG_PUSH(l->arena, l->regions, {.jump = jump, .changed_count = l->changed.count});
+    tg_value end = l->partners[node->id];
+    TG_PUSH(l->arena, l->regions,
+            {node, node->as.scalar, nodes_after(end->as.partner, end), .jump = jump,
+             .changed_count = l->changed.count});
 }
 
 void tg_lower_else(tg_lowering *l, tg_value node)
@@ -88,6 +113,8 @@ void tg_lower_else(tg_lowering *l, tg_value node)
     tg_step *to_the_end = jump_unless(l, "else", NULL);
     land_here(l, innermost(l)->jump);
     innermost(l)->jump = to_the_end;
+    innermost(l)->condition = tg_expr_not(l->s, innermost(l)->condition);
+    innermost(l)->other_side = nodes_after(innermost(l)->opening, node);
     forget_region(l);
 }
 
@@ -109,7 +136,7 @@ void tg_lower_while(tg_lowering *l, tg_value node)
 
 void tg_lower_end(tg_lowering *l, tg_value node)
 {
-    tg_value loop = innermost(l)->opening;
+    tg_value loop = innermost(l)->condition ? NULL : innermost(l)->opening;
     copy_operands(l, node, innermost(l)->results, loop ? &loop->results : &node->results);
     if (loop)
         jump_unless(l, "the next round", NULL)->as.jump.lands_after = innermost(l)->before;

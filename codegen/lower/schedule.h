@@ -22,7 +22,7 @@ typedef struct {
     tg_home home;
     int64_t index; /* in its home; for weights, the offset in bytes */
     bool grows;    /* it is sized by the step that writes it, and not before the first step */
-    bool is_kept;  /* for an undo to read, so no paste may write to it */
+    bool is_kept;  /* for an undo or an append, so no paste may write to it */
     const tg_step *first_step, *last_step; /* its lifetime */
 } tg_buffer;
 
@@ -131,6 +131,7 @@ typedef enum {
     TG_LOAD_STEP,     /* gives `symbol` the element at `place` */
     TG_DEFINE_STEP,   /* gives symbols their values, all at once */
     TG_EXCHANGE_STEP, /* makes the slot of `place` that of the state `index` */
+    TG_EXTEND_STEP,   /* gives the state `index` room for `value` bytes */
     TG_CHECK_STEP,    /* of the elements at `place`, as `node` says */
     TG_REQUIRE_STEP,  /* of the guard of `node` */
     TG_JUMP_STEP,
@@ -140,6 +141,9 @@ typedef struct {
     const tg_symbol *symbol;
     tg_expr value;
 } tg_definition;
+
+/* Of branches, from the outermost. One can be evaluated only if those before it hold. */
+typedef TG_LIST(tg_expr) tg_conditions;
 
 struct tg_step {
     tg_step_kind kind;
@@ -164,7 +168,8 @@ struct tg_step {
             TG_LIST(tg_definition) definitions;
         };
     } as;
-    const tg_step *undoes; /* it runs only after a failure, and if that step was reached */
+    tg_conditions conditions; /* for a step at the end that belongs to one side of a branch */
+    const tg_step *undoes;    /* it runs only after a failure, and if that step was reached */
     const tg_buffer
         *renews; /* a copy sizes this by its own shape, also if it is not the first to use it */
 
@@ -184,7 +189,7 @@ typedef struct {
     size_t undo_count;       /* those come last */
     TG_LIST(tg_slot) slots;
     TG_LIST(tg_buffer *) outputs;
-    TG_LIST(tg_state) states;
+    TG_LIST(tg_state_tensor) states;
 } tg_schedule;
 
 /* Adds the constants to the weights of `code`. With a `weights_base` they stay where they are
@@ -194,5 +199,10 @@ tg_schedule tg_lower(tg_builder *b, tg_choices choices, const void *weights_base
 void tg_plan_memory(tg_builder *b, tg_schedule *schedule);
 
 tg_expr tg_buffer_bytes(tg_shapes *s, const tg_buffer *buffer);
+
+static inline bool tg_changes_size(const tg_buffer *buffer)
+{
+    return buffer->home == TG_IN_STATE && !tg_expr_is_int(buffer->count);
+}
 
 #endif

@@ -28,32 +28,22 @@ static polynomial times(polynomial a, polynomial b)
     return product;
 }
 
-static bool is_number(tg_value x)
-{
-    return tg_uniform_value(x) && tg_expr_is_number(tg_uniform_value(x));
-}
-
-static double number_of(tg_value x)
-{
-    return tg_expr_number(tg_uniform_value(x));
-}
-
 static bool is_arithmetic(tg_value x)
 {
     return tg_is_op(x, TG_MUL) || tg_is_op(x, TG_ADD) ||
-           (tg_is_op(x, TG_DIV) && is_number(x->operands[1]));
+           (tg_is_op(x, TG_DIV) && tg_is_number(x->operands[1]));
 }
 
 /* `y` as a polynomial of `x`. */
 static polynomial in_terms_of(tg_value x, tg_value y, int depth)
 {
-    if (y == x || is_number(y))
-        return y == x ? (polynomial){{0, 1}} : (polynomial){{number_of(y)}};
+    if (y == x || tg_is_number(y))
+        return y == x ? (polynomial){{0, 1}} : (polynomial){{tg_number_of(y)}};
     if (!depth || !is_arithmetic(y))
         return none;
     polynomial left = in_terms_of(x, y->operands[0], depth - 1);
     if (tg_is_op(y, TG_DIV))
-        return times(left, (polynomial){{1 / number_of(y->operands[1])}});
+        return times(left, (polynomial){{1 / tg_number_of(y->operands[1])}});
     const polynomial right = in_terms_of(x, y->operands[1], depth - 1);
     if (tg_is_op(y, TG_MUL))
         return times(left, right);
@@ -80,8 +70,8 @@ typedef struct {
 /* False if there are more than two besides numbers. */
 static bool add_factors(product *p, tg_value x, int depth)
 {
-    if (is_number(x)) {
-        p->scale *= number_of(x);
+    if (tg_is_number(x)) {
+        p->scale *= tg_number_of(x);
         return true;
     }
     if (depth && tg_is_op(x, TG_MUL))
@@ -96,7 +86,7 @@ static bool add_factors(product *p, tg_value x, int depth)
 /* The function whose result `gate` shifts, or is. */
 static tg_value function_in(tg_value gate)
 {
-    return tg_is_op(gate, TG_ADD) ? gate->operands[is_number(gate->operands[0])] : gate;
+    return tg_is_op(gate, TG_ADD) ? gate->operands[tg_is_number(gate->operands[0])] : gate;
 }
 
 /* Each is x * outer(function(inner(x))). */

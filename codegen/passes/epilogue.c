@@ -13,8 +13,7 @@ static tg_value open_layer(tg_builder *b, tg_value x)
     return x->uses == 1 && tg_is_layer(x) && x->as.layer.activation.op == TG_NONE ? x : NULL;
 }
 
-/* If `x` varies only along its last axis: the values along that, and what they are taken from. */
-static tg_value per_channel(tg_builder *b, tg_value x, tg_value *out_source)
+tg_value tg_per_channel(tg_builder *b, tg_value x, tg_value *out_source)
 {
     tg_layout layout;
     tg_value source = *out_source = tg_layout_trace(b->s, x, &layout);
@@ -48,7 +47,7 @@ static bool are_moderate(tg_builder *b, tg_value factors)
 
 static bool scale(tg_builder *b, tg_value *operands, tg_primitive primitive, tg_value factor)
 {
-    tg_value source, factors = per_channel(b, factor, &source), w = operands[TG_W];
+    tg_value source, factors = tg_per_channel(b, factor, &source), w = operands[TG_W];
     if (!factors || !source->is_constant || !w->is_constant || operands[TG_RESIDUAL] ||
         !are_moderate(b, source))
         return false;
@@ -60,7 +59,7 @@ static bool scale(tg_builder *b, tg_value *operands, tg_primitive primitive, tg_
 
 static bool add(tg_builder *b, tg_value *operands, tg_value term)
 {
-    tg_value source, shifts = per_channel(b, term, &source);
+    tg_value source, shifts = tg_per_channel(b, term, &source);
     if (shifts)
         operands[TG_BIAS] = operands[TG_BIAS] ? tg_add(b, operands[TG_BIAS], shifts) : shifts;
     else if (!operands[TG_RESIDUAL])

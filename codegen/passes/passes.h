@@ -17,17 +17,35 @@ bool tg_rewrite(tg_builder *b, tg_rule *rule, void *context);
 bool tg_simplify(tg_builder *b);
 bool tg_rewrite_thin_products(tg_builder *b);
 bool tg_find_activations(tg_builder *b);
+bool tg_find_norms(tg_builder *b);
 bool tg_merge_duplicates(tg_builder *b);
 bool tg_fuse_epilogues(tg_builder *b);
-bool tg_merge_projections(tg_builder *b);
+bool tg_simplify_attention(tg_builder *b);
+bool tg_select_rows_first(tg_builder *b);
 /* Only large layers with constant weights go below TG_FP32. */
 bool tg_prepare_layers(tg_builder *b, tg_precision precision);
+
+/* So that each weight is stored once, these come in pairs. The first of a pair looks at all entry
+ * points before the second changes any, and `notes` goes from one to the other. */
+void tg_note_projections(tg_builder *b, tg_map *notes);
+bool tg_merge_projections(tg_builder *b, tg_map *notes);
+/* Constants are folded between these. */
+void tg_note_packed_tables(tg_builder *b, tg_map *notes);
+bool tg_gather_from_packed(tg_builder *b, tg_map *notes);
 
 void tg_mark_plain_sums(tg_builder *b);
 void tg_fold_constants(tg_builder *b, const tg_evaluator *evaluator);
 /* Only the short vectors that something is multiplied by, for tg_fuse_epilogues to look at. */
 void tg_fold_factors(tg_builder *b, const tg_evaluator *evaluator);
 
+/* The one axis of `from` that `to` has cut in two, or -1. */
+int tg_axis_split(const tg_shape *from, const tg_shape *to);
+/* Whether `axis` of a view of `x`, and no other, is all of an axis of `x`. */
+bool tg_shows_whole_axis(const tg_view *view, int axis, tg_value x);
+/* If `x` varies only along its last axis: the values along that, and what they are taken from. */
+tg_value tg_per_channel(tg_builder *b, tg_value x, tg_value *out_source);
+/* Of the op that `x` is a view of, seen through the same views. */
+tg_value tg_viewed_operand(tg_builder *b, tg_value x, size_t which);
 /* The view of `source` that has this layout, where `source` is dense. */
 tg_value tg_view_as_laid_out(tg_builder *b, tg_value source, const tg_layout *layout);
 

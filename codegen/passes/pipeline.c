@@ -14,9 +14,18 @@ static void reject_missing(tg_builder *b, void *context)
     b->origin = NULL;
 }
 
+static bool for_each_entry(tg_graph *graph, void (*body)(tg_builder *, void *), void *context,
+                           tg_error *error)
+{
+    TG_EACH_ENTRY(each, graph)
+        if (!tg_build(each, body, context, error))
+            return false;
+    return true;
+}
+
 bool tg_check_computable(tg_graph *graph, tg_error *error)
 {
-    return tg_build(graph, reject_missing, NULL, error);
+    return for_each_entry(graph, reject_missing, NULL, error);
 }
 
 /* Logs and verifies what a pass has left, and returns `changed`. */
@@ -32,17 +41,19 @@ static bool after(tg_builder *b, const char *pass, double *start, bool changed)
 typedef struct {
     tg_precision precision;
     const tg_evaluator *evaluator;
+    tg_map projections, tables; /* notes on all the entry points */
 } settings;
 
-static void optimise(tg_builder *b, void *context)
+static void simplify(tg_builder *b, void *context)
 {
-    const settings *given = context;
+    settings *given = context;
     /* Each round feeds the next. Real models settle in three, and stopping early is harmless. */
     enum { MOST_ROUNDS = 8 };
     reject_missing(b, NULL);
     double start = tg_seconds();
     after(b, "thin-products", &start, tg_rewrite_thin_products(b));
     after(b, "find-activations", &start, tg_find_activations(b));
+    after(b, "find-norms", &start, tg_find_norms(b));
     tg_fold_factors(b, given->evaluator);
     after(b, "fold-factors", &start, false);
     bool changed = true;
@@ -50,13 +61,30 @@ static void optimise(tg_builder *b, void *context)
         changed = after(b, "simplify", &start, tg_simplify(b));
         changed |= after(b, "merge-duplicates", &start, tg_merge_duplicates(b));
         changed |= after(b, "fuse-epilogues", &start, tg_fuse_epilogues(b));
+        changed |= after(b, "simplify-attention", &start, tg_simplify_attention(b));
+        changed |= after(b, "select-rows-first", &start, tg_select_rows_first(b));
     }
     tg_mark_plain_sums(b);
-    after(b, "merge-projections", &start, tg_merge_projections(b));
+    tg_note_projections(b, &given->projections);
+}
+
+static void pack_weights(tg_builder *b, void *context)
+{
+    settings *given = context;
+    double start = tg_seconds();
+    after(b, "merge-projections", &start, tg_merge_projections(b, &given->projections));
     after(b, "prepare-layers", &start, tg_prepare_layers(b, given->precision));
     after(b, "merge-duplicates", &start, tg_merge_duplicates(b));
+    tg_note_packed_tables(b, &given->tables);
     tg_fold_constants(b, given->evaluator);
     after(b, "fold-constants", &start, true);
+}
+
+static void share_tables(tg_builder *b, void *context)
+{
+    double start = tg_seconds();
+    after(b, "gather-from-packed", &start,
+          tg_gather_from_packed(b, &((settings *)context)->tables));
 }
 
 static void prepare(tg_builder *b, void *context)
@@ -68,11 +96,14 @@ static void prepare(tg_builder *b, void *context)
 
 bool tg_prepare_plainly(tg_graph *graph, tg_error *error)
 {
-    return tg_build(graph, prepare, NULL, error);
+    return for_each_entry(graph, prepare, NULL, error);
 }
 
 bool tg_optimise(tg_graph *graph, tg_precision precision, const tg_evaluator *evaluator,
                  tg_error *error)
 {
-    return tg_build(graph, optimise, &(settings){precision, evaluator}, error);
+    settings given = {precision, evaluator, {graph->arena}, {graph->arena}};
+    return for_each_entry(graph, simplify, &given, error) &&
+           for_each_entry(graph, pack_weights, &given, error) &&
+           for_each_entry(graph, share_tables, &given, error);
 }

@@ -42,8 +42,7 @@ static tg_value filter_matrices(tg_builder *b, tg_value conv)
 /* How few bits hold `w` exactly, going by how it was made. */
 static tg_precision stored_precision(tg_value w)
 {
-    while (tg_is_view(w))
-        w = w->operands[0];
+    w = tg_unviewed(w);
     if (tg_is_op(w, TG_CAST) && tg_dtype_is_half(w->operands[0]->dtype))
         return w->operands[0]->dtype == TG_FLOAT16 ? TG_FLOAT16_WEIGHTS : TG_BFLOAT16_WEIGHTS;
     tg_precision first = w->primitive == TG_CAT ? stored_precision(w->operands[0]) : TG_FP32;

@@ -7,9 +7,7 @@ enum { LARGE_CONSTANT = 1 << 22 };
 
 static int64_t stored_count(tg_shapes *s, tg_value x)
 {
-    while (tg_is_view(x))
-        x = x->operands[0];
-    return tg_shape_count(s, &x->shape)->value;
+    return tg_shape_count(s, &tg_unviewed(x)->shape)->value;
 }
 
 static bool is_symbolic(tg_expr e, void *context)

@@ -27,8 +27,7 @@ static tg_value reshape_as_view(tg_builder *b, tg_value x, const tg_shape *shape
     return next == tg_rank(x) ? viewed(b, x, &view) : NULL;
 }
 
-/* The one axis of `from` that `to` has cut in two, or -1. */
-static int axis_split(const tg_shape *from, const tg_shape *to)
+int tg_axis_split(const tg_shape *from, const tg_shape *to)
 {
     int axis = 0;
     if (to->rank != from->rank + 1)
@@ -45,7 +44,7 @@ static int axis_split(const tg_shape *from, const tg_shape *to)
  * takes apart again, as with the batch and the heads of an attention, and would take a copy. */
 static tg_value split_before_view(tg_builder *b, tg_value x, const tg_shape *shape)
 {
-    const int axis = axis_split(&x->shape, shape);
+    const int axis = tg_axis_split(&x->shape, shape);
     if (axis < 0 || x->primitive != TG_VIEW || x->operands[0]->primitive != TG_RESHAPE ||
         !tg_is_invertible(b, x) || x->as.view.source[axis] == TG_NO_AXIS ||
         tg_rank(x->operands[0]) == TG_MAX_RANK ||
@@ -156,6 +155,22 @@ static tg_value resize_bytes(tg_builder *b, tg_value node)
     tg_value y = tg_node_new(b, TG_RESIZE, node->dtype, &node->shape, x->operands, 1);
     y->as = node->as;
     return y;
+}
+
+bool tg_shows_whole_axis(const tg_view *view, int axis, tg_value x)
+{
+    const int source = view->source[axis];
+    for (int other = 0; other < view->shape.rank; other++)
+        if (other != axis && view->source[other] == source)
+            return false;
+    return source != TG_NO_AXIS && tg_expr_is(view->start[source], 0) &&
+           tg_expr_is(view->step[axis], 1) && view->shape.sizes[axis] == x->shape.sizes[source];
+}
+
+tg_value tg_viewed_operand(tg_builder *b, tg_value x, size_t which)
+{
+    tg_value op = tg_unviewed(x);
+    return tg_replay(b, x, op, op->operands[which]);
 }
 
 tg_value tg_view_as_laid_out(tg_builder *b, tg_value source, const tg_layout *layout)

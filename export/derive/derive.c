@@ -203,6 +203,7 @@ static void derive(tg_builder *b, void *derivation)
     tg_forget_since(b->s, start);
     tg_define_symbols(b);
     list_writes(b->graph, d);
+    b->graph->entry = d->trace->entry;
     b->graph->signature = d->trace->signature ? d->trace->signature : "null";
     b->graph->verification = d->trace->verification ? d->trace->verification : "null";
     TG_EACH(warning, d->trace->warnings)

@@ -144,8 +144,7 @@ bool tg_is_assumed_size(const tg_graph *graph, tg_expr size)
 
 tg_expr tg_uniform_value(tg_value x)
 {
-    while (tg_is_view(x))
-        x = x->operands[0];
+    x = tg_unviewed(x);
     return x->primitive == TG_SCALAR ? x->as.scalar : NULL;
 }
 

@@ -17,7 +17,12 @@
 #include "support/text.h"
 #include "symshape/guard.h"
 
-enum { TG_MAX_NODES = 1000000, TG_MAX_REGION_DEPTH = 64, TG_MAX_INPUTS = 4096 };
+enum {
+    TG_MAX_NODES = 1000000,
+    TG_MAX_REGION_DEPTH = 64,
+    TG_MAX_INPUTS = 4096,
+    TG_MAX_ENTRIES = 256
+};
 
 struct tg_node {
     tg_primitive primitive;
@@ -73,9 +78,11 @@ typedef struct {
     const int64_t *witnesses[2]; /* where it holds, and where it does not; each may be NULL */
 } tg_branching;
 
-typedef struct {
+typedef struct tg_graph {
     tg_arena *arena;
     tg_shapes *shapes;
+    const char *entry;     /* its name as an entry point, or NULL */
+    struct tg_graph *next; /* of the same model, with the same states */
     tg_values nodes;
     TG_LIST(tg_region) regions; /* that are open, as of tg_graph_pass */
     tg_terminals inputs, outputs, states;
@@ -88,6 +95,11 @@ typedef struct {
     TG_LIST(tg_expr) assumed_sizes; /* those that the tracer took to be at least 2 */
     const char *producer;           /* such as "PyTorch 2.13.0" */
 } tg_graph;
+
+/* Of the traces or the graphs of a model. */
+#define TG_EACH_ENTRY(each, first)                   \
+    for (__typeof__(*(first)) *each = (first); each; \
+         each = each->next) // NOLINT(bugprone-macro-parentheses)
 
 tg_graph *tg_graph_new(tg_arena *arena, tg_shapes *shapes);
 
@@ -149,8 +161,27 @@ static inline int tg_rank(tg_value x)
     return (int)x->shape.rank;
 }
 
+/* What `x` is a view of, or `x` itself. */
+static inline tg_value tg_unviewed(tg_value x)
+{
+    while (tg_is_view(x))
+        x = x->operands[0];
+    return x;
+}
+
 /* The number or size that every element of `x` equals, or NULL. */
 tg_expr tg_uniform_value(tg_value x);
+
+/* Whether that is a number, which the second gives. */
+static inline bool tg_is_number(tg_value x)
+{
+    return tg_uniform_value(x) && tg_expr_is_number(tg_uniform_value(x));
+}
+
+static inline double tg_number_of(tg_value x)
+{
+    return tg_expr_number(tg_uniform_value(x));
+}
 
 /* Such as "float32[batch, 3]". */
 const char *tg_type_text(tg_arena *arena, tg_value x);

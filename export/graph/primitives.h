@@ -62,8 +62,9 @@ enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
     /* x[batch, 3 axes, channels] */ \
     X(TG_POOL, "pool", 1, 0, TG_IN_FLOAT32, TG_ALL_AXES, \
       KIND(layer.pooling, TG_POOLINGS), HAS(layer.adaptive), SLIDING) \
-    /* q, k, v, [mask], each [batch, heads, positions, _] -> heads after positions */ \
-    X(TG_ATTENTION, "attention", 3, 1, TG_IN_FLOAT32, TG_ALL_AXES, \
+    /* q, k, v, [mask], [first key], [last key], each [batch, heads, positions, _] -> heads after \
+     * positions. The first four are float32. */ \
+    X(TG_ATTENTION, "attention", 3, 3, TG_KEEPS_DTYPE, TG_ALL_AXES, \
       HAS(attention.scale), HAS(attention.causal)) \
     /* w[count, depth, columns], laid out for the kernels */ \
     X(TG_PACK, "pack", 1, 0, TG_IN_FLOAT32, TG_ALL_AXES, KIND(layer.precision, TG_PRECISIONS)) \
@@ -103,6 +104,8 @@ typedef enum { TG_PRIMITIVES(TG_ENUMERATOR) } tg_primitive;
 
 /* The operands of TG_MATMUL and TG_CONV. */
 enum { TG_X, TG_W, TG_BIAS, TG_RESIDUAL };
+/* Those of TG_ATTENTION. */
+enum { TG_QUERIES, TG_KEYS, TG_VALUES, TG_MASK, TG_FIRST_KEY, TG_LAST_KEY, TG_ATTENTION_OPERANDS };
 
 typedef struct tg_node *tg_value;
 typedef TG_LIST(tg_value) tg_values;

@@ -72,9 +72,9 @@ static tg_value attend_heads(tg_builder *b, attending a)
         return tg_product(b, weights_of(b, &a), for_each_head(b, a.v, size[1]));
     }
     tg_expr scale = scale_of(b, &a);
-    tg_value y = tg_node_new(b, TG_ATTENTION, TG_FLOAT32,
-                             TG_SHAPE(size[0], size[2], size[1], a.v->shape.sizes[3]),
-                             (tg_value[]){a.q, a.k, a.v, a.mask}, 4);
+    tg_value y = tg_node_new(
+        b, TG_ATTENTION, TG_FLOAT32, TG_SHAPE(size[0], size[2], size[1], a.v->shape.sizes[3]),
+        (tg_value[TG_ATTENTION_OPERANDS]){a.q, a.k, a.v, a.mask}, TG_ATTENTION_OPERANDS);
     y->as.attention.scale = scale;
     y->as.attention.causal = a.is_causal;
     return tg_move_axis(b, y, 2, 1);

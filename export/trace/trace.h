@@ -79,8 +79,11 @@ typedef struct {
     bool allows_fallback;
 } tg_customs;
 
-typedef struct {
-    const char *name; /* for messages */
+/* Of one entry point. */
+typedef struct tg_trace {
+    const char *name;      /* for messages */
+    const char *entry;     /* NULL for a model that has one, without a name */
+    struct tg_trace *next; /* entry point; they all declare the same states */
     TG_LIST(tg_statement) statements;
     /* Such as "PyTorch 2.13.0". Such a tracer freezes the static sizes that the model reads, and
      * takes dynamic ones to be at least 2. NULL for a trace that spells out every size it uses. */

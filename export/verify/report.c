@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "export/graph/entries.h"
 #include "export/verify/stacks.h"
 #include "support/json.h"
 #include "symshape/evaluate.h"
@@ -86,9 +87,11 @@ static const char *fix_of(const tg_verdict *verdict, const tg_violation *violati
     tg_text_printf(&text, "%s", advice(arena, violation, verdict->derivation->trace->traced_by));
     if (!verdict->has_remedy)
         return text.data;
-    tg_text_printf(&text, ", or declare");
+    const bool is_entry = verdict->derivation->trace->entry;
+    tg_text_printf(&text, is_entry ? ", or give that entry point" : ", or declare");
     TG_EACH(spec, verdict->remedy)
-        tg_text_printf(&text, " --dynamic %s", tg_dynamic_text(arena, spec));
+        tg_text_printf(&text, is_entry ? " dynamic \"%s\"" : " --dynamic %s",
+                       tg_dynamic_text(arena, spec));
     bool is_one_static =
         verdict->remedy.count == 1 && verdict->remedy.items[0].demand == TG_STAYS_FIXED;
     tg_text_printf(&text, "%s", is_one_static && violation->kind == TG_FIXED ? " (or =auto)" : "");
@@ -98,7 +101,8 @@ static const char *fix_of(const tg_verdict *verdict, const tg_violation *violati
 static void print_violation(tg_text *out, const tg_verdict *verdict, const tg_violation *violation,
                             const tg_stacks *stacks, bool is_full)
 {
-    tg_text_printf(out, "error: %s\n", headline(out->arena, violation));
+    tg_text_printf(out, "error: %s\n",
+                   tg_in_entry(verdict->derivation->graph, headline(out->arena, violation)));
     if (violation->example && violation->guard) {
         json_t *sizes = counter_example(verdict->derivation->graph, violation), *size;
         const char *axis, *joint = "  counter-example: ";
@@ -160,7 +164,7 @@ static json_t *describe(const tg_verdict *verdict, const tg_violation *violation
             suggested, tg_json_string(arena, tg_dynamic_text(arena, &verdict->remedy.items[i])));
     return json_pack(
         "{ss so so so so so so so so}", "kind", TG_ROWS(TG_VIOLATIONS)[violation->kind].name,
-        "message", tg_json_string(arena, headline(arena, violation)), "input",
+        "message", tg_json_string(arena, tg_in_entry(graph, headline(arena, violation))), "input",
         tg_json_string(arena, axis ? axis->input : NULL), "axis",
         axis && axis->axis != TG_NO_AXIS ? json_integer(axis->axis) : json_null(), "spec",
         tg_json_string(arena, axis ? tg_dynamic_text(arena, axis->spec) : NULL), "condition",

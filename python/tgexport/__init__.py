@@ -1,5 +1,6 @@
 """Exports PyTorch models as standalone libraries, and calls them. Only exporting needs PyTorch."""
 
+from .entry import Entry
 from .errors import Cancelled, ConstraintViolation, Error, GuardError, UnsupportedError
 from .exporter import export
 from .package import Package, load
@@ -7,6 +8,7 @@ from .package import Package, load
 __all__ = [
     "Cancelled",
     "ConstraintViolation",
+    "Entry",
     "Error",
     "GuardError",
     "Package",

@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from .entry import Entry, entries_of
 from .errors import FAILED, Error, expect_recent_pytorch
 from .model_file import build
 
@@ -28,9 +29,12 @@ def _serve(request: dict[str, Any]) -> None:
     ):
         options = {name: request[name] for name in ("flags", "command", "max_traces")}
         job = Job(Path(folder), path.name, is_shown=True, **options)
-        samples = samples_in(request["samples"])
+        samples = None if request["samples"] is None else samples_in(request["samples"])
         model, inputs = build(path, request["function"])
-        job.run(model, inputs, None, request["dynamic"], None, request["verifies"], samples)
+        job.run(
+            entries_of(Entry(model, inputs, dynamic=request["dynamic"], samples=samples)),
+            request["verifies"],
+        )
 
 
 def _report(request: dict[str, Any], status: int, text: str) -> int:

@@ -125,6 +125,13 @@ class Functions(c.Structure):
         ("instance_error", c.CFUNCTYPE(c.c_char_p)),
         ("instance_free", c.CFUNCTYPE(None)),
         ("instance_cancel", c.CFUNCTYPE(None)),
+        ("instance_call", c.CFUNCTYPE(c.c_int)),
+        ("state_new", c.CFUNCTYPE(c.c_int)),
+        ("state_reset", c.CFUNCTYPE(c.c_int)),
+        ("state_copy", c.CFUNCTYPE(c.c_int)),
+        ("state_save", c.CFUNCTYPE(c.c_int)),
+        ("state_restore", c.CFUNCTYPE(c.c_int)),
+        ("state_free", c.CFUNCTYPE(None)),
     ]
 
 

@@ -5,11 +5,12 @@ import itertools
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .errors import Error
-from .instance import Instance
+from .instance import Instance, State
 
 IDLE_CALLS = 32  # after which an instance that none of them needed is freed
 FORK_PATIENCE = 5.0  # seconds
@@ -18,20 +19,18 @@ FORK_PATIENCE = 5.0  # seconds
 class Pool:
     """An instance for each call in progress."""
 
-    has_changed = False
-
     def __init__(self, make: Callable[[], Instance]) -> None:
         self._make, self._clock = make, itertools.count()
         self.instances = [make()]
         self._idle = [*self.instances]
 
-    def run(self, leaves: Sequence[Any]) -> list[Any]:
+    def run(self, entry: int, state: State, leaves: Sequence[Any]) -> list[Any]:
         try:
             instance = self._idle.pop()
         except IndexError:
             self.instances.append(instance := self._make())
         try:
-            return instance.run(leaves)
+            return instance.run(entry, state, leaves)
         finally:
             if self._idle:
                 self._retire_oldest(instance)
@@ -43,40 +42,55 @@ class Pool:
             if self._idle[0].last_used < used.last_used - IDLE_CALLS:
                 self.instances.remove(self._idle.pop(0))
 
-    def reset(self) -> None:
+    def turn(self, state: State, is_to_overwrite: bool = False) -> AbstractContextManager[Instance]:
+        return contextlib.nullcontext(self._make())
+
+    def reset(self, state: State) -> None:
         """Its model remembers nothing."""
 
 
 class Turns:
-    """One instance, which calls take turns at."""
+    """One instance, which calls take turns at. `own` is the state that lies in it."""
 
-    def __init__(self, make: Callable[[], Instance], has_state: bool) -> None:
-        self._make, self._has_state = make, has_state
+    def __init__(self, make: Callable[[], Instance], own: State, has_state: bool) -> None:
+        self._make, self._own, self._has_state = make, own, has_state
         self.instances = [make()]
-        self.has_changed = self._has_lost_state = self._is_held_for_fork = False
+        self._is_held_for_fork = False
         self._turn = threading.Lock()
+        self._in_use: State | None = None
         with _forking:
             _all_turns.add(self)
 
-    def run(self, leaves: Sequence[Any]) -> list[Any]:
+    @contextlib.contextmanager
+    def turn(self, state: State, is_to_overwrite: bool = False) -> Iterator[Instance]:
         with _forking:  # or a busy thread would never let a fork have its turn
             pass
         with self._turn:
-            if self._has_lost_state:
+            if state.is_lost and not is_to_overwrite:
                 raise Error(
                     "this process was forked in a call that was changing the state: reset()"
                 )
             if not self.instances:
                 self.instances = [self._make()]
-            outputs = self.instances[0].run(leaves)
-            self.has_changed = self._has_state
+            if state.is_lost and state.handle:
+                self.instances[0].renew(state)
+            self._in_use = state
+            try:
+                yield self.instances[0]
+            finally:
+                self._in_use = None
+            state.is_lost = False
+
+    def run(self, entry: int, state: State, leaves: Sequence[Any]) -> list[Any]:
+        with self.turn(state) as instance:
+            outputs = instance.run(entry, state, leaves)
+            state.has_changed = self._has_state
             return outputs
 
-    def reset(self) -> None:
-        with self._turn:
-            for instance in self.instances:
-                instance.reset()
-            self.has_changed = self._has_lost_state = False
+    def reset(self, state: State) -> None:
+        with self.turn(state, is_to_overwrite=True) as instance:
+            instance.reset(state)
+            state.has_changed = False
 
     def hold_for_fork(self) -> None:
         self._is_held_for_fork = self._turn.acquire(timeout=FORK_PATIENCE)
@@ -88,7 +102,7 @@ class Turns:
         elif is_child:  # the call that has the instance never ends here
             _abandoned.extend(self.instances)
             self.instances, self._turn = [], threading.Lock()
-            self._has_lost_state = self._has_state
+            self._own.is_lost = (self._in_use or self._own).is_lost = self._has_state
 
 
 _all_turns: weakref.WeakSet[Turns] = weakref.WeakSet()

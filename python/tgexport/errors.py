@@ -1,5 +1,8 @@
 """tg_status, as exceptions."""
 
+import contextlib
+from collections.abc import Iterator
+
 FAILED, BAD_ARGUMENT, GUARD_FAILED, UNSUPPORTED, MALFORMED, OUT_OF_MEMORY, CANCELLED = range(1, 8)
 
 
@@ -46,3 +49,16 @@ def expect_recent_pytorch() -> None:
     if torch.__version__ < "2.9":  # which it compares as a version
         text = f"error: tracing needs PyTorch 2.9 or later, and this is {torch.__version__}"
         raise UnsupportedError(text)
+
+
+@contextlib.contextmanager
+def blaming(entry: str | None) -> Iterator[None]:
+    """Errors meanwhile name the entry point, if it has a name."""
+    try:
+        yield
+    except Error as error:
+        if entry:
+            error.args = (
+                f"error: in the entry point {entry}, {str(error).removeprefix('error: ')}",
+            )
+        raise

@@ -115,3 +115,22 @@ class Example:
     def pass_to(self, function: Any) -> Any:
         args, kwargs = self.arguments()
         return function(*args, **kwargs)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is traced for one entry point."""
+
+    function: Any
+    example: Example
+    specs: list[str]
+    entry: str | None = None  # its name
+
+    @property
+    def owner(self) -> Any:
+        """Of a method."""
+        return getattr(self.function, "__self__", self.function)
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"--dynamic={spec}" for spec in self.specs]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .entry import Entry, entries_of
 from .errors import expect_recent_pytorch
 from .flags import arguments_for
 from .package import Package, Unloaded, load
@@ -31,6 +32,7 @@ def export(
 ) -> Package:
     """Traces a module or a function on an example, or takes an ExportedProgram, and compiles it.
 
+    For several entry points, `model` is a dict of `Entry` by name.
     `dynamic` has SPECs, such as "dim0=batch:1..64"; `dynamic_shapes` is that of torch.export.
     `output` is a .tgx or a .so; without one, no file is left. `samples` are real calls to
     verify with, each a tuple or a dict of keywords. The other options are the command's flags, as
@@ -38,26 +40,28 @@ def export(
     """
     expect_recent_pytorch()
     from .job import Job
-    from .samples import samples_in
 
     if output is not None and Path(output).suffix not in (".tgx", ".so"):
         raise ValueError(f"output must end in .tgx or .so, but is {output}")
-    if samples is not None and not verify:
+    whole = Entry(
+        model, args, kwargs, dynamic=dynamic, dynamic_shapes=dynamic_shapes, samples=samples
+    )
+    entries = entries_of(whole)
+    if not verify and any(entry.samples is not None for entry in entries.values()):
         raise ValueError("samples are for verification, so verify cannot be False")
     flags = [*arguments_for(options), *arguments_for({"op_source": list(op_sources)})]
     is_foreign = not str(options.get("target") or platform.machine()).startswith(platform.machine())
     if is_foreign and output is None:
         raise ValueError("a package for another target needs an output")
-    specs = [dynamic] if isinstance(dynamic, str) else list(dynamic)
     with tempfile.TemporaryDirectory(prefix="tgexport-") as folder:
         output = Path(output or Path(folder, "model.so")).absolute()
         job = Job(
             Path(folder),
-            type(model).__name__,
+            type(model).__name__ if None in entries else "the model",
             [*flags, f"--output={output}"],
             max_traces=max_traces,
         )
-        job.run(model, args, kwargs, specs, dynamic_shapes, verify, samples_in(samples))
+        job.run(entries, verify)
         package = Unloaded(output) if is_foreign else load(output)
     for warning in package.manifest["warnings"]:
         warnings.warn(warning, stacklevel=2)

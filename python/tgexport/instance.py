@@ -62,6 +62,40 @@ def _lend(value: Any, slot: dict[str, Any]) -> tuple[Any, Tensor]:
     return capsule, tensor_in(capsule, b"dltensor")[0]
 
 
+class State:
+    """That of one package. Its handle is NULL if it is the instance's own."""
+
+    def __init__(self, library: Library) -> None:
+        self._library, self.handle = library, ctypes.c_void_p()
+        self.has_changed = self.is_lost = False
+
+    def __del__(self) -> None:
+        if self.handle:
+            self._library.free(self.handle)
+
+
+class _Ports:
+    """The tensors of an entry point."""
+
+    def __init__(self, entry: dict[str, Any]) -> None:
+        self.slots = entry["inputs"]
+        self.inputs = inputs = (Tensor * len(self.slots))()
+        outputs = (Tensor * len(entry["outputs"]))()
+        self.arguments = (
+            inputs,
+            ctypes.c_size_t(len(inputs)),
+            outputs,
+            ctypes.c_size_t(len(outputs)),
+        )
+        self.outputs = [
+            (tensor, len(slot["shape"]), np.dtype(slot["dtype"].replace("bfloat", "uint")))
+            for tensor, slot in zip(outputs, entry["outputs"], strict=True)
+        ]
+        self.bfloat_outputs = [
+            index for index, slot in enumerate(entry["outputs"]) if slot["dtype"] == "bfloat16"
+        ]
+
+
 class Instance:
     """Serves one caller at a time."""
 
@@ -83,26 +117,14 @@ class Instance:
             self._fallback = Fallback(sorted(names))
             options.ops, options.op_count = self._fallback.ops, len(names)
         status = library.functions.instance_new(ctypes.byref(options), ctypes.byref(self._handle))
-        library.instances[self._handle.value] = self._handle
+        library.own(self._handle, library.functions.instance_free)
         if status:
             raise self._error(status)
-        inputs = self._inputs = (Tensor * len(manifest["inputs"]))()
-        outputs = (Tensor * len(manifest["outputs"]))()
-        self._run = library.functions.instance_run
-        self._arguments = (
-            *(self._handle, inputs, ctypes.c_size_t(len(inputs))),
-            *(outputs, ctypes.c_size_t(len(outputs))),
-        )
-        self._outputs = [
-            (tensor, len(slot["shape"]), np.dtype(slot["dtype"].replace("bfloat", "uint")))
-            for tensor, slot in zip(outputs, manifest["outputs"], strict=True)
-        ]
-        self._bfloat_outputs = [
-            index for index, slot in enumerate(manifest["outputs"]) if slot["dtype"] == "bfloat16"
-        ]
+        self._ports = [*map(_Ports, library.entries)]
+        self._run, self._call = library.functions.instance_run, library.functions.instance_call
 
     def __del__(self) -> None:
-        self._library.free(self._handle.value)
+        self._library.free(self._handle)
 
     def _error(self, status: int) -> BaseException:
         if self._interrupts:
@@ -110,8 +132,9 @@ class Instance:
         error = error_for(status, self._library.functions.instance_error(self._handle).decode())
         return self._fallback.explained(error) if self._fallback else error
 
-    def run(self, leaves: Sequence[Any]) -> list[Any]:
-        inputs, loans = self._inputs, []
+    def run(self, entry: int, state: State, leaves: Sequence[Any]) -> list[Any]:
+        ports = self._ports[entry]
+        inputs, loans = ports.inputs, []
         for index, leaf in enumerate(leaves):
             try:
                 if type(leaf) is not np.ndarray and _is_lazily_negated(leaf):
@@ -119,21 +142,57 @@ class Instance:
                 loan = leaf.__dlpack__()
                 inputs[index] = tensor_in(loan, b"dltensor")[0]
             except (AttributeError, BufferError, TypeError):
-                loan, inputs[index] = _lend(leaf, self._library.manifest["inputs"][index])
+                loan, inputs[index] = _lend(leaf, ports.slots[index])
             loans.append(loan)
-        if status := self._run(*self._arguments):  # without the GIL
+        if entry or state.handle:  # either runs without the GIL
+            status = self._call(
+                self._handle, ctypes.c_size_t(entry), state.handle, *ports.arguments
+            )
+        else:
+            status = self._run(self._handle, *ports.arguments)
+        if status:
             raise self._error(status)
         results = [
             np.ndarray(tensor.shape[:rank], dtype, AnyBytes.from_address(tensor.data or 1)).copy()
-            for tensor, rank, dtype in self._outputs
+            for tensor, rank, dtype in ports.outputs
         ]
-        for index in self._bfloat_outputs:
+        for index in ports.bfloat_outputs:
             wide = results[index].astype(np.uint32)
             results[index] = np.left_shift(wide, np.uint32(16), out=wide).view(np.float32)
         return results
 
-    def reset(self) -> None:
-        self._library.functions.instance_reset(self._handle)
+    def _do(self, function: str, *arguments: Any) -> None:
+        if status := getattr(self._library.functions, function)(self._handle, *arguments):
+            raise self._error(status)
+
+    def renew(self, state: State) -> None:
+        """Gives it a handle of its own."""
+        handle = ctypes.c_void_p()
+        self._do("state_new", ctypes.byref(handle))
+        self._library.own(handle, self._library.functions.state_free)
+        self._library.free(state.handle)
+        state.handle = handle
+
+    def reset(self, state: State) -> None:
+        if state.handle:
+            self.renew(state)
+        else:
+            self._library.functions.instance_reset(self._handle)
+
+    def copy_of(self, state: State) -> State:
+        self.renew(copy := State(self._library))
+        self._do("state_copy", copy.handle, state.handle)
+        copy.has_changed = state.has_changed
+        return copy
+
+    def save(self, state: State) -> bytes:
+        self._do("state_save", state.handle, None, ctypes.byref(size := ctypes.c_size_t()))
+        data = ctypes.create_string_buffer(size.value)
+        self._do("state_save", state.handle, data, ctypes.byref(size))
+        return data.raw
+
+    def restore(self, state: State, data: bytes) -> None:
+        self._do("state_restore", state.handle, data, ctypes.c_size_t(len(data)))
 
     def cancel(self) -> None:
         self._library.functions.instance_cancel(self._handle)

@@ -2,26 +2,33 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from torch.export import ExportedProgram
+
 from . import tool
-from .example import Example
+from .entry import Entries, Entry
+from .errors import UnsupportedError, blaming
+from .example import Example, Subject
 from .flags import is_for_trials
 from .package import Package, load
-from .samples import Samples, examples_of
-from .tracing import Trace, trace_of
+from .samples import Samples, examples_of, samples_in
+from .tracing import Trace, save, traces_of
 from .tracing.axes import specs_of
 from .verification import Verifier
 from .verification.chance import SEED
+from .verification.comparison import Sides
 
 
 @contextlib.contextmanager
-def _evaluating(model: Any) -> Iterator[bool]:
-    """Gives whether the model was in training mode, which it is put back into afterwards."""
-    training = [m for m in model.modules() if m.training] if hasattr(model, "modules") else []
+def _evaluating(models: list[Any]) -> Iterator[bool]:
+    """Gives whether one was in training mode, which it is put back into afterwards."""
+    training = [
+        m for model in models if hasattr(model, "modules") for m in model.modules() if m.training
+    ]
     for module in training:
         module.training = False
     try:
@@ -29,6 +36,19 @@ def _evaluating(model: Any) -> Iterator[bool]:
     finally:
         for module in training:
             module.training = True
+
+
+def _subject_of(name: str | None, entry: Entry) -> Subject:
+    with blaming(name):
+        function = entry.function
+        if name and isinstance(function, ExportedProgram):  # only a trace can share with others
+            raise UnsupportedError(
+                "error: it is an ExportedProgram\n  fix: give the model that it came from"
+            )
+        example = Example.of(function, entry.args, entry.kwargs)
+        return Subject(
+            function, example, [*specs_of(entry.dynamic_shapes, example), *entry.specs], name
+        )
 
 
 @dataclass
@@ -40,45 +60,46 @@ class Job:
     is_shown: bool = False  # whether the compiler prints to this process's streams
     max_traces: int = 0
     home: Path = field(default_factory=Path.cwd)  # of the flags' paths, wherever the model goes
-    _specs: list[str] = field(init=False, default_factory=list)  # as flags
 
-    def run(
-        self,
-        model: Any,
-        args: Any,
-        kwargs: Mapping[str, Any] | None,
-        specs: list[str],
-        dynamic_shapes: Any,
-        verifies: bool,
-        samples: Samples,
-    ) -> None:
-        example = Example.of(model, args, kwargs)
-        self._specs = [f"--dynamic={spec}" for spec in [*specs_of(dynamic_shapes, example), *specs]]
-        with _evaluating(model) as was_training:
-            trace = self._trace(model, example)
+    def run(self, entries: Entries, verifies: bool) -> None:
+        samples = [samples_in(entry.samples) for entry in entries.values()]
+        subjects = [_subject_of(*item) for item in entries.items()]
+        with _evaluating(
+            [subject.owner if subject.entry else subject.function for subject in subjects]
+        ) as was_training:
+            traces = self._traces(subjects)
             if was_training:
-                trace.warnings.insert(0, TRAINING_WARNING)
+                traces[0].warnings.insert(0, TRAINING_WARNING)
             if verifies and not self.command:
-                calls = examples_of(samples, model, example)
-                trace.verification = Verifier(trace, self._trial_package, self._trace).run(calls)
-        self._compile(trace, [*filter(None, [self.command]), *self.flags], self.is_shown)
+                self._verify(traces, samples)
+        self._compile(traces, [*filter(None, [self.command]), *self.flags], self.is_shown)
 
-    def _trace(self, model: Any, example: Example) -> Trace:
-        flags = [*filter(is_for_trials, self.flags), *self._specs]
-        return trace_of(model, example, flags, self.home, self.max_traces)
+    def _traces(self, subjects: list[Subject]) -> list[Trace]:
+        return traces_of(subjects, [*filter(is_for_trials, self.flags)], self.home, self.max_traces)
+
+    def _verify(self, traces: list[Trace], samples: list[Samples]) -> None:
+        package = self._trial_package(traces)
+        for trace, given in zip(traces, samples, strict=True):
+            with blaming(trace.subject.entry):
+                calls = examples_of(given, trace.subject.function, trace.example)
+                verifier = Verifier(Sides(traces, trace, package), self._rebuilt)
+                trace.verification = verifier.run(calls)
+
+    def _rebuilt(self, subject: Subject) -> Package:
+        return self._trial_package(self._traces([subject]))
 
     def _run_tool(self, arguments: list[str], is_shown: bool) -> None:
         has_colour = self.is_shown and sys.stderr.isatty()
         tool.run(arguments, self.home, is_shown=is_shown, has_colour=has_colour)
 
-    def _compile(self, trace: Trace, arguments: list[str], is_shown: bool) -> None:
-        path = trace.save(self.folder, self.name)
-        self._run_tool([*arguments, *self._specs, str(path)], is_shown)
+    def _compile(self, traces: list[Trace], arguments: list[str], is_shown: bool) -> None:
+        subject, path = traces[0].subject, save(traces, self.folder, self.name)
+        self._run_tool([*arguments, *([] if subject.entry else subject.flags), str(path)], is_shown)
 
-    def _trial_package(self, trace: Trace) -> Package:
+    def _trial_package(self, traces: list[Trace]) -> Package:
         path = self.folder / "trial.so"
         flags = filter(is_for_trials, self.flags)
-        self._compile(trace, [*flags, f"--output={path}"], is_shown=False)
+        self._compile(traces, [*flags, f"--output={path}"], is_shown=False)
         package = load(path, seed=SEED)
         path.unlink()  # so its room is free once the package is
         return package

@@ -6,6 +6,7 @@ import json
 import mmap
 import os
 import tempfile
+from collections.abc import Callable
 from typing import Any
 
 from . import abi, tool
@@ -36,8 +37,9 @@ class Library:
 
     def __init__(self, source: str | bytes) -> None:
         """Takes a path, or the bytes of a file."""
-        # By address. The collector might finalise this before their owners, so it frees the rest.
-        self.instances: dict[int | None, c.c_void_p] = {}
+        # How to free each instance and state, by its address. The collector might finalise this
+        # before their owners, so it frees the rest.
+        self.freers: dict[int | None, Callable[[], None]] = {}
         self._package, self._descriptor = c.c_void_p(), c.c_int(-1)
         self._libtgrt = libtgrt = _libtgrt()
         path, data = ("", source) if isinstance(source, bytes) else (source, b"")
@@ -56,18 +58,23 @@ class Library:
         self.functions = libtgrt.tg_package_functions(self._package).contents
         self.manifest: dict[str, Any] = json.loads(self.functions.manifest())
         self.can_cancel = bool(self.functions.instance_cancel)
+        self.has_state_objects = bool(self.functions.state_new)
+        self.entries: list[dict[str, Any]] = self.manifest.get("entries") or [self.manifest]
 
-    def free(self, address: int | None) -> None:
-        if instance := self.instances.pop(address, None):
-            self.functions.instance_free(instance)
+    def own(self, handle: c.c_void_p, free: Any) -> None:
+        self.freers[handle.value] = functools.partial(free, c.c_void_p(handle.value))
+
+    def free(self, handle: c.c_void_p) -> None:
+        if freer := self.freers.pop(handle.value, None):
+            freer()
 
     def __reduce__(self) -> tuple[Any, ...]:
         with mmap.mmap(self._descriptor.value, 0, prot=mmap.PROT_READ) as data:
             return Library, (data[:],)
 
     def __del__(self, close: Any = os.close) -> None:
-        for address in list(self.instances):
-            self.free(address)
+        while self.freers:
+            self.freers.popitem()[1]()
         if self._package:
             self._libtgrt.tg_package_close(self._package)
         if self._descriptor.value >= 0:

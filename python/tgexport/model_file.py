@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -43,11 +44,13 @@ def build(path: Path, name: str) -> tuple[Any, Any]:
     """Calls the file's function of that name."""
     sys.argv = [str(path)]
     function = getattr(_imported(path.resolve()), name, None)
-    shape = "(module, example_inputs)"
+    shape = "(module, example_inputs) or a dict of tgexport.Entry"
     if not callable(function):
         problem = f"{path} has no function {name}: define one that returns {shape}"
         raise error_for(BAD_ARGUMENT, f"error: {problem}, or name another as {path}:NAME")
     built = function()
+    if isinstance(built, Mapping):
+        return built, ()
     if not isinstance(built, tuple | list) or len(built) != 2:
         problem = f"{name}() in {path} must return {shape}, not a {type(built).__name__}"
         raise error_for(BAD_ARGUMENT, f"error: {problem}")

@@ -1,7 +1,7 @@
 /* The part of the ABI that knows which model this library holds. */
 #include "runtime/instance/instance.h"
 
-extern const tg_program tg_model_program; /* generated */
+extern const tg_module tg_model; /* generated */
 extern const char tg_model_manifest[];
 /* Holds how many bytes further on the weights begin, so that they can be added after linking. */
 extern const int64_t tg_model_weights[];
@@ -19,5 +19,5 @@ const char *tg_manifest(void)
 tg_status tg_instance_new(const tg_options *options, tg_instance **out)
 {
     const char *weights = (const char *)tg_model_weights + *tg_model_weights;
-    return tg_instance_open(&tg_model_program, weights, NULL, options, out);
+    return tg_instance_open(&tg_model, weights, NULL, options, out);
 }

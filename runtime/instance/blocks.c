@@ -1,9 +1,12 @@
 /* The memory that an instance keeps between calls, its cap, and how it is given back. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "runtime/instance/instance.h"
+
+#define ROOM_TO_SPARE 1.25
 
 enum {
     HUGE_PAGE = 1 << 21,
@@ -13,19 +16,17 @@ enum {
 
 bool tg_blocks_new(tg_instance *instance)
 {
-    const tg_program *program = instance->program;
     const struct {
         tg_block **first;
         int64_t count;
-    } groups[] = {{&instance->states, program->state_count},
-                  {&instance->scratch, 1},
+    } groups[] = {{&instance->scratch, 1},
                   {&instance->shared, 1},
                   {&instance->passing, 1},
                   {&instance->zeros, 1},
                   {&instance->workspace, 1},
-                  {&instance->grown, program->slot_count},
-                  {&instance->staged, program->input_count},
-                  {&instance->results, TG_RESULT_BLOCKS(program)}};
+                  {&instance->grown, instance->most.slots},
+                  {&instance->staged, instance->most.inputs},
+                  {&instance->results, TG_RESULT_BLOCKS(instance->most)}};
     int64_t total = 0;
     for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
         total += groups[i].count;
@@ -60,21 +61,20 @@ static void release(tg_instance *instance, tg_block *block)
     block->data = NULL;
 }
 
+#define EACH_BLOCK(block, instance)            \
+    for (tg_block *block = (instance)->blocks; \
+         block < (instance)->blocks + (instance)->block_count; block++)
+
 void tg_blocks_free(tg_instance *instance)
 {
-    for (int64_t i = 0; i < instance->block_count; i++)
-        release(instance, &instance->blocks[i]);
+    EACH_BLOCK(block, instance)
+        release(instance, block);
     free(instance->blocks);
 }
 
-/* All but the states. */
-#define EACH_BLOCK_OF_A_CALL(block, instance)   \
-    for (tg_block *block = (instance)->scratch; \
-         block < (instance)->blocks + (instance)->block_count; block++)
-
 void tg_blocks_release(tg_instance *instance)
 {
-    EACH_BLOCK_OF_A_CALL(block, instance)
+    EACH_BLOCK(block, instance)
         if (!tg_inputs_lie_in(instance, block))
             release(instance, block);
 }
@@ -83,7 +83,7 @@ void tg_blocks_review(tg_instance *instance)
 {
     if (++instance->call % CALLS_PER_REVIEW)
         return;
-    EACH_BLOCK_OF_A_CALL(block, instance) {
+    EACH_BLOCK(block, instance) {
         if (block->bytes > 2 * block->most_used + NEGLIGIBLE_BYTES &&
             !tg_inputs_lie_in(instance, block))
             release(instance, block);
@@ -94,7 +94,7 @@ void tg_blocks_review(tg_instance *instance)
 /* Leaves the instance what this call has asked for so far, and the results that it was passed. */
 static void drop_leftovers(tg_instance *instance)
 {
-    EACH_BLOCK_OF_A_CALL(block, instance) {
+    EACH_BLOCK(block, instance) {
         if (block->call != instance->call && !tg_inputs_lie_in(instance, block))
             release(instance, block);
         else if (block->bytes > block->used)
@@ -107,19 +107,29 @@ static size_t rounded_up(double bytes, int64_t unit)
     return tg_larger(1, tg_divide_up((int64_t)bytes, unit)) * unit;
 }
 
-static bool grow(tg_instance *instance, tg_block *block, size_t bytes)
+static bool has_cap(const tg_instance *instance)
+{
+    return instance->options.max_bytes < INT64_MAX;
+}
+
+bool tg_instance_affords(tg_instance *instance, size_t bytes)
 {
     const size_t cap = (size_t)instance->options.max_bytes;
-    const int64_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : TG_CACHE_LINE;
-    bytes = cap < INT64_MAX ? bytes : rounded_up((double)bytes, alignment);
-    release(instance, block);
     if (instance->held_bytes + bytes > cap)
         drop_leftovers(instance);
-    if (instance->held_bytes + bytes > cap)
-        return tg_instance_fail(
-            instance, TG_OUT_OF_MEMORY,
-            "the instance needs at least %zu bytes, and options.max_bytes is %zu",
-            instance->held_bytes + bytes, cap);
+    return instance->held_bytes + bytes <= cap ||
+           tg_instance_fail(instance, TG_OUT_OF_MEMORY,
+                            "the instance needs at least %zu bytes, and options.max_bytes is %zu",
+                            instance->held_bytes + bytes, cap);
+}
+
+static bool grow(tg_instance *instance, tg_block *block, size_t bytes)
+{
+    const int64_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : TG_CACHE_LINE;
+    bytes = has_cap(instance) ? bytes : rounded_up((double)bytes, alignment);
+    release(instance, block);
+    if (!tg_instance_affords(instance, bytes))
+        return false;
     void *data;
     if (posix_memalign(&data, alignment, bytes))
         return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate %zu bytes", bytes);
@@ -139,4 +149,18 @@ bool tg_instance_reserve(tg_instance *instance, tg_block *block, double bytes)
     block->most_used = block->most_used > asked ? block->most_used : asked;
     block->call = instance->call;
     return asked <= block->bytes || grow(instance, block, asked);
+}
+
+bool tg_block_extend(tg_instance *instance, tg_block *block, size_t kept, double bytes)
+{
+    if (block->data && bytes <= (double)block->bytes)
+        return true;
+    tg_block larger = {0};
+    if (!tg_instance_reserve(instance, &larger, has_cap(instance) ? bytes : bytes * ROOM_TO_SPARE))
+        return false;
+    if (block->data)
+        memcpy(larger.data, block->data, kept);
+    release(instance, block);
+    *block = larger;
+    return true;
 }

@@ -227,7 +227,8 @@ static bool holds(const tg_block *block, const void *address)
 
 bool tg_inputs_lie_in(const tg_instance *instance, const tg_block *block)
 {
-    for (int64_t i = 0; block->bytes && i < instance->program->input_count; i++)
+    const int64_t count = instance->program && block->bytes ? instance->program->input_count : 0;
+    for (int64_t i = 0; i < count; i++)
         if (holds(block, first_element(&instance->inputs[i])) ||
             holds(block, instance->inputs[i].shape))
             return true;

@@ -5,9 +5,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "runtime/instance/cpus.h"
+#include "runtime/instance/state.h"
 #include "runtime/instance/workers.h"
 
 static void fail_with(tg_instance *instance, tg_status status, const char *format,
@@ -44,52 +44,60 @@ static void *zeroed(tg_instance *instance, int64_t count, size_t size)
     return items;
 }
 
+static tg_counts most_of(const tg_module *module)
+{
+    tg_counts most = {0};
+    for (int64_t i = 0; i < module->entry_count; i++) {
+        const tg_program *own = module->entries[i];
+        most = (tg_counts){
+            tg_larger(most.inputs, own->input_count), tg_larger(most.outputs, own->output_count),
+            tg_larger(most.dims, own->dim_count), tg_larger(most.slots, own->slot_count)};
+    }
+    return most;
+}
+
 static bool allocate(tg_instance *instance)
 {
-    const tg_program *program = instance->program;
+    const tg_counts most = instance->most = most_of(instance->module);
     tg_run *run = &instance->run;
-    run->shape = zeroed(instance, program->input_count, sizeof *run->shape);
-    run->dim = zeroed(instance, program->dim_count, sizeof *run->dim);
-    run->input = zeroed(instance, program->input_count, sizeof(void *));
-    run->real = zeroed(instance, program->dim_count, sizeof *run->real);
-    run->output = zeroed(instance, program->output_count + program->slot_count, sizeof(void *));
-    run->state = zeroed(instance, program->state_count, sizeof(void *));
-    run->slot = run->output ? run->output + program->output_count : NULL;
+    run->shape = zeroed(instance, most.inputs, sizeof *run->shape);
+    run->dim = zeroed(instance, most.dims, sizeof *run->dim);
+    run->input = zeroed(instance, most.inputs, sizeof(void *));
+    run->real = zeroed(instance, most.dims, sizeof *run->real);
+    run->output = zeroed(instance, most.outputs + most.slots, sizeof(void *));
+    run->slot = run->output ? run->output + most.outputs : NULL;
     tg_blocks_new(instance);
-    instance->inputs = zeroed(instance, program->input_count, sizeof(DLTensor));
-    instance->slot_bytes = zeroed(instance, program->slot_count, sizeof(double));
-    instance->output_bytes = zeroed(instance, program->output_count, sizeof(double));
+    instance->inputs = zeroed(instance, most.inputs, sizeof(DLTensor));
+    instance->slot_bytes = zeroed(instance, most.slots, sizeof(double));
+    instance->output_bytes = zeroed(instance, most.outputs, sizeof(double));
     int32_t *threads = &instance->options.threads;
     int cpus = *threads == 1 ? 1 : (int)tg_smaller(tg_usable_cpus(), TG_MAX_THREADS);
     *threads = *threads ? *threads : cpus;
     if (!(instance->workers =
               tg_workers_new(run, *threads, cpus, instance->options.flushes_denormals)))
         return tg_instance_fail(instance, TG_OUT_OF_MEMORY, "cannot allocate an instance");
-    for (int64_t i = 0; i < program->state_count && !instance->status; i++) {
-        tg_instance_reserve(instance, &instance->states[i], (double)program->states[i].bytes);
-        run->state[i] = instance->states[i].data;
-    }
-    return !instance->status;
+    return !instance->status && (instance->own_state = tg_first_state(instance));
 }
 
-tg_status tg_instance_open(const tg_program *program, const void *weights,
-                           const tg_kernels *kernels, const tg_options *options, tg_instance **out)
+tg_status tg_instance_open(const tg_module *module, const void *weights, const tg_kernels *kernels,
+                           const tg_options *options, tg_instance **out)
 {
     if (!out)
         return TG_BAD_ARGUMENT;
     tg_instance *instance = *out = calloc(1, sizeof *instance);
     if (!instance)
         return TG_OUT_OF_MEMORY;
-    instance->program = program;
+    instance->module = module;
     instance->run = (tg_run){.kernels = kernels,
                              .weights = weights,
                              .reserve = tg_run_reserve,
                              .exchange = tg_run_exchange,
+                             .extend = tg_run_extend,
+                             .note_write = tg_run_note_write,
                              .refuse = refuse,
                              .fits = tg_run_fits};
     instance->is_usable = tg_options_take(instance, options) && allocate(instance);
     instance->run.kernels = kernels ? kernels : tg_kernels_for_cpu(instance->isa_cap);
-    tg_instance_reset(instance);
     return instance->status;
 }
 
@@ -105,10 +113,8 @@ static void reset_if_asked(tg_instance *instance)
     if (!atomic_load(&instance->is_to_reset) || !atomic_exchange(&instance->is_to_reset, false))
         return;
     instance->drawn = 0;
-    for (int64_t i = 0; i < instance->program->state_count; i++) {
-        const tg_state *state = &instance->program->states[i];
-        memcpy(instance->run.state[i], instance->run.weights + state->offset, state->bytes);
-    }
+    if (!tg_state_clear(instance, instance->own_state))
+        tg_instance_reset(instance);
 }
 
 /* Even, since it is an address. */
@@ -117,14 +123,26 @@ static uintptr_t this_thread(void)
     return (uintptr_t)pthread_self();
 }
 
-static bool enter(tg_instance *instance)
+bool tg_instance_enter(tg_instance *instance)
 {
+    if (!instance || !instance->is_usable)
+        return false;
     uintptr_t last = atomic_load(&instance->caller);
-    if (last % 2 == 0 &&
-        atomic_compare_exchange_strong(&instance->caller, &last, this_thread() + 1))
-        return true;
-    atomic_store(&instance->has_had_two_callers, true);
-    return false;
+    if (last % 2 || !atomic_compare_exchange_strong(&instance->caller, &last, this_thread() + 1)) {
+        atomic_store(&instance->has_had_two_callers, true);
+        return false;
+    }
+    instance->status = TG_OK;
+    instance->error[0] = 0;
+    reset_if_asked(instance);
+    return true;
+}
+
+tg_status tg_instance_leave(tg_instance *instance)
+{
+    const tg_status status = instance->status;
+    atomic_store_explicit(&instance->caller, this_thread(), memory_order_release);
+    return status;
 }
 
 /* A caller that was turned away must not touch the text, which is the other one's. */
@@ -145,13 +163,13 @@ void tg_instance_free(tg_instance *instance)
         return;
     tg_workers_free(instance->workers);
     tg_blocks_free(instance);
+    tg_state_free(instance->own_state);
     const tg_run *run = &instance->run;
     void *owned[] = {run->shape,
                      run->dim,
                      run->real,
                      run->input,
                      run->output,
-                     run->state,
                      (void *)instance->options.ops,
                      instance->inputs,
                      instance->slot_bytes,
@@ -209,27 +227,43 @@ static bool has_count(tg_instance *instance, const char *what, const void *array
     return array || !count || tg_instance_fail(instance, TG_BAD_ARGUMENT, "%ss is NULL", what);
 }
 
-tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t input_count,
-                          DLTensor *outputs, size_t output_count)
+static const tg_program *entry_point(tg_instance *instance, size_t entry)
 {
-    if (!instance || !instance->is_usable || !enter(instance))
+    const int64_t count = instance->module->entry_count;
+    if (entry < (size_t)count)
+        return instance->module->entries[entry];
+    tg_instance_fail(instance, TG_BAD_ARGUMENT, "entry is %zu, but must be in 0..%ld", entry,
+                     count - 1);
+    return NULL;
+}
+
+tg_status tg_instance_call(tg_instance *instance, size_t entry, tg_state *state,
+                           const DLTensor *inputs, size_t input_count, DLTensor *outputs,
+                           size_t output_count)
+{
+    if (!tg_instance_enter(instance))
         return TG_BAD_ARGUMENT;
     uint64_t float_state = tg_float_state_reset(instance->options.flushes_denormals);
     tg_watch_start(instance);
-    instance->status = TG_OK;
-    instance->error[0] = 0;
-    reset_if_asked(instance);
-    if (has_count(instance, "input", inputs, input_count, instance->program->input_count) &&
-        has_count(instance, "output", outputs, output_count, instance->program->output_count)) {
+    const tg_program *program = entry_point(instance, entry);
+    if (program && has_count(instance, "input", inputs, input_count, program->input_count) &&
+        has_count(instance, "output", outputs, output_count, program->output_count) &&
+        tg_state_take(instance, state)) {
+        instance->program = program;
         for (size_t i = 0; i < input_count; i++)
             instance->inputs[i] = inputs[i];
         call(instance, outputs);
+        tg_state_let_go(instance);
     }
-    tg_status status = instance->status;
-    if (status == TG_OUT_OF_MEMORY)
+    if (instance->status == TG_OUT_OF_MEMORY)
         tg_blocks_release(instance);
     tg_workers_dismiss(instance->workers);
     tg_float_state_restore(float_state);
-    atomic_store_explicit(&instance->caller, this_thread(), memory_order_release);
-    return status;
+    return tg_instance_leave(instance);
+}
+
+tg_status tg_instance_run(tg_instance *instance, const DLTensor *inputs, size_t input_count,
+                          DLTensor *outputs, size_t output_count)
+{
+    return tg_instance_call(instance, 0, NULL, inputs, input_count, outputs, output_count);
 }

@@ -1,4 +1,4 @@
-/* An instance of any program. abi.c ties this to the one program of an exported library; the
+/* An instance of any module. abi.c ties this to the one module of an exported library; the
  * exporter uses it directly, to fold constants. */
 #ifndef TG_RUNTIME_INSTANCE_INSTANCE_H
 #define TG_RUNTIME_INSTANCE_INSTANCE_H
@@ -22,11 +22,19 @@ typedef struct {
 
 /* A set of results is a block for each output, and one for their shapes. An input's data and its
  * shape may each keep a set of earlier results in use. */
-#define TG_RESULT_BLOCKS(program) ((2 * (program)->input_count + 1) * ((program)->output_count + 1))
+#define TG_RESULT_BLOCKS(most) ((2 * (most).inputs + 1) * ((most).outputs + 1))
+
+/* Of all the entry points. */
+typedef struct {
+    int64_t inputs, outputs, dims, slots;
+} tg_counts;
 
 struct tg_instance {
     tg_run run; /* first, so that a run leads to its instance */
-    const tg_program *program;
+    const tg_module *module;
+    tg_counts most;
+    const tg_program *program;   /* of the last call; NULL before the first */
+    tg_state *own_state, *state; /* the second is being changed, and counts as held */
     bool is_usable;
     atomic_uintptr_t caller; /* the thread that last got in, plus 1 while its call lasts */
     atomic_bool has_had_two_callers, is_to_reset, is_to_stop;
@@ -49,7 +57,6 @@ struct tg_instance {
     size_t held_bytes; /* by all the blocks */
     tg_block *blocks;  /* all of them, in one array that the next ones point into */
     int64_t block_count;
-    tg_block *states;
     tg_block *scratch, *shared, *passing, *zeros, *workspace;
     tg_block *grown;   /* for each slot that is sized in the course of a call */
     tg_block *staged;  /* a dense copy of each input that needs one */
@@ -61,18 +68,27 @@ struct tg_instance {
 };
 
 /* `kernels` may be NULL, for the best that this CPU and TG_ISA allow. */
-tg_status tg_instance_open(const tg_program *program, const void *weights,
-                           const tg_kernels *kernels, const tg_options *options, tg_instance **out);
+tg_status tg_instance_open(const tg_module *module, const void *weights, const tg_kernels *kernels,
+                           const tg_options *options, tg_instance **out);
 
 /* Fails the call in progress, unless it has failed already. Returns false. */
 bool tg_instance_fail(tg_instance *instance, tg_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Each function of the ABI that uses an instance does so between these two. The first is false if
+ * the caller is turned away, and the second gives the status. */
+bool tg_instance_enter(tg_instance *instance);
+tg_status tg_instance_leave(tg_instance *instance);
 
 /* Makes the instance's blocks, all empty. */
 bool tg_blocks_new(tg_instance *instance);
 void tg_blocks_free(tg_instance *instance);
 /* Makes `block` hold at least `bytes`, aligned to a cache line, or fails the call. */
 bool tg_instance_reserve(tg_instance *instance, tg_block *block, double bytes);
+/* The same, with room to spare, and it keeps its first `kept` bytes. */
+bool tg_block_extend(tg_instance *instance, tg_block *block, size_t kept, double bytes);
+/* Whether the instance may hold `bytes` more. If not, fails the call. */
+bool tg_instance_affords(tg_instance *instance, size_t bytes);
 /* Frees the blocks that only a call needs. Those with an input of the last call stay. */
 void tg_blocks_release(tg_instance *instance);
 /* Before a call takes any: now and then, frees those that the calls have left mostly unused. */
@@ -87,7 +103,6 @@ int tg_run_fits(tg_run *run, double size);
 /* Sizes the workspace and the outputs, as far as the program's plan can. */
 bool tg_memory_plan(tg_instance *instance);
 void *tg_run_reserve(tg_run *run, void **home, double bytes);
-void tg_run_exchange(tg_run *run, int64_t state, int64_t slot);
 /* After the last step. */
 void tg_outputs_describe(tg_instance *instance, DLTensor *outputs);
 

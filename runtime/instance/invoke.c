@@ -16,7 +16,7 @@ static const tg_custom_op *op_named(const tg_custom_op *ops, size_t count, const
 
 bool tg_host_ops_take(tg_instance *instance)
 {
-    const char *const *names = instance->program->host_ops;
+    const char *const *names = instance->module->host_ops;
     const tg_options given = instance->options;
     size_t count = 0, length = 0;
     while (names[count])

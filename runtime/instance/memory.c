@@ -28,7 +28,7 @@ static bool place_slots(tg_instance *instance)
 
 static bool holds_an_input(const tg_instance *instance, const tg_block *results)
 {
-    for (int64_t i = 0; i <= instance->program->output_count; i++)
+    for (int64_t i = 0; i <= instance->most.outputs; i++)
         if (tg_inputs_lie_in(instance, &results[i]))
             return true;
     return false;
@@ -39,14 +39,14 @@ static bool place_outputs(tg_instance *instance)
     const tg_program *program = instance->program;
     instance->current_results = instance->results;
     while (holds_an_input(instance, instance->current_results))
-        instance->current_results += program->output_count + 1;
+        instance->current_results += instance->most.outputs + 1;
     double shape_bytes = 0;
     for (int64_t i = 0; i < program->output_count; i++) {
         if (!tg_run_reserve(&instance->run, &instance->run.output[i], instance->output_bytes[i]))
             return false;
         shape_bytes += program->outputs[i].rank * (double)sizeof(int64_t);
     }
-    return tg_instance_reserve(instance, &instance->current_results[program->output_count],
+    return tg_instance_reserve(instance, &instance->current_results[instance->most.outputs],
                                shape_bytes);
 }
 
@@ -65,19 +65,10 @@ void *tg_run_reserve(tg_run *run, void **home, double bytes)
     return *home = tg_instance_reserve(instance, block, padded(bytes)) ? block->data : NULL;
 }
 
-void tg_run_exchange(tg_run *run, int64_t state, int64_t slot)
-{
-    tg_instance *instance = (tg_instance *)run;
-    const tg_block old = instance->states[state];
-    instance->states[state] = instance->grown[slot];
-    instance->grown[slot] = old;
-    run->state[state] = instance->states[state].data;
-}
-
 void tg_outputs_describe(tg_instance *instance, DLTensor *outputs)
 {
     const tg_program *program = instance->program;
-    int64_t *shape = (int64_t *)instance->current_results[program->output_count].data;
+    int64_t *shape = (int64_t *)instance->current_results[instance->most.outputs].data;
     program->describe(&instance->run, shape);
     for (int64_t i = 0; i < program->output_count; i++) {
         const tg_port *port = &program->outputs[i];

@@ -30,11 +30,27 @@ static bool name_uniquely(char name[static PATH_MAX], int descriptor, const char
     return snprintf(at, name + PATH_MAX - at, "/%s", path) < name + PATH_MAX - at;
 }
 
-static bool find_function(tg_package *package, const char *name, void *out_function)
+static bool find_functions(tg_package *package)
 {
-    void *address = dlsym(package->library, name);
-    memcpy(out_function, &address, sizeof address);
-    return address || tg_package_fail(package, TG_MALFORMED, "lacks the function %s", name);
+    // clang-format off
+#define ROW(name) {"tg_" #name, offsetof(tg_functions, name)}
+    // clang-format on
+    static const struct {
+        const char *name;
+        size_t offset;
+    } functions[] = {ROW(manifest),        ROW(instance_new),   ROW(instance_run),
+                     ROW(instance_reset),  ROW(instance_error), ROW(instance_free),
+                     ROW(instance_cancel), ROW(instance_call),  ROW(state_new),
+                     ROW(state_reset),     ROW(state_copy),     ROW(state_save),
+                     ROW(state_restore),   ROW(state_free)};
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        void *address = dlsym(package->library, functions[i].name);
+        if (!address && functions[i].offset < offsetof(tg_functions, instance_cancel))
+            return tg_package_fail(package, TG_MALFORMED, "lacks the function %s",
+                                   functions[i].name);
+        memcpy((char *)&package->functions + functions[i].offset, &address, sizeof address);
+    }
+    return true;
 }
 
 /* Runs none of its code. */
@@ -84,15 +100,7 @@ static bool load(tg_package *package, const tg_mapping *file, const char *path)
         return cannot_load(package, file, path, name);
     if (package->kept && (*package->kept = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
         return tg_package_fail(package, TG_FAILED, "cannot be kept: %s", strerror(errno));
-    tg_functions *f = &package->functions;
-    void *cancel = dlsym(package->library, "tg_instance_cancel");
-    memcpy(&f->instance_cancel, &cancel, sizeof cancel);
-    return find_function(package, "tg_manifest", &f->manifest) &&
-           find_function(package, "tg_instance_new", &f->instance_new) &&
-           find_function(package, "tg_instance_run", &f->instance_run) &&
-           find_function(package, "tg_instance_reset", &f->instance_reset) &&
-           find_function(package, "tg_instance_error", &f->instance_error) &&
-           find_function(package, "tg_instance_free", &f->instance_free);
+    return find_functions(package);
 }
 
 static void load_copy(tg_package *package, const tg_mapping *bytes)

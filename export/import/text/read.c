@@ -14,7 +14,9 @@ enum { DEFAULT_SIZE = 64 };
 typedef struct {
     tg_scanner s;
     tg_arena *arena;
-    tg_trace *trace;
+    tg_trace *trace;         /* that is being read */
+    tg_trace *first, common; /* the second has what stands before any `entry` */
+    int entry_count;
     tg_map frames;           /* tg_frame, by number */
     tg_map files;            /* tg_arrays, by path */
     const tg_origin *origin; /* of a lone statement */
@@ -344,6 +346,28 @@ static void read_default(reader *r)
         tg_scan_error(&r->s, TG_MALFORMED, "expected float16, bfloat16, float32 or float64");
 }
 
+static void read_entry(reader *r)
+{
+    const char *name = tg_scan_string(&r->s);
+    TG_EACH_ENTRY(other, r->first)
+        if (other->entry && strcmp(other->entry, name) == 0)
+            tg_scan_error(&r->s, TG_MALFORMED, "there is an entry point called %s already", name);
+    if (!*name)
+        tg_scan_error(&r->s, TG_MALFORMED, "an entry point needs a name");
+    if (++r->entry_count > TG_MAX_ENTRIES)
+        tg_scan_error(&r->s, TG_OUT_OF_MEMORY,
+                      "there are more than %d entry points, which is the limit", TG_MAX_ENTRIES);
+    if (r->trace->entry)
+        r->trace = r->trace->next = TG_NEW(r->arena, tg_trace, 1);
+    else
+        r->common = *r->trace;
+    *r->trace = r->common;
+    r->trace->entry = name;
+    TG_DETACH(r->trace->statements);
+    TG_DETACH(r->trace->dynamics);
+    TG_DETACH(r->trace->warnings);
+}
+
 /* A keyword that is being assigned to is only a name. */
 static bool begins_with(reader *r, const char *keyword)
 {
@@ -359,6 +383,8 @@ static bool read_setting(reader *r)
 {
     if (begins_with(r, "tg"))
         read_version(r);
+    else if (begins_with(r, "entry"))
+        read_entry(r);
     else if (begins_with(r, "traced_by"))
         r->trace->traced_by = tg_scan_string(&r->s);
     else if (begins_with(r, "trusted"))
@@ -446,20 +472,27 @@ static const char *plain_text(tg_arena *arena, tg_bytes file)
     return text;
 }
 
+/* A model may return nothing, and only change its state. */
+static bool has_results(const tg_trace *trace)
+{
+    TG_EACH(statement, trace->statements)
+        if (statement->kind == TG_RETURN)
+            return true;
+    return trace->traced_by || trace->entry;
+}
+
 tg_trace *tg_text_read(tg_arena *arena, tg_bytes file, const char *path, tg_error *error)
 {
-    reader r = {.arena = arena, .trace = TG_NEW(arena, tg_trace, 1)};
+    reader r = {.arena = arena};
+    r.first = r.trace = TG_NEW(arena, tg_trace, 1);
     r.trace->name = path;
     if (memchr(file.data, 0, file.size))
         tg_error_set(error, TG_MALFORMED,
                      "%s is not text in UTF-8; if it is UTF-16, save it as UTF-8", path);
     if (error->status || !run(&r, plain_text(arena, file), error))
         return NULL;
-    TG_EACH(statement, r.trace->statements)
-        if (statement->kind == TG_RETURN)
-            return r.trace;
-    if (r.trace->traced_by) /* a model may return nothing, and only change its state */
-        return r.trace;
+    if (has_results(r.first))
+        return r.first;
     tg_error_set(error, TG_MALFORMED, "%s has no `output` line", path);
     return NULL;
 }

@@ -10,12 +10,19 @@ typedef struct {
     tg_arena *arena;
     const char *weights_name;
     tg_arrays *weights;
-    tg_map keys;          /* of the weights */
+    tg_map keys;          /* stored */
     tg_map frame_numbers; /* by the frame's text */
     tg_text body, frames;
     bool is_shipped;
-    int depth; /* of regions */
+    const tg_trace *trace; /* that is being written */
+    int depth;             /* of regions */
 } writer;
+
+/* Entry points share a weight. */
+typedef struct {
+    const void *data;
+    const tg_trace *user; /* the last */
+} stored;
 
 const char *tg_text_quote(tg_arena *arena, const char *raw)
 {
@@ -64,10 +71,14 @@ static void write_weight(writer *w, tg_array array)
     json_t *key = tg_json_string(w->arena, array.name);
     array.name = tg_format(w->arena, "%s", json_string_value(key));
     json_decref(key);
-    while (tg_map_get(&w->keys, array.name))
+    const stored *known;
+    while ((known = tg_map_get(&w->keys, array.name)) &&
+           (known->data != array.data || known->user == w->trace))
         array.name = tg_format(w->arena, "%s_", array.name);
-    tg_map_put(&w->keys, array.name, w);
-    TG_PUSH(w->arena, *w->weights, array);
+    if (!known)
+        TG_PUSH(w->arena, *w->weights, array);
+    tg_map_put(&w->keys, array.name,
+               tg_duplicate(w->arena, &(stored){array.data, w->trace}, 1, sizeof(stored)));
     tg_text_printf(&w->body, " = %s[%s]", tg_text_quote(w->arena, w->weights_name),
                    tg_text_quote(w->arena, array.name));
 }
@@ -198,29 +209,40 @@ static void write_statement(writer *w, const tg_statement *statement)
     tg_text_printf(&w->body, "\n");
 }
 
-static const char *text_of(tg_arena *arena, const tg_trace *trace, const char *weights_name,
-                           bool is_shipped, tg_arrays *out_weights)
+static void write_settings(tg_text *out, const tg_trace *trace)
 {
-    writer w = {arena, weights_name, out_weights, {arena}, {arena}, {arena}, {arena}, is_shipped};
-    *out_weights = (tg_arrays){0};
-    TG_EACH(statement, trace->statements)
-        write_statement(&w, statement);
-    tg_text text = {.arena = arena};
-    tg_text_printf(&text, "tg %d\n", TG_TEXT_FORMAT);
+    tg_arena *arena = out->arena;
+    if (trace->entry)
+        tg_text_printf(out, "\nentry %s\n", tg_text_quote(arena, trace->entry));
     if (trace->traced_by)
-        tg_text_printf(&text, "traced_by %s\n", tg_text_quote(arena, trace->traced_by));
+        tg_text_printf(out, "traced_by %s\n", tg_text_quote(arena, trace->traced_by));
     if (tg_dtype_is_float(trace->default_real) && trace->default_real != TG_FLOAT32)
-        tg_text_printf(&text, "default %s\n", tg_dtypes[trace->default_real].name);
+        tg_text_printf(out, "default %s\n", tg_dtypes[trace->default_real].name);
     if (trace->signature)
         tg_text_printf(
-            &text, "signature %s\n",
+            out, "signature %s\n",
             tg_text_quote(
                 arena, tg_json_line(arena, json_loads(trace->signature, JSON_DECODE_ANY, NULL))));
     TG_EACH(dynamic, trace->dynamics)
-        tg_text_printf(&text, "dynamic %s\n",
-                       tg_text_quote(arena, tg_dynamic_text(arena, dynamic)));
-    tg_text_printf(&text, "%s%s\n%s", trace->is_trusted ? "trusted\n" : "",
-                   tg_text_string(&w.frames), tg_text_string(&w.body));
+        tg_text_printf(out, "dynamic %s\n", tg_text_quote(arena, tg_dynamic_text(arena, dynamic)));
+    tg_text_printf(out, "%s", trace->is_trusted ? "trusted\n" : "");
+}
+
+static const char *text_of(tg_arena *arena, const tg_trace *first, const char *weights_name,
+                           bool is_shipped, tg_arrays *out_weights)
+{
+    writer w = {arena, weights_name, out_weights, {arena}, {arena}, .is_shipped = is_shipped};
+    *out_weights = (tg_arrays){0};
+    tg_text text = {.arena = arena};
+    tg_text_printf(&text, "tg %d\n", TG_TEXT_FORMAT);
+    TG_EACH_ENTRY(trace, first) {
+        w.trace = trace;
+        w.body = w.frames = (tg_text){.arena = arena};
+        TG_EACH(statement, trace->statements)
+            write_statement(&w, statement);
+        write_settings(&text, trace);
+        tg_text_printf(&text, "%s\n%s", tg_text_string(&w.frames), tg_text_string(&w.body));
+    }
     return text.data;
 }
 

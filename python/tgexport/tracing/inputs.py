@@ -48,7 +48,7 @@ class Inputs:
 
     def __init__(self, deriver: Deriver, example: Example) -> None:
         self.example = example
-        specs = deriver.request("specs")
+        specs = self.specs = deriver.request("specs")
         varying = {spec.partition("=")[0] for spec in specs if not spec.endswith("=static")}
         self.names: dict[int, str] = {}  # by leaf
         for index, (label, leaf) in enumerate(zip(example.names, example.leaves, strict=True)):

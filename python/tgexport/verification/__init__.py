@@ -8,16 +8,14 @@ import numpy as np
 import torch
 
 from ..errors import BAD_ARGUMENT, ConstraintViolation, Error, GuardError, error_for
-from ..example import Example
+from ..example import Example, Subject
 from ..package import Package
-from ..tracing import Trace
 from .agreement import TOLERANCE
-from .comparison import OWN_DRAWS, WITHOUT_FAST_PATH, Comparison, Sides
+from .comparison import CALLS, OWN_DRAWS, WITHOUT_FAST_PATH, Comparison, Sides
 from .layers import first_difference
 from .sizes import Sizes, Space
 from .values import Variations
 
-CALLS = 2  # in a row, to see what one leaves for the next
 MOST_LISTED = 4  # calls, in a warning
 FAST_PATH_WARNING = (
     "at masked positions the package gives what PyTorch gives with gradients on, "
@@ -34,16 +32,9 @@ def _has_elements(example: Example) -> bool:
 
 
 class Verifier:
-    def __init__(
-        self,
-        trace: Trace,
-        build: Callable[[Trace], Package],
-        retrace: Callable[[Any, Example], Trace],
-    ) -> None:
-        self.trace, self.build, self.retrace = trace, build, retrace
-        self.sides = Sides(trace, build(trace))
-        self.manifest = self.sides.manifest
-        self.count = CALLS if self.manifest["states"] else 1
+    def __init__(self, sides: Sides, rebuilt: Callable[[Subject], Package]) -> None:
+        self.sides, self.rebuilt = sides, rebuilt
+        self.trace, self.manifest, self.count = sides.trace, sides.manifest, sides.count
         self.calls: list[dict[str, Any]] = []
         self.skipped: list[str] = []
         self.random: set[str] = set()  # results that only their kind was compared of
@@ -51,10 +42,10 @@ class Verifier:
 
     def _disagreement(self, where: str, what: str, example: Example) -> ConstraintViolation:
         lines = [f"error: the package disagrees with the model at {where}", f"  {what}"]
-        if self.trace.recording:
+        if self.trace.recording and not self.trace.subject.entry:
             with contextlib.suppress(Exception):  # it would only hide the disagreement
                 tolerance = TOLERANCE[self.sides.format]
-                layer = first_difference(self.trace, example, self.build, self.retrace, tolerance)
+                layer = first_difference(self.trace, example, self.rebuilt, tolerance)
                 lines.append(f"  first layer that differs: {layer}")
         fix = "look there for Python that tracing cannot follow, such as a clock, a file or C code"
         return ConstraintViolation("\n".join([*lines, f"  fix: {fix}"]))
@@ -94,14 +85,15 @@ class Verifier:
         example = self.trace.example
         try:
             try:
-                self._compare(example, "the example", CALLS)
+                self._compare(example, "the example", max(CALLS, self.count))
             except GuardError as refusal:
                 self._require_call(example)
                 self.warnings["example"] = f"the package refuses the example: {refusal}"
                 self._record(example, "refused by the package")
         except _ModelRefusal as refusal:
             text = f"error: the model fails on its example: {refusal.__cause__!r}"
-            raise Error(f"{text}\n  fix: give one that it takes") from refusal.__cause__
+            order = ", after the examples of the entry points before it" * (self.count > CALLS)
+            raise Error(f"{text}\n  fix: give one that it takes{order}") from refusal.__cause__
 
     def _require_call(self, example: Example) -> None:
         try:
@@ -155,7 +147,7 @@ class Verifier:
         with torch.random.fork_rng(devices=[]):
             survey = self.sides.survey()
             space, variations = (
-                Space(self.manifest, trace.example, self.sides.package),
+                Space(self.manifest, trace.example, self.sides.limited_to),
                 Variations(survey.limits),
             )
             self._compare_example()

@@ -1,6 +1,8 @@
 """One call of a package, held against the same call of its model."""
 
 import contextlib
+import functools
+from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
@@ -18,33 +20,61 @@ from .intercepting import Intercepting, Interceptor
 from .rounding import NUDGE, OtherRounding
 from .survey import Survey
 
+CALLS = 2  # in a row, to see what one leaves for the next
 RERUNS = 8  # at most, to see how far rounding moves a result
 WITHOUT_FAST_PATH = "agree without PyTorch's fast path for attention"
 OWN_DRAWS = "it depends on the random numbers of a custom op"
 Leaves = dict[str, Any]  # arrays, by what to call them
 
 
-class Sides:
-    """A package and its model. Each run of either starts from a new state and the same draws."""
+def _model_of(trace: Trace) -> Any:
+    return trace.model
 
-    def __init__(self, trace: Trace, package: Package) -> None:
-        self.trace, self.package, self.manifest = trace, package, package.manifest
-        self.format = self.manifest["precision"]
-        names = {state["name"] for state in self.manifest["states"]}
+
+def _entry_of(package: Package, trace: Trace) -> Any:
+    return package[trace.subject.entry] if trace.subject.entry else package
+
+
+class Sides:
+    """An entry point of a package, and of its model. Each run of either starts from a new state and
+    the same draws. With state, the examples of the entry points before it lead up to the call, and
+    those of all others follow it, to show what it has left."""
+
+    def __init__(self, traces: list[Trace], trace: Trace, package: Package) -> None:
+        self.trace, self.package = trace, package
+        self._whole = whole = package.manifest
+        self._models = [each.model for each in traces]
+        self.manifest = self._manifest_of(trace) | {k: whole[k] for k in ("is_random", "files")}
+        self.format = whole["precision"]
+        position = [*map(id, traces)].index(id(trace))
+        self._before = traces[:position] if whole["states"] else []
+        self._after = [*traces[position + 1 :], *self._before] if whole["states"] else []
+        self.count = CALLS + len(self._after) if whole["states"] else 1
+        names = {state["name"] for state in whole["states"]}
         written: list[Any] = [x for name, x in trace.model.named_parameters() if name in names]
         self._written = trace.recording.written if trace.recording else written
+
+    def _manifest_of(self, trace: Trace) -> dict[str, Any]:
+        named = (e for e in self._whole["entries"] if e["name"] == trace.subject.entry)
+        return self._whole | next(named, {})
+
+    def limited_to(self, max_bytes: int) -> Any:
+        """The package's entry point, with a new state."""
+        return _entry_of(self.package._limited_to(max_bytes), self.trace)
+
+    def _lead_up(self, function_of: Callable[[Trace], Any], mode: Any) -> None:
+        for trace in self._before:
+            with contextlib.suppress(Exception):  # which has been reported in its own turn
+                self._call(function_of, trace, trace.example, mode)
 
     def survey(self) -> Survey:
         """Also learns the coarsest format that the model computes in."""
         example = self.trace.example.copied()
         survey = Survey(example.leaves)
-        with (
-            unchanged(self.trace.model, self._written),
-            torch.no_grad(),
-            Intercepting(survey),
-            contextlib.suppress(Exception),
-        ):
-            example.pass_to(self.trace.model)
+        with unchanged(self._models, self._written):
+            self._lead_up(_model_of, contextlib.nullcontext())
+            with torch.no_grad(), Intercepting(survey), contextlib.suppress(Exception):
+                example.pass_to(self.trace.model)
         halves = {torch.float16: "float16", torch.bfloat16: "bf16"}
         self.format = max(
             [self.format, *(halves[dtype] for dtype in survey.dtypes & set(halves))],
@@ -52,12 +82,14 @@ class Sides:
         )
         return survey
 
-    def _call(self, function: Any, example: Example, mode: Any) -> Leaves:
-        example = example.copied()
+    def _call(
+        self, function_of: Callable[[Trace], Any], trace: Trace, example: Example, mode: Any
+    ) -> Leaves:
+        example = (example if function_of is _model_of else example.on_cpu()).copied()
         with torch.no_grad(), mode:
-            result = example.pass_to(function)
+            result = example.pass_to(function_of(trace))
         result = [x for x in leaves_of(result) if not isinstance(x, str | None)]
-        names = [f"the result {slot['name']}" for slot in self.manifest["outputs"]]
+        names = [f"the result {slot['name']}" for slot in self._manifest_of(trace)["outputs"]]
         names += [f"result {index}" for index in range(len(names), len(result))]
         inputs = [
             (f"the input {name}, afterwards,", leaf)
@@ -66,17 +98,25 @@ class Sides:
         ]
         return {name: as_array(leaf) for name, leaf in [*zip(names, result, strict=False), *inputs]}
 
-    def _calls(self, function: Any, example: Example, count: int, mode: Any) -> list[Leaves]:
+    def _calls(
+        self, function_of: Callable[[Trace], Any], example: Example, count: int, mode: Any
+    ) -> list[Leaves]:
         """An error in a later call ends the series: a cache may be full."""
-        calls = [self._call(function, example, mode)]
+        self._lead_up(function_of, mode)
+        calls = [self._call(function_of, self.trace, example, mode)]
+        later = [("in a second call", self.trace, example)]
+        later += [(f"in a later call of {t.subject.entry}", t, t.example) for t in self._after]
         with contextlib.suppress(Exception):
-            calls += (self._call(function, example, mode) for _ in range(count - 1))
+            for when, trace, own in later[: count - 1]:
+                leaves = self._call(function_of, trace, own, mode)
+                calls.append({f"{when}, {name}": array for name, array in leaves.items()})
         return calls
 
     def run_package(self, example: Example, count: int) -> list[Leaves]:
         self.package.reset()
         torch.default_generator.manual_seed(SEED)  # for the ops that it leaves to PyTorch
-        return self._calls(self.package, example.on_cpu(), count, contextlib.nullcontext())
+        function_of = functools.partial(_entry_of, self.package)
+        return self._calls(function_of, example, count, contextlib.nullcontext())
 
     def run_model(
         self, example: Example, count: int, *others: Interceptor, seed: int = SEED
@@ -84,16 +124,12 @@ class Sides:
         interceptors = [*others, SameDraws()] if self.manifest["is_random"] else [*others]
         mode = Intercepting(*interceptors) if interceptors else contextlib.nullcontext()
         torch.default_generator.manual_seed(seed)
-        with unchanged(self.trace.model, self._written):
-            return self._calls(self.trace.model, example, count, mode)
+        with unchanged(self._models, self._written):
+            return self._calls(_model_of, example, count, mode)
 
 
 def _by_name(calls: list[Leaves]) -> Leaves:
-    return {
-        f"in a second call, {name}" if number else name: array
-        for number, leaves in enumerate(calls)
-        for name, array in leaves.items()
-    }
+    return {name: array for leaves in calls for name, array in leaves.items()}
 
 
 class Comparison:

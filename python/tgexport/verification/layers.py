@@ -3,12 +3,13 @@
 import collections
 import contextlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
 
-from ..example import Example
+from ..example import Example, Subject
 from ..package import Package
 from ..tracing import Trace
 from ..tracing.eager import unchanged
@@ -51,14 +52,13 @@ def _returning_layers(model: torch.nn.Module) -> Iterator[None]:
 def first_difference(
     trace: Trace,
     example: Example,
-    build: Callable[[Trace], Package],
-    retrace: Callable[[Any, Example], Trace],
+    rebuilt: Callable[[Subject], Package],
     tolerance: float,
 ) -> str:
     model, ours, theirs = trace.model, {}, {}
     if any(model.children()):
         with _returning_layers(model), torch.no_grad():
-            ours = example.copied().pass_to(build(retrace(model, trace.example)))
+            ours = example.copied().pass_to(rebuilt(replace(trace.subject, function=model)))
             with (
                 unchanged(model, trace.recording.written if trace.recording else []),
                 Intercepting(SameDraws()),

@@ -1,12 +1,11 @@
 """The sizes to compare at, and inputs that have them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..errors import OUT_OF_MEMORY, Error
 from ..example import NO_AXIS, Axis, Example
-from ..package import Package
 
 Sizes = dict[str, int]  # by dimension
 
@@ -22,8 +21,11 @@ def _evaluate(expression: str | int, sizes: Sizes) -> Any:
 class Space:
     """The dimensions of a package, and what is known of them."""
 
-    def __init__(self, manifest: dict[str, Any], example: Example, package: Package) -> None:
-        self._example, self._package = example, package
+    def __init__(
+        self, manifest: dict[str, Any], example: Example, limited_to: Callable[[int], Any]
+    ) -> None:
+        """The last gives the entry point, with a cap on its memory."""
+        self._example, self._limited_to = example, limited_to
         self._guards, self._branches = manifest["guards"], manifest["branches"]
         shapes = {slot["name"]: slot["shape"] for slot in manifest["inputs"]}
         self._forms = {(i, a): shapes[example.names[i]][a] for i, a in example.axes()}
@@ -56,7 +58,7 @@ class Space:
         if sum(counts) > MOST_BYTES:
             return False
         try:
-            self.example_at(sizes).on_cpu().copied().pass_to(self._package._limited_to(MOST_BYTES))
+            self.example_at(sizes).on_cpu().copied().pass_to(self._limited_to(MOST_BYTES))
         except Error as error:
             return error.status != OUT_OF_MEMORY
         return True

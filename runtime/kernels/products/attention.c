@@ -1,133 +1,312 @@
-/* Scaled dot-product attention. A task takes a block of one head's queries from scores to result,
- * so the matrix of scores is never in memory, and heads are read and written where they lie. */
+/* Scaled dot-product attention. The matrix of scores is never in memory, heads are read and written
+ * where they lie, and keys that are hidden from all the queries of a task are not read. */
 #include "runtime/kernels/products/tile.h"
+#include "runtime/kernels/reals/functions.h"
+
+/* Beside a key whose mask is above VISIBLE, one at HIDDEN or below gets no weight. Models hide keys
+ * with the lowest float as well as with -infinity. */
+#define HIDDEN (-0x1p126f)
+#define VISIBLE (-0x1p100f)
 
 enum {
     QUERY_BLOCK = 24,
+    KEY_BLOCK = 768,
     FEW_QUERIES = 2, /* up to which packing the keys and values costs more than it saves */
+    CHUNK = 128,     /* of the keys for those */
     COST_OF_SOFTMAX = 32,
 };
 
-/* A thread's scratch: the scores, then the packed keys and values of the head that it worked on
- * last.
- */
 typedef struct {
-    int64_t head_plus_one;
-    _Alignas(TG_CACHE_LINE) float scores[];
-} head_scratch;
+    int64_t batch, head, position;
+} query;
 
+/* Of the scores of one query so far. Its sum of values is weighted by exp(score - largest). */
 typedef struct {
-    int64_t batch, head, key_head;
-    tg_span queries;
-    int64_t keys; /* that any of them sees */
-    float *y;
-} block;
+    float largest, total;
+} softmax;
 
 static int64_t whole_panels(int64_t columns)
 {
     return tg_divide_up(columns, TG_PANEL) * TG_PANEL;
 }
 
-/* An odd number of cache lines, so that the rows of a tile fall in different sets. */
-static int64_t score_stride(const tg_attention *a)
+static int64_t sharers_of(const tg_attention *a)
 {
-    return whole_panels(a->keys) | TG_PANEL;
+    return a->heads / a->key_heads;
 }
 
-static const float *row_of(const tg_heads *heads, int64_t batch, int64_t head, int64_t position)
+static int64_t offset_of(const int64_t strides[3], query q)
 {
-    return heads->data + batch * heads->strides[0] + head * heads->strides[1] +
-           position * heads->strides[2];
+    return q.batch * strides[0] + q.head * strides[1] + q.position * strides[2];
 }
 
-/* Turns the scores of one query into weights that are not yet normalised. Returns what normalises
- * them. */
-static float weigh(const tg_attention *a, const block *b, int64_t query, float *scores)
+static const float *row_of(const tg_heads *heads, query q)
 {
-    const int64_t seen = a->causal ? tg_smaller(query + 1, a->keys) : a->keys;
-    const float *mask = a->mask.data ? row_of(&a->mask, b->batch, b->head, query) : NULL;
+    return heads->data ? heads->data + offset_of(heads->strides, q) : NULL;
+}
+
+/* Of the keys or the values that `q` attends to. */
+static const float *key_of(const tg_attention *a, const tg_heads *heads, query q, int64_t key)
+{
+    return row_of(heads, (query){q.batch, q.head / sharers_of(a), key});
+}
+
+static float *result_of(const tg_attention *a, query q)
+{
+    return a->y + ((q.batch * a->queries + q.position) * a->heads + q.head) * a->value_depth;
+}
+
+static bool is_empty(tg_span keys)
+{
+    return keys.begin >= keys.end;
+}
+
+static tg_span common(tg_span a, tg_span b)
+{
+    return (tg_span){tg_larger(a.begin, b.begin), tg_smaller(a.end, b.end)};
+}
+
+static tg_span around(tg_span a, tg_span b)
+{
+    return is_empty(a)   ? b
+           : is_empty(b) ? a
+                         : (tg_span){tg_smaller(a.begin, b.begin), tg_larger(a.end, b.end)};
+}
+
+static tg_span without_hidden_ends(const float *mask, tg_span all)
+{
+    tg_span keys = all;
+    while (keys.end - keys.begin >= LANES && !any_lane(~(load(mask + keys.end - LANES) <= HIDDEN)))
+        keys.end -= LANES;
+    while (keys.end - keys.begin >= LANES && !any_lane(~(load(mask + keys.begin) <= HIDDEN)))
+        keys.begin += LANES;
+    while (!is_empty(keys) && mask[keys.end - 1] <= HIDDEN)
+        keys.end--;
+    while (!is_empty(keys) && mask[keys.begin] <= HIDDEN)
+        keys.begin++;
+    return !is_empty(keys) && mask[keys.begin] > VISIBLE ? keys : all;
+}
+
+static tg_span keys_seen_by(const tg_attention *a, query q)
+{
+    tg_span keys = {0, a->causal ? tg_smaller(q.position + 1, a->keys) : a->keys};
+    if (a->first.data)
+        keys.begin = tg_larger(0, a->first.data[offset_of(a->first.strides, q)]);
+    if (a->last.data)
+        keys.end = tg_smaller(keys.end - 1, a->last.data[offset_of(a->last.strides, q)]) + 1;
+    if (is_empty(keys))
+        return (tg_span){0};
+    return a->mask.data ? without_hidden_ends(row_of(&a->mask, q), keys) : keys;
+}
+
+static float shift_for(float largest)
+{
+    return largest == -INFINITY ? 0 : largest;
+}
+
+/* By which a sum of values must be multiplied to go with a score that is as large or larger. */
+static float shrinking(float largest, float new_largest)
+{
+    return exp_of_negative(splat(largest - shift_for(new_largest)))[0];
+}
+
+/* Turns the query's scores for `keys` into weights, which are 0 outside `seen`. The row is padded
+ * to whole vectors. */
+static softmax weigh(const tg_attention *a, query q, tg_span seen, tg_span keys, float *scores,
+                     float largest)
+{
+    seen = is_empty(common(seen, keys)) ? (tg_span){keys.begin, keys.begin} : common(seen, keys);
+    const int64_t begin = seen.begin - keys.begin, end = seen.end - keys.begin,
+                  first = begin / LANES * LANES, padded = tg_divide_up(end, LANES) * LANES;
+    const float *mask = a->mask.data ? row_of(&a->mask, q) + keys.begin : NULL;
     const vec scale = splat(a->scale);
-    vec best = splat(-INFINITY);
-    for (int64_t i = 0; i < seen; i += LANES) { /* the row is padded to whole vectors */
+    vec best = splat(largest);
+    for (int64_t i = first; i < end; i += LANES) {
         vec score = load(scores + i) * scale;
         if (mask)
-            score += load_up_to(mask + i, seen - i);
-        if (seen - i < LANES)
-            score = choose(first_lanes(seen - i), score, splat(-INFINITY));
+            score += load_up_to(mask + i, end - i);
+        if (i < begin)
+            score = choose(first_lanes(begin - i), splat(-INFINITY), score);
+        if (end - i < LANES)
+            score = choose(first_lanes(end - i), score, splat(-INFINITY));
         store(scores + i, score);
         best = larger(score, best);
     }
-    const int64_t padded = tg_divide_up(seen, LANES) * LANES;
-    for (int64_t i = padded; i < b->keys; i += LANES)
+    for (int64_t i = 0; i < first; i += LANES)
         store(scores + i, splat(0));
-    float largest = largest_lane(best);
-    float total =
-        (float)ISA(exponentiate)(scores, scores, padded, largest == -INFINITY ? 0 : largest);
-    return total == 0 ? 0 : 1 / total;
+    for (int64_t i = padded; i < keys.end - keys.begin; i += LANES)
+        store(scores + i, splat(0));
+    largest = largest_lane(best);
+    return (softmax){largest, (float)ISA(exponentiate)(scores + first, scores + first,
+                                                       padded - first, shift_for(largest))};
 }
 
-static void attend_packed(const tg_attention *a, const block *b, head_scratch *s)
+static void scale_row(float *y, int64_t count, float factor)
 {
-    const int64_t count = b->queries.end - b->queries.begin, stride = score_stride(a);
-    float *keys = s->scores + QUERY_BLOCK * stride,
-          *values = keys + a->depth * whole_panels(a->keys);
-    if (s->head_plus_one != b->batch * a->key_heads + b->key_head + 1) {
-        s->head_plus_one = b->batch * a->key_heads + b->key_head + 1;
+    for (int64_t at = 0, left = count; left > 0; at += LANES, left -= LANES)
+        store_up_to(y + at, load_up_to(y + at, left) * factor, left);
+}
+
+static void normalise(const tg_attention *a, float *y, float total)
+{
+    scale_row(y, a->value_depth, total == 0 ? 0 : 1 / total);
+}
+
+/* ---- Many queries: a task takes a block of one head's through one block of keys after another
+ * ---- */
+
+/* A thread's scratch: the scores, then the packed keys and values of the head that it worked on
+ * last. */
+typedef struct {
+    int64_t head_plus_one;
+    tg_span packed;
+    _Alignas(TG_CACHE_LINE) float scores[];
+} head_scratch;
+
+typedef struct {
+    query first;
+    int64_t count;
+    tg_span seen[QUERY_BLOCK];
+    softmax sums[QUERY_BLOCK];
+    float *scores, *keys, *values;
+} block;
+
+/* An odd number of cache lines, so that the rows of a tile fall in different sets. */
+static int64_t score_stride(const tg_attention *a)
+{
+    return tg_smaller(whole_panels(a->keys), KEY_BLOCK) | TG_PANEL;
+}
+
+static query query_of(const block *b, int64_t row)
+{
+    return (query){b->first.batch, b->first.head, b->first.position + row};
+}
+
+/* `keys` begins at a panel. */
+static void pack_up_to(const tg_attention *a, const block *b, head_scratch *s, tg_span keys)
+{
+    const int64_t head = b->first.batch * a->key_heads + b->first.head / sharers_of(a);
+    if (s->head_plus_one != head + 1 || keys.begin < s->packed.begin || keys.begin > s->packed.end)
+        *s = (head_scratch){head + 1, {keys.begin, keys.begin}};
+    const int64_t from = s->packed.end, count = tg_smaller(whole_panels(keys.end), a->keys) - from;
+    if (count <= 0)
+        return;
+    ISA(pack_matrix)
+    (b->keys + from * a->depth, key_of(a, &a->k, b->first, from), a->depth, count,
+     (int64_t[]){1, a->k.strides[2]});
+    for (int64_t at = 0; at < a->value_depth; at += TG_PANEL)
         ISA(pack_matrix)
-        (keys, row_of(&a->k, b->batch, b->key_head, 0), a->depth, a->keys,
-         (int64_t[]){1, a->k.strides[2]});
-        ISA(pack_matrix)
-        (values, row_of(&a->v, b->batch, b->key_head, 0), a->keys, a->value_depth,
-         (int64_t[]){a->v.strides[2], 1});
-    }
+    (b->values + at * a->keys + from * TG_PANEL, key_of(a, &a->v, b->first, from) + at, count,
+     tg_smaller(a->value_depth - at, TG_PANEL), (int64_t[]){a->v.strides[2], 1});
+    s->packed.end += count;
+}
+
+static void attend_to(const tg_attention *a, block *b, tg_span keys, bool resumes)
+{
+    const int64_t stride = score_stride(a);
     const float *rows[QUERY_BLOCK];
-    float shares[QUERY_BLOCK];
-    for (int64_t i = 0; i < count; i++)
-        rows[i] = row_of(&a->q, b->batch, b->head, b->queries.begin + i);
+    for (int64_t i = 0; i < b->count; i++)
+        rows[i] = row_of(&a->q, query_of(b, i));
     ISA(traverse)
     ((tile){.x = rows,
             .taps = 1,
             .depth = a->depth,
-            .w = keys,
+            .w = b->keys + keys.begin * a->depth,
             .panel_stride = a->depth * TG_PANEL,
-            .y = s->scores,
+            .y = b->scores,
             .y_stride = stride,
-            .columns = whole_panels(b->keys)},
-     count);
-    for (int64_t i = 0; i < count; i++) {
-        rows[i] = s->scores + i * stride;
-        shares[i] = weigh(a, b, b->queries.begin + i, s->scores + i * stride);
+            .columns = whole_panels(keys.end - keys.begin)},
+     b->count);
+    for (int64_t i = 0; i < b->count; i++) {
+        const softmax before = resumes ? b->sums[i] : (softmax){-INFINITY};
+        rows[i] = b->scores + i * stride;
+        b->sums[i] =
+            weigh(a, query_of(b, i), b->seen[i], keys, b->scores + i * stride, before.largest);
+        if (!resumes)
+            continue;
+        const float factor = shrinking(before.largest, b->sums[i].largest);
+        b->sums[i].total += before.total * factor;
+        scale_row(result_of(a, query_of(b, i)), a->value_depth, factor);
     }
-    const int64_t y_stride = a->heads * a->value_depth;
     ISA(traverse)
     ((tile){.x = rows,
             .taps = 1,
-            .depth = b->keys,
-            .w = values,
+            .depth = keys.end - keys.begin,
+            .w = b->values + keys.begin * TG_PANEL,
             .panel_stride = a->keys * TG_PANEL,
-            .y = b->y,
-            .y_stride = y_stride,
+            .adds = resumes,
+            .y = result_of(a, b->first),
+            .y_stride = a->heads * a->value_depth,
             .columns = a->value_depth},
-     count);
-    float *y = b->y;
-    for (int64_t i = 0; i < count; i++, y += y_stride)
-        for (int64_t at = 0, left = a->value_depth; left > 0; at += LANES, left -= LANES)
-            store_up_to(y + at, load_up_to(y + at, left) * shares[i], left);
+     b->count);
 }
 
-/* A vector of keys at a time. Those past the last repeat it. */
-static void score_in_place(const tg_attention *a, const block *b, const float *query, float *scores)
+static void attend_block(const void *context, int64_t task, void *scratch)
 {
-    for (int64_t first = 0; first < b->keys; first += LANES) {
-        const float *keys = row_of(&a->k, b->batch, b->key_head, first);
-        const int64_t last = b->keys - first - 1, stride = a->k.strides[2];
+    const tg_attention *a = context;
+    head_scratch *s = scratch;
+    const int64_t blocks = tg_divide_up(a->queries, QUERY_BLOCK);
+    const tg_span queries = tg_share(a->queries, blocks, task % blocks);
+    block b = {{task / blocks / a->heads, task / blocks % a->heads, queries.begin},
+               queries.end - queries.begin,
+               .scores = s->scores};
+    b.keys = b.scores + QUERY_BLOCK * score_stride(a);
+    b.values = b.keys + a->depth * whole_panels(a->keys);
+    tg_span keys = {0};
+    for (int64_t i = 0; i < b.count; i++)
+        keys = around(keys, b.seen[i] = keys_seen_by(a, query_of(&b, i)));
+    keys.begin -= keys.begin % TG_PANEL;
+    pack_up_to(a, &b, s, keys);
+    int64_t first = keys.begin;
+    do
+        attend_to(a, &b, (tg_span){first, tg_smaller(first + KEY_BLOCK, keys.end)},
+                  first > keys.begin);
+    while ((first += KEY_BLOCK) < keys.end);
+    for (int64_t i = 0; i < b.count; i++)
+        normalise(a, result_of(a, query_of(&b, i)), b.sums[i].total);
+}
+
+/* ---- Few queries: a task takes all that share a chunk of keys, and reads that where it lies ----
+ */
+
+typedef struct {
+    const tg_attention *a;
+    int64_t first_chunk, chunks;
+    tg_span *seen;  /* by row, which is a query */
+    softmax *sums;  /* by row and chunk, */
+    float *results; /* as are these */
+} chunking;
+
+static query query_at(const tg_attention *a, int64_t row)
+{
+    return (query){row / a->queries / a->heads, row / a->queries % a->heads, row % a->queries};
+}
+
+/* What a row sees of a chunk. */
+static tg_span keys_in(const chunking *c, int64_t row, int64_t chunk)
+{
+    const int64_t first = (c->first_chunk + chunk) * CHUNK;
+    return common(c->seen[row], (tg_span){first, first + CHUNK});
+}
+
+/* A vector of keys at a time. Those past the last repeat it. Their values are fetched meanwhile. */
+static void score_in_place(const tg_attention *a, query q, tg_span keys, float *scores)
+{
+    const float *own = row_of(&a->q, q), *key = key_of(a, &a->k, q, keys.begin),
+                *value = key_of(a, &a->v, q, keys.begin);
+    const int64_t stride = a->k.strides[2], value_stride = a->v.strides[2];
+    for (int64_t first = 0, count = keys.end - keys.begin; first < count; first += LANES) {
+        const int64_t last = count - first - 1;
         vec sums[LANES] = {{0}};
         for (int64_t at = 0, left = a->depth; left > 0; at += LANES, left -= LANES) {
-            vec q = load_up_to(query + at, left);
+            const vec part = load_up_to(own + at, left);
             UNROLLED
-            for (int i = 0; i < LANES; i++)
-                sums[i] = multiply_add(
-                    q, load_up_to(keys + tg_smaller(i, last) * stride + at, left), sums[i]);
+            for (int i = 0; i < LANES; i++) {
+                const int64_t position = first + tg_smaller(i, last);
+                __builtin_prefetch(value + position * value_stride + at, 0, 2);
+                sums[i] =
+                    multiply_add(part, load_up_to(key + position * stride + at, left), sums[i]);
+            }
         }
         transpose(sums, sums);
         UNROLLED
@@ -137,60 +316,108 @@ static void score_in_place(const tg_attention *a, const block *b, const float *q
     }
 }
 
-/* `vectors` vectors of the result from `at` on, of which `left` remain. */
-INLINE void mix_values(const tg_attention *a, const block *b, const float *weights, float share,
-                       float *y, int64_t at, int vectors, int64_t left)
+/* Of `vectors` vectors of columns, or if that is 1, of those that are `left`. */
+INLINE void mix_columns(float *y, const float *rows, int64_t stride, const float *weights,
+                        int64_t count, int vectors, int64_t left)
 {
-    const float *value = row_of(&a->v, b->batch, b->key_head, 0) + at;
     vec sums[4] = {{0}};
-    for (int64_t key = 0; key < b->keys; key++, value += a->v.strides[2]) {
+    for (int64_t row = 0; row < count; row++, rows += stride) {
         UNROLLED
         for (int64_t v = 0; v < vectors; v++)
             sums[v] =
-                multiply_add(splat(weights[key]), load_up_to(value + v * LANES, left), sums[v]);
+                multiply_add(splat(weights[row]), load_up_to(rows + v * LANES, left), sums[v]);
     }
     UNROLLED
     for (int64_t v = 0; v < vectors; v++)
-        store_up_to(y + at + v * LANES, sums[v] * share, left);
+        store_up_to(y + v * LANES, sums[v], left);
 }
 
-static void attend_in_place(const tg_attention *a, const block *b, head_scratch *s)
+static void mix(const tg_attention *a, float *y, const float *rows, int64_t stride,
+                const float *weights, int64_t count)
 {
-    float *y = b->y;
-    for (int64_t query = b->queries.begin; query < b->queries.end; query++) {
-        score_in_place(a, b, row_of(&a->q, b->batch, b->head, query), s->scores);
-        float share = weigh(a, b, query, s->scores);
-        int64_t at = 0;
-        for (; at + (int64_t)4 * LANES <= a->value_depth; at += (int64_t)4 * LANES)
-            mix_values(a, b, s->scores, share, y, at, 4, LANES);
-        for (; at < a->value_depth; at += LANES)
-            mix_values(a, b, s->scores, share, y, at, 1, a->value_depth - at);
-        y += a->heads * a->value_depth;
+    int64_t at = 0;
+    for (; at + (int64_t)4 * LANES <= a->value_depth; at += (int64_t)4 * LANES)
+        mix_columns(y + at, rows + at, stride, weights, count, 4, LANES);
+    for (; at < a->value_depth; at += LANES)
+        mix_columns(y + at, rows + at, stride, weights, count, 1, a->value_depth - at);
+}
+
+static void attend_chunk(const void *context, int64_t task, void *scratch)
+{
+    (void)scratch;
+    const chunking *c = context;
+    const tg_attention *a = c->a;
+    const int64_t chunk = task / a->key_heads % c->chunks, sharers = sharers_of(a) * a->queries;
+    const int64_t head = task / a->key_heads / c->chunks * a->key_heads + task % a->key_heads;
+    for (int64_t row = head * sharers; row < (head + 1) * sharers; row++) {
+        const tg_span keys = keys_in(c, row, chunk);
+        const query q = query_at(a, row);
+        float scores[CHUNK];
+        if (is_empty(keys))
+            continue;
+        score_in_place(a, q, keys, scores);
+        c->sums[row * c->chunks + chunk] = weigh(a, q, keys, keys, scores, -INFINITY);
+        mix(a, c->results + (row * c->chunks + chunk) * a->value_depth,
+            key_of(a, &a->v, q, keys.begin), a->v.strides[2], scores, keys.end - keys.begin);
     }
 }
 
-static void attend(const void *context, int64_t task, void *scratch)
+static void join_chunks(const void *context, tg_span rows, void *scratch)
 {
-    const tg_attention *a = context;
-    int64_t blocks = tg_divide_up(a->queries, QUERY_BLOCK);
-    block b = {task / blocks / a->heads, task / blocks % a->heads};
-    b.key_head = b.head / (a->heads / a->key_heads);
-    b.queries = tg_share(a->queries, blocks, task % blocks);
-    b.keys = a->causal ? tg_smaller(b.queries.end, a->keys) : a->keys;
-    b.y = a->y + ((b.batch * a->queries + b.queries.begin) * a->heads + b.head) * a->value_depth;
-    (a->queries > FEW_QUERIES ? attend_packed : attend_in_place)(a, &b, scratch);
+    const chunking *c = context;
+    float *factors = scratch;
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        const tg_span seen = c->seen[row];
+        const int64_t count = tg_divide_up(seen.end, CHUNK) - seen.begin / CHUNK;
+        const int64_t first = row * c->chunks + (count ? seen.begin / CHUNK - c->first_chunk : 0);
+        softmax all = {-INFINITY};
+        for (int64_t i = 0; i < count; i++)
+            all.largest =
+                c->sums[first + i].largest > all.largest ? c->sums[first + i].largest : all.largest;
+        for (int64_t i = 0; i < count; i++) {
+            factors[i] = shrinking(c->sums[first + i].largest, all.largest);
+            all.total += c->sums[first + i].total * factors[i];
+        }
+        float *y = result_of(c->a, query_at(c->a, row));
+        mix(c->a, y, c->results + first * c->a->value_depth, c->a->value_depth, factors, count);
+        normalise(c->a, y, all.total);
+    }
+}
+
+static void attend_in_chunks(tg_run *run, const tg_attention *a, double cost_of_key)
+{
+    const int64_t rows = a->batch * a->heads * a->queries;
+    chunking c = {a, .seen = tg_run_passing(run, (double)rows * sizeof *c.seen)};
+    tg_span keys = {0};
+    for (int64_t row = 0; c.seen && row < rows; row++)
+        keys = around(keys, c.seen[row] = keys_seen_by(a, query_at(a, row)));
+    c.first_chunk = keys.begin / CHUNK;
+    c.chunks = tg_divide_up(keys.end, CHUNK) - c.first_chunk;
+    const double floats = (double)rows * (double)c.chunks * (double)(a->value_depth + 2);
+    if (!c.seen || !(c.sums = tg_run_shared(run, floats * sizeof(float))))
+        return;
+    c.results = (float *)(c.sums + rows * c.chunks);
+    tg_run_job(run, (tg_job){attend_chunk, &c, a->batch * c.chunks * a->key_heads,
+                             cost_of_key * (double)(keys.end - keys.begin)});
+    if (!tg_run_stops(run))
+        tg_run_spans(run, join_chunks, &c, rows, floats, (double)(c.chunks + 1) * sizeof(float));
 }
 
 void ISA(attention)(tg_run *run, const tg_attention *a)
 {
-    int64_t tasks = a->batch * a->heads * tg_divide_up(a->queries, QUERY_BLOCK);
-    double heads = (double)(a->batch * a->heads), queries = (double)a->queries;
-    double keys = (double)a->keys, depths = (double)(a->depth + whole_panels(a->value_depth));
+    const double heads = (double)(a->batch * a->heads), queries = (double)a->queries;
+    const double keys = (double)a->keys, depths = (double)(a->depth + whole_panels(a->value_depth));
+    const double cost_of_key = heads * (queries + 2) * (depths + COST_OF_SOFTMAX);
     tg_run_tally(run, NULL, 2 * heads * queries * keys * (double)(a->depth + a->value_depth),
                  (heads * queries + (double)(a->batch * a->key_heads) * keys) * depths *
                      sizeof(float));
-    double floats = (double)score_stride(a) * (a->queries > FEW_QUERIES ? depths + QUERY_BLOCK : 1);
-    tg_run_job(run,
-               (tg_job){attend, a, tasks, heads * (queries + 2) * keys * (depths + COST_OF_SOFTMAX),
-                        sizeof(head_scratch) + floats * sizeof(float)});
+    const double floats =
+        (double)(QUERY_BLOCK * score_stride(a)) + (double)whole_panels(a->keys) * depths;
+    if (a->queries <= FEW_QUERIES)
+        attend_in_chunks(run, a, cost_of_key);
+    else
+        tg_run_job(run,
+                   (tg_job){attend_block, a,
+                            a->batch * a->heads * tg_divide_up(a->queries, QUERY_BLOCK),
+                            cost_of_key * keys, sizeof(head_scratch) + floats * sizeof(float)});
 }

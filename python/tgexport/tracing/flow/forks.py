@@ -26,6 +26,7 @@ from .ways import End, Leaf, Way, leaf_for
 
 DEEPEST = 48  # of the compiler's 64 nested branches
 UNLIKE = "its sides give results of different ranks, dtypes or kinds"
+NOT_READY = "the state is not ready for this call, so another must come first"
 SHARING = "it writes to a tensor that may or may not be another one too"
 
 
@@ -213,8 +214,10 @@ class Fork:
         problem, rewriter = way.sides[not answer].problem(), self._run.lessons.rewriter
         if self.mark and any(rewriter.handles(frame, problem) for frame in stacks.model_frames()):
             self._fail(question, "what one side raises is caught")
-        text = f"check {answered(question.condition, answer)}, {quoted(_message(problem))}"
-        check = Line(text, [], question.origin)
+        message, origin = _message(problem), question.origin
+        if not origin.frames:  # it asks what the last call has left
+            message, origin = f"{NOT_READY}: {message}", stacks.of_exception(problem)
+        check = Line(f"check {answered(question.condition, answer)}, {quoted(message)}", [], origin)
         self._raised[id(check)] = problem
         block, leaves = self._joined(way.sides[answer])
         return [check, *block], leaves

@@ -71,9 +71,11 @@ class Catalogue:
     tensors: dict[str, tuple[str, torch.Tensor]] = field(default_factory=dict)  # with their labels
 
     @classmethod
-    def of(cls, model: torch.nn.Module) -> "Catalogue":
-        named = [*model.named_parameters(), *model.named_buffers()]
-        for path, module in model.named_modules():
+    def of(cls, models: list[torch.nn.Module]) -> "Catalogue":
+        named = [
+            item for model in models for item in (*model.named_parameters(), *model.named_buffers())
+        ]
+        for path, module in (item for model in models for item in model.named_modules()):
             named += [
                 (f"{path}.{k}".lstrip("."), v)
                 for k, v in vars(module).items()

@@ -3,6 +3,7 @@
 # make test         runs the cmocka suite; SANITIZE=1 does so under ASan and UBSan
 # make demo         exports the small example model and calls it from C
 # make examples     does the same with pretrained models, which it downloads
+# make recipes      runs a chat, a translation and a transcript from C, and compares them with transformers
 # make bench        is bench-ops, a race with eager PyTorch, and bench-models, one with other runtimes;
 #                   OPS and RACE take the options of bench/ops.py and bench/race.py
 # make bench-images times resizing and decoding beside PyTorch; see also bench-calls and bench-tracing

@@ -1,6 +1,6 @@
 # The examples and the benchmarks.
 
-.PHONY: demo examples peers bench bench-calls bench-images bench-models bench-ops bench-tracing
+.PHONY: demo examples recipes peers bench bench-calls bench-images bench-models bench-ops bench-tracing
 
 EXAMPLES := $(BUILD)/examples
 
@@ -46,6 +46,20 @@ $(EXAMPLES)/text.so: $(EXAMPLES)/text.pt2 $(BUILD)/tgexport
 
 $(EXAMPLES)/generate: examples/text/generate.c examples/text/tokens.c $(EXAMPLES)/text.so
 	$(LINK) $(WARNINGS) -Iruntime $(filter %.c,$^) -L$(@D) -l:text.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+RECIPES := $(addprefix $(EXAMPLES)/,chat translate transcribe)
+
+$(RECIPES:=.so): $(EXAMPLES)/%.so: examples/language/%.py $(BUILD)/tgexport
+	@mkdir -p $(@D)
+	python=$$(tools/python-env) && $(BUILD)/tgexport $< --python $$python -o $@
+
+$(RECIPES): $(EXAMPLES)/%: examples/language/%.c examples/language/stream.c $(EXAMPLES)/%.so
+	$(LINK) $(WARNINGS) -Iruntime $(filter %.c,$^) -L$(@D) -l:$*.so -Wl,-rpath,'$$ORIGIN' -o $@
+
+recipes: $(RECIPES)
+	python=$$(tools/python-env) && for program in $^; do \
+	    PYTHONPATH=python $$python examples/language/compare.py $$program || exit; \
+	done
 
 examples: $(BUILD)/tgexport $(EXAMPLES)/generate $(EXAMPLES)/classify $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
 	$< $(EXAMPLES)/resnet18.pt2 --dynamic dim0=batch -o $(EXAMPLES)/resnet18.so

@@ -46,9 +46,12 @@ static void list_tensors(tg_text *out, const char *label, const json_t *tensors)
 static void list_dims(tg_text *out, const json_t *dims)
 {
     tg_text assumed = {.arena = out->arena};
+    size_t of_state = 0;
     for (size_t i = 0; i < json_array_size(dims); i++) {
         const json_t *dim = json_array_get(dims, i), *min = json_object_get(dim, "min"),
                      *max = json_object_get(dim, "max");
+        if (strcmp(text_of(dim, "source"), TG_FROM_STATE) == 0 && of_state++)
+            continue;
         tg_range range = {json_is_integer(min) ? json_integer_value(min) : -TG_UNBOUNDED,
                           json_is_integer(max) ? json_integer_value(max) : TG_UNBOUNDED};
         tg_text_printf(out, "dim     %s, from %s, %s\n", text_of(dim, "name"),
@@ -56,6 +59,8 @@ static void list_dims(tg_text *out, const json_t *dims)
         if (json_is_true(json_object_get(dim, "is_min_assumed")))
             tg_text_printf(&assumed, "%s%s", assumed.length ? ", " : "", text_of(dim, "name"));
     }
+    if (of_state > 1)
+        tg_text_printf(out, "dim     and %zu more from " TG_FROM_STATE "\n", of_state - 1);
     if (assumed.length)
         tg_text_printf(
             out,

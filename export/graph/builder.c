@@ -205,7 +205,7 @@ tg_value tg_item(tg_builder *b, tg_value x)
 tg_expr tg_size_from(tg_builder *b, tg_value x)
 {
     tg_expr size = data_symbol(b, TG_EXPR_SYMBOL, "a size of a state", (tg_range){0, TG_UNBOUNDED});
-    size->symbol->source = "what the last call left";
+    size->symbol->source = TG_FROM_STATE;
     return tg_effect_new(b, TG_ITEM, &x, 1)->as.scalar = size;
 }
 

@@ -24,6 +24,9 @@ enum {
     TG_MAX_ENTRIES = 256
 };
 
+/* The source of a symbol that is the size of a state. */
+#define TG_FROM_STATE "what the last call left"
+
 struct tg_node {
     tg_primitive primitive;
     tg_dtype dtype;

@@ -6,7 +6,7 @@
 # make recipes      runs a chat, a translation and a transcript from C, and compares them with transformers
 # make bench        is bench-ops, a race with eager PyTorch, and bench-models, one with other runtimes;
 #                   OPS and RACE take the options of bench/ops.py and bench/race.py
-# make bench-images times resizing and decoding beside PyTorch; see also bench-calls and bench-tracing
+# make bench-images times resizing and decoding beside PyTorch; see also bench-calls, -decoding and -tracing
 # make conformance  installs PyTorch and compares with it; `make architectures` does so on whole models
 # make stress       calls one model from eight threads under ThreadSanitizer
 # make fuzz         runs each fuzzer for FUZZ_SECONDS (600); `make fuzz-text` runs one

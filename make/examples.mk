@@ -1,6 +1,6 @@
 # The examples and the benchmarks.
 
-.PHONY: demo examples recipes peers bench bench-calls bench-images bench-models bench-ops bench-tracing
+.PHONY: demo examples recipes peers bench bench-calls bench-decoding bench-images bench-models bench-ops bench-tracing
 
 EXAMPLES := $(BUILD)/examples
 
@@ -75,6 +75,9 @@ peers:
 
 bench-calls: all peers
 	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/calls.py
+
+bench-decoding: all $(EXAMPLES)/chat.so
+	python=$$(tools/python-env) && PYTHONPATH=python:examples/language $$python bench/decoding.py $(EXAMPLES)/chat.so
 
 bench-tracing: all
 	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/tracing.py

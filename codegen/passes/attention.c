@@ -94,6 +94,19 @@ static tg_expr offset_from_key(tg_builder *b, tg_value x)
     return first ? tg_expr_add(b->s, first, layout.offset) : NULL;
 }
 
+static void add_bound(tg_builder *b, tg_value *operands, size_t which, tg_value limit)
+{
+    operands[which] = operands[which] ? tg_binary_op(b, which == TG_FIRST_KEY ? TG_MAX : TG_MIN,
+                                                     operands[which], limit)
+                                      : limit;
+}
+
+void tg_blind_queries(tg_builder *b, tg_value *operands, tg_value is_seeing)
+{
+    add_bound(b, operands, TG_LAST_KEY,
+              tg_where(b, is_seeing, tg_scalar(b, TG_INT64, tg_fixed(b, FAR)), tg_int(b, -1)));
+}
+
 /* Makes a bound of `key <= limit`, `limit < key` or the like. */
 static bool take_comparison(tg_builder *b, tg_value test, tg_value *operands)
 {
@@ -107,8 +120,7 @@ static bool take_comparison(tg_builder *b, tg_value test, tg_value *operands)
         if (!tg_expr_is(offset, 0))
             limit = tg_sub(b, tg_maximum(b, tg_minimum(b, limit, tg_int(b, FAR)), tg_int(b, -FAR)),
                            tg_weak(b, offset));
-        tg_value *bound = &operands[side ? TG_FIRST_KEY : TG_LAST_KEY];
-        *bound = *bound ? tg_binary_op(b, side ? TG_MAX : TG_MIN, *bound, limit) : limit;
+        add_bound(b, operands, side ? TG_FIRST_KEY : TG_LAST_KEY, limit);
         return true;
     }
     return false;
@@ -127,6 +139,11 @@ static tg_value take_bounds(tg_builder *b, tg_value is_seen, tg_value *operands,
     tg_value op = tg_unviewed(is_seen);
     if (is_true(b, op))
         return NULL;
+    tg_value is_seeing = tg_expr_is(is_seen->shape.sizes[KEYS], 1) ? NULL : per_query(b, is_seen);
+    if (is_seeing) {
+        tg_blind_queries(b, operands, is_seeing);
+        return NULL;
+    }
     if ((tg_is_op(op, TG_LE) || tg_is_op(op, TG_LT)) && op->operands[0]->dtype == TG_INT64)
         return take_comparison(b, is_seen, operands) ? NULL : is_seen;
     if (!depth || !tg_is_op(op, TG_AND))
@@ -141,13 +158,21 @@ static bool is_all(tg_value x, double number)
     return tg_is_number(x) && tg_number_of(x) == number;
 }
 
+tg_value tg_seen_keys(tg_builder *b, tg_value mask)
+{
+    tg_value op = mask ? tg_unviewed(mask) : NULL;
+    return op && tg_is_op(op, TG_WHERE) && is_all(op->operands[1], 0) &&
+                   is_all(op->operands[2], -INFINITY)
+               ? tg_viewed_operand(b, mask, 0)
+               : NULL;
+}
+
 static bool bound_keys(tg_builder *b, tg_value *operands)
 {
-    tg_value mask = operands[TG_MASK], op = mask ? tg_unviewed(mask) : NULL;
-    if (!op || operands[TG_FIRST_KEY] || operands[TG_LAST_KEY] || !tg_is_op(op, TG_WHERE) ||
-        !is_all(op->operands[1], 0) || !is_all(op->operands[2], -INFINITY))
+    tg_value is_seen = tg_seen_keys(b, operands[TG_MASK]);
+    if (!is_seen || operands[TG_FIRST_KEY] || operands[TG_LAST_KEY])
         return false;
-    tg_value rest = take_bounds(b, tg_viewed_operand(b, mask, 0), operands, DEEPEST);
+    tg_value rest = take_bounds(b, is_seen, operands, DEEPEST);
     if (!operands[TG_FIRST_KEY] && !operands[TG_LAST_KEY])
         return false;
     operands[TG_MASK] =

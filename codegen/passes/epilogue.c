@@ -45,11 +45,29 @@ static bool are_moderate(tg_builder *b, tg_value factors)
     return true;
 }
 
-static bool scale(tg_builder *b, tg_value *operands, tg_primitive primitive, tg_value factor)
+static size_t *uses_of(tg_map *uses, tg_value constant)
+{
+    void **slot = tg_map_slot(uses, &constant->as.data, sizeof constant->as.data);
+    return *slot = *slot ? *slot : TG_NEW(uses->arena, size_t, 1);
+}
+
+void tg_note_uses(tg_builder *b, tg_map *uses)
+{
+    TG_EACH(node, b->graph->nodes)
+        if ((*node)->primitive == TG_CONSTANT)
+            *uses_of(uses, *node) += (*node)->uses;
+}
+
+/* Weights that others use too would be stored again, which one number is not worth. */
+static bool scale(tg_builder *b, tg_value *operands, tg_primitive primitive, tg_value factor,
+                  tg_map *uses)
 {
     tg_value source, factors = tg_per_channel(b, factor, &source), w = operands[TG_W];
     if (!factors || !source->is_constant || !w->is_constant || operands[TG_RESIDUAL] ||
         !are_moderate(b, source))
+        return false;
+    if (tg_is_number(factor) && tg_unviewed(w)->primitive == TG_CONSTANT &&
+        *uses_of(uses, tg_unviewed(w)) > 1)
         return false;
     operands[TG_W] = tg_mul(b, w, tg_along(b, factors, primitive == TG_CONV ? 0 : 2, tg_rank(w)));
     if (operands[TG_BIAS])
@@ -69,7 +87,7 @@ static bool add(tg_builder *b, tg_value *operands, tg_value term)
     return true;
 }
 
-static tg_value fuse_operand(tg_builder *b, tg_value node, size_t which)
+static tg_value fuse_operand(tg_builder *b, tg_value node, size_t which, tg_map *uses)
 {
     tg_value x = node->operands[which], layer = open_layer(b, x);
     if (!layer || layer->stretch != node->stretch)
@@ -83,7 +101,7 @@ static tg_value fuse_operand(tg_builder *b, tg_value node, size_t which)
         tg_value other =
             tg_write_through(b, x, layer, node->operands[!which]); /* undoes the views */
         if (!(tg_is_op(node, TG_ADD) ? add(b, operands, other)
-                                     : scale(b, operands, layer->primitive, other)))
+                                     : scale(b, operands, layer->primitive, other, uses)))
             return NULL;
     }
     tg_value fused = tg_node_new(b, layer->primitive, layer->dtype, &layer->shape, operands,
@@ -93,19 +111,18 @@ static tg_value fuse_operand(tg_builder *b, tg_value node, size_t which)
     return tg_replay(b, x, layer, fused);
 }
 
-static tg_value fuse(tg_builder *b, tg_value node, void *context)
+static tg_value fuse(tg_builder *b, tg_value node, void *uses)
 {
-    (void)context;
     if (node->primitive != TG_POINTWISE || node->dtype != TG_FLOAT32)
         return NULL;
     tg_pointwise op = node->as.pointwise.op;
     if (op != TG_ADD && op != TG_MUL && op != TG_CLAMP && tg_pointwise_ops[op].routine != TG_UNARY)
         return NULL;
-    tg_value fused = fuse_operand(b, node, 0);
-    return fused || node->operand_count == 1 ? fused : fuse_operand(b, node, 1);
+    tg_value fused = fuse_operand(b, node, 0, uses);
+    return fused || node->operand_count == 1 ? fused : fuse_operand(b, node, 1, uses);
 }
 
-bool tg_fuse_epilogues(tg_builder *b)
+bool tg_fuse_epilogues(tg_builder *b, tg_map *notes)
 {
-    return tg_rewrite(b, fuse, NULL);
+    return tg_rewrite(b, fuse, notes);
 }

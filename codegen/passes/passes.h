@@ -19,14 +19,16 @@ bool tg_rewrite_thin_products(tg_builder *b);
 bool tg_find_activations(tg_builder *b);
 bool tg_find_norms(tg_builder *b);
 bool tg_merge_duplicates(tg_builder *b);
-bool tg_fuse_epilogues(tg_builder *b);
 bool tg_simplify_attention(tg_builder *b);
 bool tg_select_rows_first(tg_builder *b);
+bool tg_skip_padding(tg_builder *b);
 /* Only large layers with constant weights go below TG_FP32. */
 bool tg_prepare_layers(tg_builder *b, tg_precision precision);
 
 /* So that each weight is stored once, these come in pairs. The first of a pair looks at all entry
  * points before the second changes any, and `notes` goes from one to the other. */
+void tg_note_uses(tg_builder *b, tg_map *uses);
+bool tg_fuse_epilogues(tg_builder *b, tg_map *notes);
 void tg_note_projections(tg_builder *b, tg_map *notes);
 bool tg_merge_projections(tg_builder *b, tg_map *notes);
 /* Constants are folded between these. */
@@ -37,6 +39,12 @@ void tg_mark_plain_sums(tg_builder *b);
 void tg_fold_constants(tg_builder *b, const tg_evaluator *evaluator);
 /* Only the short vectors that something is multiplied by, for tg_fuse_epilogues to look at. */
 void tg_fold_factors(tg_builder *b, const tg_evaluator *evaluator);
+
+/* The bools of which an attention's mask is made, with its shape; or NULL. So may `mask` be. */
+tg_value tg_seen_keys(tg_builder *b, tg_value mask);
+/* Changes the operands of an attention so that it gives zeros, at no cost, wherever
+ * is_seeing[batch, heads, queries, 1] is false. */
+void tg_blind_queries(tg_builder *b, tg_value *operands, tg_value is_seeing);
 
 /* The one axis of `from` that `to` has cut in two, or -1. */
 int tg_axis_split(const tg_shape *from, const tg_shape *to);

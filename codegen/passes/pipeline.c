@@ -41,15 +41,20 @@ static bool after(tg_builder *b, const char *pass, double *start, bool changed)
 typedef struct {
     tg_precision precision;
     const tg_evaluator *evaluator;
-    tg_map projections, tables; /* notes on all the entry points */
+    tg_map uses, projections, tables; /* notes on all the entry points */
 } settings;
+
+static void survey(tg_builder *b, void *context)
+{
+    reject_missing(b, NULL);
+    tg_note_uses(b, &((settings *)context)->uses);
+}
 
 static void simplify(tg_builder *b, void *context)
 {
     settings *given = context;
     /* Each round feeds the next. Real models settle in three, and stopping early is harmless. */
     enum { MOST_ROUNDS = 8 };
-    reject_missing(b, NULL);
     double start = tg_seconds();
     after(b, "thin-products", &start, tg_rewrite_thin_products(b));
     after(b, "find-activations", &start, tg_find_activations(b));
@@ -60,9 +65,13 @@ static void simplify(tg_builder *b, void *context)
     for (int round = 0; round < MOST_ROUNDS && changed; round++) {
         changed = after(b, "simplify", &start, tg_simplify(b));
         changed |= after(b, "merge-duplicates", &start, tg_merge_duplicates(b));
-        changed |= after(b, "fuse-epilogues", &start, tg_fuse_epilogues(b));
+        changed |= after(b, "fuse-epilogues", &start, tg_fuse_epilogues(b, &given->uses));
         changed |= after(b, "simplify-attention", &start, tg_simplify_attention(b));
         changed |= after(b, "select-rows-first", &start, tg_select_rows_first(b));
+    }
+    if (after(b, "skip-padding", &start, tg_skip_padding(b))) {
+        after(b, "simplify", &start, tg_simplify(b));
+        after(b, "merge-duplicates", &start, tg_merge_duplicates(b));
     }
     tg_mark_plain_sums(b);
     tg_note_projections(b, &given->projections);
@@ -102,8 +111,9 @@ bool tg_prepare_plainly(tg_graph *graph, tg_error *error)
 bool tg_optimise(tg_graph *graph, tg_precision precision, const tg_evaluator *evaluator,
                  tg_error *error)
 {
-    settings given = {precision, evaluator, {graph->arena}, {graph->arena}};
-    return for_each_entry(graph, simplify, &given, error) &&
+    settings given = {precision, evaluator, {graph->arena}, {graph->arena}, {graph->arena}};
+    return for_each_entry(graph, survey, &given, error) &&
+           for_each_entry(graph, simplify, &given, error) &&
            for_each_entry(graph, pack_weights, &given, error) &&
            for_each_entry(graph, share_tables, &given, error);
 }

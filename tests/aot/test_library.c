@@ -56,8 +56,11 @@ TEST(cc_exports_only_the_abi)
     outcome symbols =
         PROGRAM("nm", "-D", "--defined-only", "-j", exported("perceptron", "model.so", "cc"));
     assert_string_equal(symbols.out,
-                        "tg_abi_version\ntg_instance_cancel\ntg_instance_error\ntg_instance_free\n"
-                        "tg_instance_new\ntg_instance_reset\ntg_instance_run\ntg_manifest\n");
+                        "tg_abi_version\ntg_instance_call\ntg_instance_cancel\ntg_instance_"
+                        "error\ntg_instance_free\n"
+                        "tg_instance_new\ntg_instance_reset\ntg_instance_run\ntg_manifest\n"
+                        "tg_state_copy\ntg_state_free\ntg_state_new\ntg_state_reset\ntg_state_"
+                        "restore\ntg_state_save\n");
 }
 
 TEST(it_survives_strip)

@@ -43,7 +43,11 @@ static void assert_query(const tg_kernels *k, const tg_attention *a, int64_t bat
 {
     double total = 0, *sums = TG_NEW(arena, double, a->value_depth);
     int64_t key_head = head / (a->heads / a->key_heads);
+    const int64_t row = batch * a->queries + query;
     for (int64_t key = 0; key < a->keys && (!a->causal || key <= query); key++) {
+        if ((a->first.data && key < a->first.data[row]) ||
+            (a->last.data && key > a->last.data[row]))
+            continue;
         double score = 0;
         for (int64_t i = 0; i < a->depth; i++)
             score += (double)row_of(&a->q, batch, head, query)[i] *
@@ -59,26 +63,45 @@ static void assert_query(const tg_kernels *k, const tg_attention *a, int64_t bat
                      total > 0 ? sums[i] / total : 0, 2e-6);
 }
 
+static tg_key_bound random_bound(const tg_attention *a)
+{
+    int64_t *keys = TG_NEW(arena, int64_t, a->batch * a->queries), near = random_in(0, a->keys);
+    for (int64_t i = 0; i < a->batch * a->queries; i++)
+        keys[i] = random_in(0, 40) ? near + random_in(-20, 20) : ONE_OF(INT64_MIN, INT64_MAX);
+    return (tg_key_bound){random_in(0, 2) ? NULL : keys, {a->queries, 0, 1}};
+}
+
+/* With holes, and padding at either end. */
+static tg_heads random_mask(const tg_attention *a)
+{
+    float *mask = random_floats(a->batch * a->keys);
+    for (int64_t i = 0; i < a->batch; i++) {
+        const int64_t begin = ONE_OF(0, random_in(0, a->keys)),
+                      end = ONE_OF(a->keys, random_in(0, a->keys));
+        for (int64_t key = 0; key < a->keys; key++)
+            if (key < begin || key >= end || mask[i * a->keys + key] < -0.5f)
+                mask[i * a->keys + key] = -INFINITY;
+    }
+    return (tg_heads){mask, {a->keys}};
+}
+
 static void try_attention(tg_run *run, const tg_kernels *k)
 {
     tg_attention a = {random_in(0, 2),
                       4,
                       ONE_OF(1, 2, 4),
-                      edgy_size(),
-                      edgy_size(),
+                      random_in(0, 2) ? edgy_size() : random_in(1, 2),
+                      random_in(0, 15) ? edgy_size() : random_in(100, 1700),
                       ONE_OF(1, 8, 19),
-                      ONE_OF(1, 16, 19),
+                      ONE_OF(1, 16, 19, 70),
                       random_in(0, 1),
                       0.3F};
     a.q = random_heads(a.batch, a.heads, a.queries, a.depth);
     a.k = random_heads(a.batch, a.key_heads, a.keys, a.depth);
     a.v = random_heads(a.batch, a.key_heads, a.keys, a.value_depth);
-    if (random_in(0, 1)) {
-        float *mask = random_floats(a.batch * a.keys);
-        for (int64_t i = 0; i < a.batch * a.keys; i++)
-            mask[i] = mask[i] < 0 ? -INFINITY : mask[i];
-        a.mask = (tg_heads){mask, {a.keys}};
-    }
+    a.mask = random_in(0, 1) ? random_mask(&a) : a.mask;
+    a.first = random_bound(&a);
+    a.last = random_bound(&a);
     a.y = random_floats(a.batch * a.queries * a.heads * a.value_depth);
     k->attention(run, &a);
     for (int64_t i = 0; i < a.batch * a.queries * a.heads; i++)

@@ -3,10 +3,10 @@
 usage: decoding.py CHAT.so
 """
 
-import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +79,11 @@ def fork_many(package: tgexport.Package, tokens: torch.Tensor) -> None:
     )
 
 
+def call_each(package: tgexport.Package, calls: list[Any]) -> None:
+    for call in calls:
+        package(*call)
+
+
 def time_padding() -> None:
     encoder = transformers.AutoModel.from_pretrained(ENCODER).eval()
 
@@ -96,14 +101,12 @@ def time_padding() -> None:
         package = tgexport.export(
             model, (ids[:2, :20], mask[:2, :20]), dynamic=["dim0", "dim1"], verify=False
         )
-        sides: list[Any] = [[(ids, mask)], alone, [(ids, mask * 0 + 1)]]
+        sides = [[(ids, mask)], alone, [(ids, mask * 0 + 1)]]
         rounds = [
-            [seconds(lambda: [package(*c) for c in calls]) for calls in sides] for _ in range(9)
-        ]  # noqa: B023
-        padded, singly, full = (1e3 * statistics.median(each) for each in zip(*rounds, strict=True))
-        print(
-            f"{model.__name__}: {padded:.1f} ms padded, {singly:.1f} one by one, {full:.1f} with no padding"
-        )
+            [1e3 * seconds(partial(call_each, package, calls)) for calls in sides] for _ in range(9)
+        ]
+        padded, singly, full = np.median(rounds, 0)
+        print(f"{model.__name__}: {padded:.1f} ms padded, {singly:.1f} singly, {full:.1f} if full")
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ enum {
     KEY_BLOCK = 768,
     FEW_QUERIES = 2, /* up to which packing the keys and values costs more than it saves */
     CHUNK = 128,     /* of the keys for those */
+    KEYS_AHEAD = 32,
     COST_OF_SOFTMAX = 32,
 };
 
@@ -303,6 +304,7 @@ static void score_in_place(const tg_attention *a, query q, tg_span keys, float *
             UNROLLED
             for (int i = 0; i < LANES; i++) {
                 const int64_t position = first + tg_smaller(i, last);
+                __builtin_prefetch(key + (position + KEYS_AHEAD) * stride + at, 0, 2);
                 __builtin_prefetch(value + position * value_stride + at, 0, 2);
                 sums[i] =
                     multiply_add(part, load_up_to(key + position * stride + at, left), sums[i]);

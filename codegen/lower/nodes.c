@@ -54,14 +54,13 @@ static tg_place *lower_cat(tg_lowering *l, tg_value node)
         for (size_t own = 0; own + 1 < part->source.loop.operands.count; own++)
             TG_PUSH(l->arena, read, part->source.places[own]);
     tg_place *y = tg_extended_state(l, node);
-    if (y) /* the first part is there */
-        parts = (cat_parts){parts.items + 1, parts.count - 1};
-    else
+    const size_t first = y != NULL; /* a state's own part is there */
+    if (!y)
         y = tg_place_new(l, node->dtype, &node->shape, tg_order_like(read.items, read.count));
-    for (size_t i = parts.count; i--;) {
+    for (size_t i = parts.count; i-- > first;) {
         tg_source *source = &parts.items[i].source;
         const tg_loop_operand target = {tg_place_viewed(l, y, &parts.items[i].view)};
-        if (i % TG_LOOP_PARTS == 0) {
+        if ((i - first) % TG_LOOP_PARTS == 0) {
             tg_add_loop(l, target, source);
             continue;
         }

@@ -55,7 +55,7 @@ static tg_value selected(tg_builder *b, tg_value x, const tg_view *view, size_t 
             operands[i] = rows_of(b, operands[i], x, *view);
     }
     if (matmul)
-        shape = *TG_SHAPE(tg_fixed(b, 1), operands[TG_X]->shape.sizes[1], last_size(&shape));
+        shape = *TG_SHAPE(tg_fixed(b, 1), tg_size(b, operands[TG_X], 1), last_size(&shape));
     tg_value y = tg_node_new(b, op->primitive, op->dtype, &shape, operands, op->operand_count);
     y->as = op->as;
     y->origin = op->origin;

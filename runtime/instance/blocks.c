@@ -158,7 +158,7 @@ bool tg_block_extend(tg_instance *instance, tg_block *block, size_t kept, double
     tg_block larger = {0};
     if (!tg_instance_reserve(instance, &larger, has_cap(instance) ? bytes : bytes * ROOM_TO_SPARE))
         return false;
-    if (block->data)
+    if (block->data && larger.data)
         memcpy(larger.data, block->data, kept);
     release(instance, block);
     *block = larger;

@@ -145,7 +145,7 @@ def test_prefixed_models_link_into_one_program(kind, backend, language, tmp_path
     score, count = run(tmp_path / "both").split()
     assert (float(score), count) == (pytest.approx(scores[0, 2], abs=1e-5), "-4")
     if kind == "a":
-        assert len(defined("nm", second)) == 8
+        assert {name.partition("_")[0] for name in defined("nm", second)} == {"two"}
 
 
 def test_a_library_runs_with_nothing_but_glibc(tmp_path):

@@ -79,7 +79,8 @@ static json_t *describe_guards(const tg_graph *graph)
     TG_EACH(at, guards) {
         const tg_guard *guard = *at;
         const char *place = tg_origin_text(arena, guard->origin);
-        if (at > guards.items && at[-1]->condition == guard->condition && at[-1]->kind == guard->kind)
+        if (at > guards.items && at[-1]->condition == guard->condition &&
+            at[-1]->kind == guard->kind)
             continue;
         json_array_append_new(
             list, json_pack("{so ss so* so*}", "condition",

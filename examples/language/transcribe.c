@@ -15,7 +15,8 @@ static tg_status transcribe(tg_instance *model)
 {
     static tokens task;
     task = (tokens){{START, ENGLISH, TRANSCRIBE, NO_TIMESTAMPS}, 4};
-    const DLTensor sound = {features, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, (int64_t[]){BANDS, FRAMES}, NULL, 0};
+    const DLTensor sound = {
+        features, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, (int64_t[]){BANDS, FRAMES}, NULL, 0};
     const tg_status status = tg_instance_call(model, LISTEN, NULL, &sound, 1, NULL, 0);
     return status == TG_OK ? stream(model, WRITE, &task, END_OF_TEXT) : status;
 }

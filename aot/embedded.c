@@ -24,8 +24,8 @@ EMBED_TEXTS(python_files, "python/", TG_PYTHON_FILES);
 EMBED_TEXTS(runtime_files, "", TG_RUNTIME_FILES);
 /* What generated C is written over, each after those that it includes. */
 EMBED_TEXTS(prelude_files, "",
-            "tables/kinds.h, tables/dtypes.h, tables/invoked.h, tables/pointwise.h, "
-            "runtime/program.h, runtime/scalar.h");
+            "tables/kinds.h, tables/dtypes.h, tables/formats.h, tables/invoked.h, "
+            "tables/pointwise.h, runtime/program.h, runtime/scalar.h");
 
 static tg_members members_of(tg_arena *arena, const char *list)
 {

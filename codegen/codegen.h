@@ -37,8 +37,14 @@ typedef struct {
 typedef TG_LIST(tg_choice) tg_choices;
 
 const char *tg_precision_name(tg_precision precision);
-/* Of those that --precision takes. False for NULL, or another name. */
+/* False for NULL, or another name. */
 bool tg_precision_named(const char *name, tg_precision *out);
+
+/* If so, tg_optimise leaves the rest to codegen/quantise/quantise.h. */
+static inline bool tg_is_quantised(tg_precision precision)
+{
+    return tg_is_in_integers(tg_format_at(precision));
+}
 
 /* Fails if the graph uses a result that cannot be computed. */
 bool tg_check_computable(tg_graph *graph, tg_error *error);

@@ -9,9 +9,9 @@ const char *tg_precision_name(tg_precision precision)
 
 bool tg_precision_named(const char *name, tg_precision *out)
 {
-    static const tg_kind chosen[] = {TG_CHOSEN_PRECISIONS(TG_KIND)};
-    for (size_t i = 0; name && i < TG_COUNT(chosen); i++) {
-        if (strcmp(name, chosen[i].name) == 0) {
+    static const tg_kind rows[] = {TG_PRECISIONS(TG_KIND)};
+    for (size_t i = 0; name && i < TG_COUNT(rows); i++) {
+        if (strcmp(name, rows[i].name) == 0) {
             *out = (tg_precision)i;
             return true;
         }

@@ -8,6 +8,7 @@ DEPTH := -Xclang -analyzer-config -Xclang max-nodes=50000
 TIDY = clang-tidy --quiet $< -- $(DEPTH) $(LANGUAGE) $(EMBEDDED) -Iexport/import/c -I$(EXAMPLES)
 
 $(ENGINES:%.c=build/tidy/%.done): private LANGUAGE += $(ENGINE_FLAGS)
+build/tidy/runtime/kernels/products/dots/sdot.done: private LANGUAGE += --target=aarch64-linux-gnu $(ENGINE_FLAGS)
 build/tidy/runtime/instance/machines/aarch64.done: private LANGUAGE += --target=aarch64-linux-gnu
 
 # A kernel is checked once for each instruction set.

@@ -12,6 +12,7 @@
 #pragma GCC visibility pop
 
 #include "tables/dtypes.h"
+#include "tables/formats.h"
 #include "tables/invoked.h"
 #include "tables/pointwise.h"
 
@@ -123,15 +124,21 @@ typedef struct {
     tg_unary *activation;
 } tg_epilogue;
 
-/* [count][depth][columns] -> [count][panels][depth][TG_PANEL], the last panel padded with zeros.
- * For TG_BF16X3 and TG_BF16 the result is bricks, as runtime/kernels/products/engines/engine.h
- * describes. */
+/* Each that is given takes the place of the floats of its name. A layer with any has `x`, one
+ * matrix of integers, and a bias of TG_FINISHING_ROWS. With `y` it has no floats and no activation.
+ */
+typedef struct {
+    const uint8_t *x, *residual;
+    uint8_t *y;
+} tg_in_bytes;
+
+/* [count][depth][columns] -> [count] matrices in a format that is not of integers */
 typedef struct {
     int64_t count, depth, columns;
     const float *x;
     int64_t strides[3];
     float *y;
-    tg_precision precision;
+    tg_weight_format format;
 } tg_pack;
 
 /* y[count][rows][columns] = x[count][rows][depth] times the packed w[count] */
@@ -142,8 +149,9 @@ typedef struct {
     const float *w;
     float *y;
     tg_epilogue epilogue;
-    tg_precision precision;
+    tg_weight_format format;
     tg_method method;
+    tg_in_bytes bytes;
 } tg_matmul;
 
 /* A window that slides over three axes, of which the first ones may have size 1. */
@@ -161,8 +169,9 @@ typedef struct {
     const float *x, *w;
     float *y;
     tg_epilogue epilogue;
-    tg_precision precision;
+    tg_weight_format format;
     tg_method method;
+    tg_in_bytes bytes;
 } tg_conv;
 
 /* Channels last. An adaptive pool spreads its windows over the input, and has no kernel. */
@@ -172,6 +181,7 @@ typedef struct {
     tg_window window;
     const float *x;
     float *y;
+    tg_in_bytes bytes; /* for TG_MAX_POOL */
 } tg_pool;
 
 typedef struct {
@@ -189,7 +199,7 @@ typedef struct {
 
 /* Strides are those of batch, head and position. The last axis has stride 1. */
 typedef struct {
-    const float *data;
+    const void *data;
     int64_t strides[3];
 } tg_heads;
 
@@ -208,6 +218,7 @@ typedef struct {
     tg_heads q, k, v, mask;   /* the mask may be left out, */
     tg_key_bound first, last; /* and so may these: a query sees no key outside them */
     float *y;
+    int64_t has_halves; /* the keys and values are float16, where all else is float32 */
 } tg_attention;
 
 /* ---- Along one axis ---- */
@@ -312,7 +323,7 @@ struct tg_kernels {
     const char *name;
     void (*invoke)(tg_run *, const tg_invocation *);
     /* Keeps all threads multiplying, with nothing to load. Returns the operations done. */
-    double (*saturate)(tg_run *, tg_precision);
+    double (*saturate)(tg_run *, tg_weight_format);
     /* The next `count` of the instance's random numbers, from 0 up to 1. */
     void (*random)(tg_run *, double *y, int64_t count);
     /* The first of `count` values that is outside min..max, or NULL. */

@@ -12,7 +12,18 @@ ISAS_aarch64 := neon
 ISAS := $(ISAS_$(MACHINE))
 ISA_FLAGS_avx2 := -mavx2 -mfma -mf16c
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma
-ENGINE_FLAGS := -mavx512f -mavx512bf16 -mamx-tile -mamx-bf16
+
+# The engines are compiled once, each with the flags of its own instructions.
+ENGINES_x86_64 := engines/amx engines/avx512_bf16 $(addprefix dots/,portable avx2 avx_vnni avx512 avx512_vnni amx)
+ENGINES_aarch64 := dots/portable dots/sdot
+ENGINE_FLAGS_amx := -mamx-tile -mamx-bf16 -mamx-int8
+ENGINE_FLAGS_avx2 := $(ISA_FLAGS_avx2)
+ENGINE_FLAGS_avx_vnni := $(ISA_FLAGS_avx2)
+ENGINE_FLAGS_avx512 := $(ISA_FLAGS_avx512)
+ENGINE_FLAGS_avx512_vnni := $(ISA_FLAGS_avx512) -mavx512vnni
+ENGINE_FLAGS_avx512_bf16 := -mavx512f -mavx512bf16
+ENGINE_FLAGS_sdot := -march=armv8.2-a+dotprod
+ENGINE_FLAGS = $(ENGINE_FLAGS_$(basename $(@F)))
 $(if $(ISAS),,$(error $(CC) must be a C compiler for x86-64 or aarch64))
 
 # The files in and below the folders $(1) that fit the patterns $(2).
@@ -21,7 +32,7 @@ files_in = $(sort $(foreach path,$(wildcard $(1:=/*)),$(filter $(2),$(path)) $(c
 ABI := runtime/instance/abi.c
 KERNELS := $(sort $(wildcard $(addprefix runtime/kernels/,*.c loops/*.c products/*.c vector/*.c))) # for each of ISAS
 REALS := $(sort $(wildcard runtime/kernels/reals/*.c)) # and for float32 and float64
-ENGINES := $(if $(filter x86_64,$(MACHINE)),$(call files_in,runtime/kernels/products/engines,%.c))
+ENGINES := $(ENGINES_$(MACHINE):%=runtime/kernels/products/%.c)
 RUNTIME := $(filter-out $(ABI),$(sort $(wildcard runtime/instance/*.c runtime/kernels/portable/*.c))) \
            runtime/instance/machines/$(MACHINE).c
 CODECS := $(call files_in,runtime/codecs,%.c)
@@ -42,7 +53,7 @@ endef
 define compile_rules
 $(eval $(call compile_rule,$(1),$(2)))
 $(foreach isa,$(ISAS),$(eval $(call compile_rule,$(1)/$(isa),$(2) -DTG_ISA=$(isa) $(ISA_FLAGS_$(isa)))))
-$(eval $(1)/runtime/kernels/products/engines/%.o: private LAST_FLAGS := $(ENGINE_FLAGS))
+$(eval $(call objects,$(1),$(ENGINES)): private LAST_FLAGS = $$(ENGINE_FLAGS))
 endef
 
 $(call compile_rules,$(SHIPPED),-O2)

@@ -27,6 +27,12 @@ size_t tg_pieces_size(tg_pieces pieces)
     return size;
 }
 
+bool tg_is_all_zeros(tg_bytes bytes)
+{
+    const char *data = bytes.data;
+    return !bytes.size || (data && !*data && memcmp(data, data + 1, bytes.size - 1) == 0);
+}
+
 tg_bytes tg_bytes_of(const char *text)
 {
     return (tg_bytes){text, strlen(text)};

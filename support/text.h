@@ -25,6 +25,7 @@ size_t tg_pieces_size(tg_pieces pieces);
 
 /* Without the zero. */
 tg_bytes tg_bytes_of(const char *text);
+bool tg_is_all_zeros(tg_bytes bytes);
 
 void tg_text_append(tg_text *text, const char *bytes, size_t length);
 void tg_text_printf(tg_text *text, const char *format, ...) TG_PRINTF(2);

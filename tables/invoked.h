@@ -33,6 +33,8 @@ typedef enum { TG_PURE, TG_MAY_REFUSE } tg_purity;
     /* (table[][width] of float32, indices, weights or None, where each bag starts, an index to pass \
      *  over, whether to average) -> the sum of the rows in each bag that is expected */ \
     VECTOR(TG_SUM_BAGS, sum_bags, TG_PURE) \
+    /* (a packed matrix, its tg_weight_format, its columns, indices) -> those columns, as rows */ \
+    VECTOR(TG_GATHER_COLUMNS, gather_columns, TG_PURE) \
     /* (inputs[rows][gates], packed weights, their bias or None, a packed projection or None, \
      *  hidden[batch][width], cells[batch][size], a tg_recurrence, whether backwards, the rows of \
      *  each step or None for the whole batch) -> each row's hidden state, the last hidden \

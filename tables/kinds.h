@@ -42,19 +42,6 @@
     X(TG_TANH_RNN, "tanh", 1) \
     X(TG_RELU_RNN, "relu", 1)
 
-/* How weights are stored, and with that how they are multiplied. Sums are always float32. With the
- * bytes of a weight, and the number of bfloat16 that it is the sum of if it is stored in bricks.
- * The user chooses among the first three. */
-#define TG_CHOSEN_PRECISIONS(X) \
-    X(TG_FP32, "fp32", 4, 0) \
-    X(TG_BF16X3, "bf16x3", 4, 2) /* three of the four products of the parts are taken */ \
-    X(TG_BF16, "bf16", 2, 1)
-/* Weights that the model has in 16 bits stay so, and are widened in the cache. */
-#define TG_PRECISIONS(X) \
-    TG_CHOSEN_PRECISIONS(X) \
-    X(TG_FLOAT16_WEIGHTS, "float16 weights", 2, 0) \
-    X(TG_BFLOAT16_WEIGHTS, "bfloat16 weights", 2, 0)
-
 /* Tuning bundles hold the names of these two. */
 #define TG_ALGORITHMS(X) \
     X(TG_ANY_ALGORITHM, "any") \
@@ -74,7 +61,6 @@ typedef enum { TG_NORMALISATIONS(TG_ENUMERATOR) } tg_normalisation;
 typedef enum { TG_POOLINGS(TG_ENUMERATOR) } tg_pooling;
 typedef enum { TG_INTERPOLATIONS(TG_ENUMERATOR) } tg_interpolation;
 typedef enum { TG_RECURRENCES(TG_ENUMERATOR) } tg_recurrence;
-typedef enum { TG_PRECISIONS(TG_ENUMERATOR) } tg_precision;
 typedef enum { TG_ALGORITHMS(TG_ENUMERATOR) } tg_algorithm;
 typedef enum { TG_STAGE_KINDS(TG_ENUMERATOR) } tg_stage_kind;
 
@@ -112,11 +98,7 @@ typedef struct {
     }
 TG_PROPERTY(tg_radius_of, tg_interpolation, TG_INTERPOLATIONS, 0)
 TG_PROPERTY(tg_gates_of, tg_recurrence, TG_RECURRENCES, 0)
-TG_PROPERTY(tg_bytes_per_weight, tg_precision, TG_PRECISIONS, 0)
-TG_PROPERTY(tg_parts_of, tg_precision, TG_PRECISIONS, 1)
 
-/* A packed matrix is cut into panels of this many columns, on every instruction set. */
-enum { TG_PANEL = 16 };
 enum { TG_MAX_RANK = 12 };
 
 #endif

@@ -113,5 +113,5 @@ static bool bench(tg_loaded *m)
 
 bool tg_command_bench(const tg_command *command)
 {
-    return tg_with_package(command, bench);
+    return tg_with_package(command, bench, NULL);
 }

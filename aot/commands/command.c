@@ -114,7 +114,13 @@ static const char *conflict_in_export(const tg_command *command)
         return "--emit-source needs a folder";
     if (f->tunes && f->tuning)
         return "give either --tune or --tuning";
-    if (f->samples && f->skips_verifying)
+    if (command->precision == TG_AT_INT8 && !f->samples)
+        return "--precision int8 needs real inputs to calibrate on\n"
+               "fix: save some dozens of calls with numpy.savez, and name their folder with "
+               "--samples; or take w8, which works without";
+    if (f->given.max_error && !tg_is_quantised(command->precision))
+        return "--max-error goes with --precision int8, w8 or w4";
+    if (f->samples && f->skips_verifying && !tg_is_quantised(command->precision))
         return "--samples are for verification: give either those or --no-verify";
     if (!f->tunes && (f->given.tune_seconds || f->given.threads))
         return "--tune-seconds and --threads go with --tune; a package gets its threads when it "
@@ -125,7 +131,7 @@ static const char *conflict_in_export(const tg_command *command)
         return "--tune times this machine, which says nothing of another --target";
     if (f->output && tg_ends_with(f->output, ".tg") &&
         (f->tunes || f->tuning || f->target || f->source_folder || f->prefix ||
-         command->precision != TG_FP32))
+         command->precision != TG_AT_FP32))
         return "a .tg has no precision or tuning, target, prefix or sources: give those when you "
                "export it";
     return NULL;
@@ -155,11 +161,11 @@ static bool run(tg_command *command, const subcommand *chosen)
     if (tg_ends_with(model, ".py"))
         return tg_file_read(command->arena, model, &(tg_bytes){0}, command->error) &&
                tg_command_trace(command, model);
-    if (command->flags.samples)
-        return tg_fail(
-            command->error, TG_BAD_ARGUMENT,
-            "--samples are compared with the model in Python, so they need a model.py, not %s",
-            model);
+    if (command->flags.samples && !tg_is_quantised(command->precision))
+        return tg_fail(command->error, TG_BAD_ARGUMENT,
+                       "--samples are compared with the model in Python or calibrate integers, so "
+                       "they need a model.py, not %s, or --precision int8, w8 or w4",
+                       model);
     return chosen->run(command);
 }
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "aot/commands/command.h"
+#include "aot/calibration/calibration.h"
 #include "aot/embedded.h"
 #include "aot/tuning/tuning.h"
 #include "export/import/text/text.h"
@@ -69,6 +69,7 @@ static bool compile(export *e)
     tg_graph *graph = e->derivation->graph;
     tg_evaluator evaluator = tg_tcc_evaluator(e->arena);
     if (!tg_optimise(graph, e->command->precision, &evaluator, e->error) ||
+        (tg_is_quantised(e->command->precision) && !tg_calibrate(e->command, graph)) ||
         !tg_tune(e->command, graph, &e->tuning))
         return false;
     double start = tg_seconds();
@@ -150,7 +151,7 @@ static void say_written(const export *e, tg_text *text)
     struct stat facts;
     double bytes = stat(e->output, &facts) ? 0 : (double)facts.st_size;
     tg_text_printf(text, "%s (%.1f MB)", e->output, bytes / 1e6);
-    if (e->command->precision != TG_FP32)
+    if (e->command->precision != TG_AT_FP32)
         tg_text_printf(text, " at %s", tg_precision_name(e->command->precision));
     if (e->header_path)
         tg_text_printf(text, " and %s", e->header_path);

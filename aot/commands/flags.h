@@ -36,8 +36,11 @@ enum {
       "refuse whatever is not proved") \
     X(trusts_trace, "trust-trace", SWITCH, NULL, TG_FOR_EXPORT | TG_FOR_TRIALS, \
       "take an archive to hold at sizes 0 and 1, and along its static axes") \
-    X(precision_name, "precision", CHOICE, &TG_CHOSEN_PRECISIONS(TG_AS_CHOICE)[1], TG_FOR_EXPORT | TG_FOR_TRIALS, \
-      "of large layers: 24 bits (the default), 16 or 8") \
+    X(precision_name, "precision", CHOICE, &TG_PRECISIONS(TG_AS_CHOICE)[1], TG_FOR_EXPORT | TG_FOR_TRIALS, \
+      "of large layers: reals of 24 bits (the default), 16 or 8; integers of 8 bits throughout; " \
+      "or weights of 8 or 4 bits") \
+    X(max_error, "max-error", REAL, "SHARE", TG_FOR_EXPORT, \
+      "how far integers may move the results: 0.1 by default, and 0.25 for w4") \
     X(tunes, "tune", SWITCH, NULL, TG_FOR_EXPORT, \
       "time the methods for each heavy op, and keep the best") \
     X(tune_at, "tune-at", TEXTS, "SIZES", TG_FOR_EXPORT, \
@@ -57,7 +60,7 @@ enum {
     X(skips_verifying, "no-verify", SWITCH, NULL, TG_FOR_EXPORT | TG_FOR_TRACING, \
       "do not compare the package with the model of a model.py") \
     X(samples, "samples", TEXT, "DIR", TG_FOR_EXPORT | TG_FOR_TRACING, \
-      "also compare them on real calls: each .npz in DIR is one") \
+      "real calls, each a .npz in DIR: to compare them on too, and to calibrate integers on") \
     X(max_traces, "max-traces", COUNT, "N", TG_FOR_EXPORT | TG_FOR_TRACING, \
       "how many ways through the branches of a model.py may be traced (1000)") \
     X(stacks, "stacks", CHOICE, "short|full", TG_FOR_EXPORT | TG_FOR_TRIALS, \

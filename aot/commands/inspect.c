@@ -1,7 +1,7 @@
 /* Describes a package. None of its code is run. */
 #include <string.h>
 
-#include "aot/commands/command.h"
+#include "aot/calibration/calibration.h"
 #include "runtime/loader/format.h"
 #include "support/file.h"
 #include "support/json.h"
@@ -172,6 +172,8 @@ const char *tg_summary_text(tg_arena *arena, const json_t *manifest, size_t most
         list_state(&out, manifest);
     else
         list_entry(&out, manifest, most_guards);
+    tg_text_printf(&out, "%s",
+                   tg_quantisation_summary(arena, json_object_get(manifest, "quantisation")));
     list_needs(&out, manifest);
     return tg_text_string(&out);
 }

@@ -10,7 +10,7 @@ const char *tg_loaded_field(const tg_loaded *m, const char *list, size_t index, 
     return text ? text : "";
 }
 
-static bool choose_entry(tg_loaded *m, const char *name)
+static bool find_entry(tg_loaded *m, const char *name)
 {
     json_t *entries = json_object_get(m->manifest, "entries");
     tg_text names = {.arena = m->arena};
@@ -25,6 +25,17 @@ static bool choose_entry(tg_loaded *m, const char *name)
                                 : "one entry point, without a name");
 }
 
+bool tg_choose_entry(tg_loaded *m, const char *name)
+{
+    if (name && !find_entry(m, name))
+        return false;
+    m->input_count = json_array_size(json_object_get(m->manifest, "inputs"));
+    m->output_count = json_array_size(json_object_get(m->manifest, "outputs"));
+    m->inputs = TG_NEW(m->arena, DLTensor, m->input_count);
+    m->outputs = TG_NEW(m->arena, DLTensor, m->output_count);
+    return true;
+}
+
 static bool load(tg_loaded *m)
 {
     tg_status status = tg_package_open(m->command->operands.items[0], &m->package);
@@ -32,21 +43,17 @@ static bool load(tg_loaded *m)
         return tg_fail(m->error, status, "%s", tg_package_error(m->package));
     m->model = tg_package_functions(m->package);
     m->manifest = json_loads(m->model->manifest(), 0, NULL);
-    if (m->command->flags.entry && !choose_entry(m, m->command->flags.entry))
+    if (!tg_choose_entry(m, m->command->flags.entry))
         return false;
-    m->input_count = json_array_size(json_object_get(m->manifest, "inputs"));
-    m->output_count = json_array_size(json_object_get(m->manifest, "outputs"));
-    m->inputs = TG_NEW(m->arena, DLTensor, m->input_count);
-    m->outputs = TG_NEW(m->arena, DLTensor, m->output_count);
     tg_options options = m->command->options;
     options.has_seed &= m->model->instance_cancel != NULL; /* before that, 0 was a seed anyway */
     status = m->model->instance_new(&options, &m->instance);
     return !status || tg_fail(m->error, status, "%s", m->model->instance_error(m->instance));
 }
 
-bool tg_with_package(const tg_command *command, bool (*use)(tg_loaded *))
+bool tg_with_package(const tg_command *command, bool (*use)(tg_loaded *), void *context)
 {
-    tg_loaded m = {command, command->arena, command->error};
+    tg_loaded m = {command, command->arena, command->error, context};
     bool done = load(&m) && use(&m);
     if (m.instance)
         m.model->instance_free(m.instance);

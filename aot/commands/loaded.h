@@ -9,6 +9,7 @@ typedef struct {
     const tg_command *command;
     tg_arena *arena;
     tg_error *error;
+    void *context;
     tg_package *package;
     const tg_functions *model;
     tg_instance *instance;
@@ -20,7 +21,9 @@ typedef struct {
 } tg_loaded;
 
 /* Opens the command's package and an instance of it, for as long as `use` takes. */
-bool tg_with_package(const tg_command *command, bool (*use)(tg_loaded *));
+bool tg_with_package(const tg_command *command, bool (*use)(tg_loaded *), void *context);
+/* NULL leaves it as it is. */
+bool tg_choose_entry(tg_loaded *m, const char *name);
 /* From the files that the command names. */
 bool tg_read_inputs(tg_loaded *m);
 bool tg_loaded_call(const tg_loaded *m);

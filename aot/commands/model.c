@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "aot/commands/command.h"
+#include "aot/calibration/calibration.h"
 #include "export/graph/entries.h"
 #include "export/import/pt2/pt2.h"
 #include "export/import/text/text.h"
@@ -127,9 +127,9 @@ bool tg_announce(const tg_command *command, tg_verdicts verdicts)
     return !is_refused;
 }
 
-static bool judge(const tg_command *command, tg_verdicts *out)
+static bool judge(const tg_command *command, bool needs_weights, tg_verdicts *out)
 {
-    return tg_judge_model(command, command->operands.items[0], false, out) &&
+    return tg_judge_model(command, command->operands.items[0], needs_weights, out) &&
            tg_check_computable(out->items->derivation->graph, command->error);
 }
 
@@ -139,7 +139,7 @@ static bool check_as_json(const tg_command *command)
     tg_verdicts verdicts = {0};
     tg_error *error = command->error;
     json_t *violations = json_array();
-    const bool is_derived = judge(command, &verdicts);
+    const bool is_derived = judge(command, false, &verdicts);
     for (size_t i = 0; is_derived && i < verdicts.count; i++) {
         json_t *own = tg_report_json(&verdicts.items[i], style_for(command, stdout));
         json_array_extend(violations, own);
@@ -161,7 +161,7 @@ bool tg_command_check(const tg_command *command)
     tg_verdicts verdicts;
     if (command->flags.shows_json)
         return check_as_json(command);
-    if (!judge(command, &verdicts) || !tg_announce(command, verdicts))
+    if (!judge(command, false, &verdicts) || !tg_announce(command, verdicts))
         return false;
     json_t *description = tg_describe(verdicts.items->derivation->graph);
     tg_print(stdout, tg_summary_text(command->arena, description, SIZE_MAX));
@@ -169,10 +169,27 @@ bool tg_command_check(const tg_command *command)
     return puts("ok      every constraint holds") >= 0;
 }
 
+/* They are listed even if the error is too large. */
+static bool explain_layers(const tg_command *command, tg_graph *graph)
+{
+    tg_arena *arena = command->arena;
+    const tg_evaluator evaluator = tg_tcc_evaluator(arena);
+    const bool is_within_bound =
+        tg_optimise(graph, command->precision, &evaluator, command->error) &&
+        tg_calibrate(command, graph);
+    json_t *quantisation = json_loads(graph->quantisation, 0, NULL);
+    if (quantisation)
+        tg_print(stdout, tg_format(arena, "\n%s\n%s", tg_quantisation_table(arena, quantisation),
+                                   tg_quantisation_summary(arena, quantisation)));
+    json_decref(quantisation);
+    return is_within_bound;
+}
+
 bool tg_command_explain(const tg_command *command)
 {
     tg_verdicts verdicts;
-    if (!judge(command, &verdicts))
+    const bool is_quantised = tg_is_quantised(command->precision);
+    if (!judge(command, is_quantised, &verdicts))
         return false;
     TG_EACH(verdict, verdicts) {
         const char *entry = verdict->derivation->graph->entry;
@@ -182,5 +199,6 @@ bool tg_command_explain(const tg_command *command)
         fputs(tg_explanation_text(verdict, style_for(command, stdout)), stdout);
     }
     fflush(stdout);
-    return tg_announce(command, verdicts);
+    return tg_announce(command, verdicts) &&
+           (!is_quantised || explain_layers(command, verdicts.items->derivation->graph));
 }

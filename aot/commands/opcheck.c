@@ -57,7 +57,7 @@ static bool start(const trial *t, library *l, const char *path, bool is_plain)
 static bool write_library(const trial *t, const tg_graph *graph, const tg_code *code,
                           const char *path)
 {
-    json_t *manifest = tg_manifest_new(graph, "", NULL, TG_FP32, 0);
+    json_t *manifest = tg_manifest_new(graph, "", NULL, TG_AT_FP32, 0);
     tg_pieces file;
     const bool is_built = tg_build_library(t->arena, t->toolchain, code, manifest, &file, t->error);
     json_decref(manifest);
@@ -73,7 +73,7 @@ static bool build(const trial *t, const tg_trace *trace, bool is_plain, library 
     out->graph = d->graph;
     return tg_derive(d, t->error) &&
            (is_plain ? tg_prepare_plainly(d->graph, t->error)
-                     : tg_optimise(d->graph, TG_FP32, &evaluator, t->error)) &&
+                     : tg_optimise(d->graph, TG_AT_FP32, &evaluator, t->error)) &&
            tg_emit(d->graph, (tg_choices){0}, &code, t->error) &&
            write_library(t, d->graph, &code, path) && start(t, out, path, is_plain);
 }

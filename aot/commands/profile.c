@@ -33,23 +33,26 @@ static void note_step(void *context, const tg_step_report *step)
     r->first_call.bytes += step->bytes;
 }
 
-static double peak_of(tg_run *run, tg_precision precision)
+static double peak_of(tg_run *run, tg_weight_format format)
 {
-    double start = tg_seconds(), flops = run->kernels->saturate(run, precision);
+    double start = tg_seconds(), flops = run->kernels->saturate(run, format);
     return flops / (tg_seconds() - start);
 }
 
 static bool measure_peak(const tg_loaded *m, profile *p, const char **out_isa)
 {
-    tg_precision precision = TG_FP32;
+    tg_precision precision = TG_AT_FP32;
     tg_precision_named(json_string_value(json_object_get(m->manifest, "precision")), &precision);
+    const tg_weight_format format = tg_format_at(precision);
     tg_instance *bare = tg_bare_instance(m->command->options.threads, m->error);
     if (!bare)
         return false;
     for (size_t i = 0; i < MOST_CALLS; i++)
-        p->peaks[i] = peak_of(&bare->run, precision);
-    const tg_brick_engine *engine = tg_run_engine(&bare->run, precision);
-    *out_isa = engine ? engine->name : bare->run.kernels->name;
+        p->peaks[i] = peak_of(&bare->run, format);
+    const tg_brick_engine *engine = tg_run_engine(&bare->run, format);
+    *out_isa = tg_is_in_integers(format) ? tg_run_dots(&bare->run)->name
+               : engine                  ? engine->name
+                                         : bare->run.kernels->name;
     tg_instance_free(bare);
     return true;
 }

@@ -75,5 +75,5 @@ static bool run(tg_loaded *m)
 
 bool tg_command_run(const tg_command *command)
 {
-    return tg_with_package(command, run);
+    return tg_with_package(command, run, NULL);
 }

@@ -34,8 +34,7 @@ const char *tg_work_text(tg_arena *arena, const tg_chain *work)
 {
     const tg_conv *first = &work->stages[0].layer;
     tg_text text = {.arena = arena};
-    tg_text_printf(&text, "%s, batch %" PRId64 ",", tg_precision_name(first->precision),
-                   first->batch);
+    tg_text_printf(&text, "%s, batch %" PRId64 ",", tg_formats[first->format].name, first->batch);
     append_sizes(&text, "input", first->window.input, -1);
     for (const tg_stage *stage = work->stages; stage < work->stages + work->count; stage++) {
         const tg_conv *c = &stage->layer;
@@ -54,7 +53,7 @@ const char *tg_work_text(tg_arena *arena, const tg_chain *work)
 }
 
 /* Virtual machines blur the name, so the signature of family and model goes with it. */
-const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_precision precision)
+const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_weight_format format)
 {
     unsigned brand[13] = {0}, signature = 0, unused[3];
     for (unsigned i = 0, *to = brand; i < 3; i++, to += 4)
@@ -64,7 +63,7 @@ const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_precision pre
     for (const char *c = (const char *)brand; *c; c++)
         if (*c > ' ' || (*c == ' ' && name.length && c[1] > ' '))
             tg_text_append(&name, c, 1);
-    const tg_brick_engine *engine = tg_run_engine(&instance->run, precision);
+    const tg_brick_engine *engine = tg_run_engine(&instance->run, format);
     return tg_format(arena, "%s (%x), %s", tg_text_string(&name), signature,
                      engine ? engine->name : instance->run.kernels->name);
 }

@@ -253,7 +253,7 @@ static const char *settle_by_timing(tuner *t)
     tg_bench bench = {t->arena, tg_bare_instance(command->options.threads, command->error)};
     if (!bench.instance)
         return NULL;
-    const char *cpu = tg_cpu_text(t->arena, bench.instance, command->precision);
+    const char *cpu = tg_cpu_text(t->arena, bench.instance, tg_format_at(command->precision));
     TG_EACH(each, t->ops) {
         tg_record *record = &(*each)->record;
         *record = (tg_record){record->op, cpu, bench.instance->options.threads, TG_KERNEL_VERSION};

@@ -1,6 +1,6 @@
 /* Tuning.
  *
- * A record says which method was fastest for one op: at one shape and precision, on one CPU, with
+ * A record says which method was fastest for one op: at one shape and format, on one CPU, with
  * one number of threads and one version of the kernels. Those are its key.
  *
  * The cache is a folder with a file for each record, named by the hash of its key. `--tune` looks
@@ -63,7 +63,7 @@ typedef struct {
 } tg_bench;
 
 const char *tg_work_text(tg_arena *arena, const tg_chain *work);
-const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_precision precision);
+const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_weight_format format);
 double tg_weight_bytes(const tg_chain *work);
 /* Tries the methods for `work` for about `seconds` at most, and fills in the record's method and
  * times. Says whether there was time for all of them. */

@@ -203,8 +203,9 @@ json_t *tg_describe(const tg_graph *graph)
             json_object_set_new(top, "is_random", json_true());
     }
     json_object_update_new(top,
-                           json_pack("{so so}", "states", describe_terminals(graph, &graph->states),
-                                     "entries", entries));
+                           json_pack("{so so so?}", "states",
+                                     describe_terminals(graph, &graph->states), "entries", entries,
+                                     "quantisation", json_loads(graph->quantisation, 0, NULL)));
     return top;
 }
 

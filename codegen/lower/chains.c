@@ -15,7 +15,7 @@ static bool is_stage(tg_value node)
 {
     if (node->primitive == TG_POOL)
         return node->as.layer.pooling == TG_MAX_POOL && !node->as.layer.adaptive;
-    return node->primitive == TG_CONV && node->as.layer.precision == TG_FP32;
+    return node->primitive == TG_CONV && node->as.layer.format == TG_FP32;
 }
 
 static bool is_pointwise(tg_value conv)

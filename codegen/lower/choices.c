@@ -49,7 +49,8 @@ void tg_list_choices(const tg_graph *graph, const int64_t *values, tg_choices *c
         if (is_inner[(*node)->id] || !(tg_is_layer(*node) || (*node)->primitive == TG_POOL))
             continue;
         tg_stages stages = tg_stages_up_to(is_inner, *node);
-        if (stages.count == 1 && tg_stage_kind_of(*node) != TG_STAGE_CONV)
+        if (stages.count == 1 && (tg_stage_kind_of(*node) != TG_STAGE_CONV ||
+                                  tg_is_in_integers((*node)->as.layer.format)))
             continue;
         sizing at = {values, true};
         tg_choice choice = {*node, size_of(&at, tg_rows_of(graph->shapes, *node)), {stages.count}};
@@ -59,7 +60,7 @@ void tg_list_choices(const tg_graph *graph, const int64_t *values, tg_choices *c
             *stage =
                 (tg_stage){tg_stage_kind_of(layer),
                            (layer->primitive == TG_MATMUL ? matmul_at : window_at)(&at, layer)};
-            stage->layer.precision = (tg_precision)layer->as.layer.precision;
+            stage->layer.format = (tg_weight_format)layer->as.layer.format;
             at.is_known &= stage->layer.channels && stage->layer.filters;
         }
         if (at.is_known && choice.rows)

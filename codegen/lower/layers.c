@@ -11,11 +11,11 @@ static const char *kernel_of(tg_value node)
     return tg_is_depthwise(node) ? "depthwise" : tg_primitives[node->primitive].name;
 }
 
-static tg_field precision_field(tg_value node)
+static tg_field format_field(tg_value node)
 {
-    if (node->as.layer.precision == TG_FP32)
+    if (node->as.layer.format == TG_FP32)
         return (tg_field){0};
-    return tg_enum_field("precision", TG_ROWS(TG_PRECISIONS)[node->as.layer.precision].enumerator);
+    return tg_enum_field("format", TG_ROWS(TG_WEIGHT_FORMATS)[node->as.layer.format].enumerator);
 }
 
 static tg_field window_field(tg_lowering *l, tg_value node)
@@ -53,11 +53,31 @@ static layer_places places_for(tg_lowering *l, tg_value node)
     return places;
 }
 
+/* Of a place that holds this type. Any other gives no field. */
+static tg_field address_if(tg_dtype dtype, const char *name, const tg_place *place)
+{
+    return tg_address_field(name, place && place->buffer->dtype == dtype ? place : NULL);
+}
+
+static tg_field floats_field(const char *name, const tg_place *place)
+{
+    return address_if(TG_FLOAT32, name, place);
+}
+
+static tg_field bytes_field(tg_lowering *l, tg_value node, tg_place *const *places)
+{
+    if (node->operands[TG_X]->dtype != TG_UINT8)
+        return (tg_field){0};
+    return tg_group_field("bytes", TG_FIELDS(l, tg_address_field("x", places[TG_X]),
+                                             address_if(TG_UINT8, "residual", places[TG_RESIDUAL]),
+                                             address_if(TG_UINT8, "y", places[RESULT])));
+}
+
 static tg_field epilogue_field(tg_lowering *l, tg_value node, tg_place *const *places)
 {
     const tg_function *f = &node->as.layer.activation;
     const tg_field bias = tg_address_field("bias", places[TG_BIAS]),
-                   residual = tg_address_field("residual", places[TG_RESIDUAL]);
+                   residual = floats_field("residual", places[TG_RESIDUAL]);
     if (f->op == TG_CLAMP)
         return tg_group_field("epilogue",
                               TG_FIELDS(l, bias, residual, tg_integer_field("clamps", 1),
@@ -71,12 +91,12 @@ static tg_field epilogue_field(tg_lowering *l, tg_value node, tg_place *const *p
 static tg_fields matmul_fields(tg_lowering *l, tg_value node, tg_place *const *places)
 {
     const tg_expr *x = node->operands[TG_X]->shape.sizes;
-    return TG_FIELDS(l, tg_size_field("count", x[0]), tg_size_field("rows", x[1]),
-                     tg_size_field("depth", x[2]), tg_size_field("columns", node->shape.sizes[2]),
-                     tg_address_field("x", places[TG_X]),
-                     tg_sizes_field("strides", places[TG_X]->layout.strides, 2),
-                     tg_address_field("w", places[TG_W]), tg_address_field("y", places[RESULT]),
-                     epilogue_field(l, node, places), precision_field(node));
+    return TG_FIELDS(
+        l, tg_size_field("count", x[0]), tg_size_field("rows", x[1]), tg_size_field("depth", x[2]),
+        tg_size_field("columns", node->shape.sizes[2]), floats_field("x", places[TG_X]),
+        tg_sizes_field("strides", places[TG_X]->layout.strides, 2),
+        tg_address_field("w", places[TG_W]), floats_field("y", places[RESULT]),
+        epilogue_field(l, node, places), format_field(node), bytes_field(l, node, places));
 }
 
 static tg_field method_field(tg_lowering *l, tg_value node)
@@ -92,9 +112,9 @@ static tg_fields conv_fields(tg_lowering *l, tg_value node, tg_place *const *pla
     return TG_FIELDS(l, tg_size_field("batch", x[0]), tg_size_field("channels", x[4]),
                      tg_size_field("filters", node->shape.sizes[4]),
                      tg_integer_field("groups", tg_groups_of(node)), window_field(l, node),
-                     tg_address_field("x", places[TG_X]), tg_address_field("w", places[TG_W]),
-                     tg_address_field("y", places[RESULT]), epilogue_field(l, node, places),
-                     precision_field(node), method_field(l, node));
+                     floats_field("x", places[TG_X]), tg_address_field("w", places[TG_W]),
+                     floats_field("y", places[RESULT]), epilogue_field(l, node, places),
+                     format_field(node), method_field(l, node), bytes_field(l, node, places));
 }
 
 static tg_fields pool_fields(tg_lowering *l, tg_value node, tg_place *const *places)
@@ -103,8 +123,8 @@ static tg_fields pool_fields(tg_lowering *l, tg_value node, tg_place *const *pla
     return TG_FIELDS(
         l, tg_enum_field("kind", TG_ROWS(TG_POOLINGS)[node->as.layer.pooling].enumerator),
         tg_integer_field("adaptive", node->as.layer.adaptive), tg_size_field("batch", x[0]),
-        tg_size_field("channels", x[4]), window_field(l, node), tg_address_field("x", places[TG_X]),
-        tg_address_field("y", places[RESULT]));
+        tg_size_field("channels", x[4]), window_field(l, node), floats_field("x", places[TG_X]),
+        floats_field("y", places[RESULT]), bytes_field(l, node, places));
 }
 
 /* A pool within a chain has the members of a convolution. */
@@ -196,6 +216,6 @@ tg_place *tg_lower_pack(tg_lowering *l, tg_value node)
                 TG_FIELDS(l, tg_size_field("count", size[0]), tg_size_field("depth", size[1]),
                           tg_size_field("columns", size[2]), tg_address_field("x", x),
                           tg_sizes_field("strides", x->layout.strides, 3), tg_address_field("y", y),
-                          precision_field(node)));
+                          format_field(node)));
     return y;
 }

@@ -96,7 +96,10 @@ static tg_place *lower_attention(tg_lowering *l, tg_value node)
                           heads_field(l, "q", x[TG_QUERIES]), heads_field(l, "k", x[TG_KEYS]),
                           heads_field(l, "v", x[TG_VALUES]), heads_field(l, "mask", x[TG_MASK]),
                           heads_field(l, "first", x[TG_FIRST_KEY]),
-                          heads_field(l, "last", x[TG_LAST_KEY]), tg_address_field("y", y)));
+                          heads_field(l, "last", x[TG_LAST_KEY]), tg_address_field("y", y),
+                          node->operands[TG_KEYS]->dtype == TG_FLOAT16
+                              ? tg_integer_field("has_halves", 1)
+                              : (tg_field){0}));
     return y;
 }
 

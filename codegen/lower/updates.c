@@ -7,12 +7,6 @@
 
 #include "codegen/lower/lowering.h"
 
-static bool is_all_zeros(tg_bytes bytes)
-{
-    const char *data = bytes.data;
-    return !bytes.size || (data && !*data && memcmp(data, data + 1, bytes.size - 1) == 0);
-}
-
 /* The last axis whose size changes goes outermost, so that appending to it moves nothing. A first
  * value is row-major, which zeros are in any order. */
 static tg_order order_of(const tg_terminal *terminal)
@@ -22,7 +16,7 @@ static tg_order order_of(const tg_terminal *terminal)
     int axis = x->primitive == TG_STATE ? tg_rank(x) - 1 : 0;
     while (axis > 0 && tg_expr_is_int(x->shape.sizes[axis]))
         axis--;
-    if (axis > 0 && is_all_zeros(terminal->initial)) {
+    if (axis > 0 && tg_is_all_zeros(terminal->initial)) {
         memmove(order.axes + 1, order.axes, axis * sizeof *order.axes);
         order.axes[0] = axis;
     }
@@ -32,8 +26,8 @@ static tg_order order_of(const tg_terminal *terminal)
 static tg_state_tensor row_for(tg_lowering *l, const tg_terminal *state)
 {
     tg_value x = state->value;
-    tg_state_tensor row = {is_all_zeros(state->initial) ? TG_ZEROS
-                                                        : tg_weight_offset(l, state->initial),
+    tg_state_tensor row = {tg_is_all_zeros(state->initial) ? TG_ZEROS
+                                                           : tg_weight_offset(l, state->initial),
                            (int64_t)state->initial.size};
     if (!tg_changes_size(l->places[x->id]->buffer))
         return row;

@@ -22,7 +22,8 @@ bool tg_merge_duplicates(tg_builder *b);
 bool tg_simplify_attention(tg_builder *b);
 bool tg_select_rows_first(tg_builder *b);
 bool tg_skip_padding(tg_builder *b);
-/* Only large layers with constant weights go below TG_FP32. */
+/* Only large layers with constant weights go below TG_FP32. Those that are to be quantised stay
+ * there. */
 bool tg_prepare_layers(tg_builder *b, tg_precision precision);
 
 /* So that each weight is stored once, these come in pairs. The first of a pair looks at all entry
@@ -45,6 +46,17 @@ tg_value tg_seen_keys(tg_builder *b, tg_value mask);
 /* Changes the operands of an attention so that it gives zeros, at no cost, wherever
  * is_seeing[batch, heads, queries, 1] is false. */
 void tg_blind_queries(tg_builder *b, tg_value *operands, tg_value is_seeing);
+
+/* A gather of rows from a constant. */
+typedef struct {
+    tg_value table;
+    int64_t rows, width;
+    int axis; /* of the result, along which a row lies */
+} tg_lookup;
+bool tg_is_lookup(tg_shapes *s, tg_value node, tg_lookup *out);
+/* What `node` gives, from a matrix whose columns are the table's rows. */
+tg_value tg_look_up_in_packed(tg_builder *b, tg_value node, const tg_lookup *lookup,
+                              tg_value packed, tg_weight_format format);
 
 /* The one axis of `from` that `to` has cut in two, or -1. */
 int tg_axis_split(const tg_shape *from, const tg_shape *to);

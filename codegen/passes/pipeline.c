@@ -84,7 +84,8 @@ static void pack_weights(tg_builder *b, void *context)
     after(b, "merge-projections", &start, tg_merge_projections(b, &given->projections));
     after(b, "prepare-layers", &start, tg_prepare_layers(b, given->precision));
     after(b, "merge-duplicates", &start, tg_merge_duplicates(b));
-    tg_note_packed_tables(b, &given->tables);
+    if (!tg_is_quantised(given->precision))
+        tg_note_packed_tables(b, &given->tables);
     tg_fold_constants(b, given->evaluator);
     after(b, "fold-constants", &start, true);
 }
@@ -99,7 +100,7 @@ static void share_tables(tg_builder *b, void *context)
 static void prepare(tg_builder *b, void *context)
 {
     reject_missing(b, context);
-    tg_prepare_layers(b, TG_FP32);
+    tg_prepare_layers(b, TG_AT_FP32);
     tg_verify_graph(b, "prepare-layers");
 }
 

@@ -15,17 +15,14 @@ static tg_value laid_out(tg_builder *b, tg_value x)
 }
 
 /* Its elements are words, whatever they hold. */
-static tg_value packed(tg_builder *b, tg_value w, tg_precision precision)
+static tg_value packed(tg_builder *b, tg_value w, tg_weight_format format)
 {
     tg_value pack = tg_packed(b, w);
-    tg_expr *size = pack->shape.sizes, brick = tg_fixed(b, TG_BRICK);
-    pack->as.layer.precision = precision;
-    size[3] = tg_fixed(b, TG_PANEL * tg_bytes_per_weight(precision) / 4);
-    if (tg_is_in_bricks(precision)) {
-        size[1] = tg_expr_ceildiv(b->s, w->shape.sizes[2], brick);
-        size[2] = tg_expr_ceildiv(b->s, w->shape.sizes[1], brick);
-        size[3] = tg_fixed(b, tg_parts_of(precision) * TG_BRICK_WORDS);
-    }
+    tg_expr *size = pack->shape.sizes;
+    pack->as.layer.format = format;
+    size[1] = tg_expr_ceildiv(b->s, w->shape.sizes[2], tg_fixed(b, tg_formats[format].columns));
+    size[2] = tg_expr_ceildiv(b->s, w->shape.sizes[1], tg_fixed(b, tg_formats[format].depth));
+    size[3] = tg_fixed(b, tg_formats[format].bytes / (int64_t)sizeof(float));
     return pack;
 }
 
@@ -40,37 +37,45 @@ static tg_value filter_matrices(tg_builder *b, tg_value conv)
 }
 
 /* How few bits hold `w` exactly, going by how it was made. */
-static tg_precision stored_precision(tg_value w)
+static tg_weight_format exact_format(tg_value w)
 {
     w = tg_unviewed(w);
     if (tg_is_op(w, TG_CAST) && tg_dtype_is_half(w->operands[0]->dtype))
         return w->operands[0]->dtype == TG_FLOAT16 ? TG_FLOAT16_WEIGHTS : TG_BFLOAT16_WEIGHTS;
-    tg_precision first = w->primitive == TG_CAT ? stored_precision(w->operands[0]) : TG_FP32;
+    tg_weight_format first = w->primitive == TG_CAT ? exact_format(w->operands[0]) : TG_FP32;
     for (size_t i = 1; i < w->operand_count && first != TG_FP32; i++)
-        first = stored_precision(w->operands[i]) == first ? first : TG_FP32;
+        first = exact_format(w->operands[i]) == first ? first : TG_FP32;
     return first;
 }
 
 /* A lower precision saves time only if the weights are packed beforehand, and fill a brick. Where
  * both factors were bfloat16, it loses nothing. */
+static tg_weight_format format_for(tg_builder *b, tg_value layer, tg_value matrices,
+                                   tg_precision wanted)
+{
+    tg_value w = layer->operands[TG_W];
+    const tg_expr *size = matrices->shape.sizes;
+    const tg_weight_format exact = w->is_constant ? exact_format(w) : TG_FP32;
+    if (tg_is_quantised(wanted))
+        return layer->primitive == TG_MATMUL || wanted == TG_AT_INT8 ? TG_FP32 : exact;
+    if (!w->is_constant || layer->is_constant || size[1]->value < TG_BRICK ||
+        size[2]->value < TG_BRICK)
+        return exact;
+    if (exact == TG_BFLOAT16_WEIGHTS && exact_format(layer->operands[TG_X]) == exact &&
+        tg_hint(tg_rows_of(b->s, layer)) >= TG_BRICK)
+        return TG_BF16;
+    return wanted == TG_AT_FP32 ? exact : (tg_weight_format)tg_format_at(wanted);
+}
+
 static tg_value prepared_weights(tg_builder *b, tg_value layer, tg_precision wanted,
-                                 int64_t *out_precision)
+                                 int64_t *out_format)
 {
     tg_value w = layer->operands[TG_W];
     if (tg_is_depthwise(layer))
         return laid_out(b, tg_move_axis(b, w, 0, 4));
     tg_value matrices = layer->primitive == TG_CONV ? filter_matrices(b, layer) : w;
-    const tg_expr *size = matrices->shape.sizes;
-    bool gains = w->is_constant && !layer->is_constant && size[1]->value >= TG_BRICK &&
-                 size[2]->value >= TG_BRICK;
-    const tg_precision stored = w->is_constant ? stored_precision(w) : TG_FP32;
-    const bool is_all_bfloat16 = stored == TG_BFLOAT16_WEIGHTS &&
-                                 stored_precision(layer->operands[TG_X]) == stored &&
-                                 tg_hint(tg_rows_of(b->s, layer)) >= TG_BRICK;
-    *out_precision = gains && is_all_bfloat16     ? TG_BF16
-                     : gains && wanted != TG_FP32 ? wanted
-                                                  : stored;
-    return packed(b, matrices, (tg_precision)*out_precision);
+    *out_format = format_for(b, layer, matrices, wanted);
+    return packed(b, matrices, (tg_weight_format)*out_format);
 }
 
 /* When a line of the input needs no padding, the kernel reads all its taps as one. */
@@ -101,7 +106,7 @@ static tg_value prepare(tg_builder *b, tg_value node, void *precision)
     operands[TG_X] =
         is_conv ? with_padded_lines(b, node, &attributes.layer.sliding) : node->operands[TG_X];
     operands[TG_W] =
-        prepared_weights(b, node, *(tg_precision *)precision, &attributes.layer.precision);
+        prepared_weights(b, node, *(tg_precision *)precision, &attributes.layer.format);
     operands[TG_BIAS] = laid_out(b, node->operands[TG_BIAS]);
     operands[TG_RESIDUAL] = node->operands[TG_RESIDUAL];
     tg_value prepared = tg_node_new(b, node->primitive, node->dtype, &node->shape, operands, 4);

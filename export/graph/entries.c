@@ -37,3 +37,48 @@ const char *tg_in_entry(const tg_graph *graph, const char *text)
     return graph->entry ? tg_format(graph->arena, "in the entry point %s, %s", graph->entry, text)
                         : text;
 }
+
+static tg_value copy_of(const tg_graph *copy, tg_value x)
+{
+    return x ? copy->nodes.items[x->id] : NULL;
+}
+
+/* A result that nothing uses is not among the nodes. */
+static void link_copy(const tg_graph *copy, tg_value node)
+{
+    tg_arena *arena = copy->arena;
+    node->operands = tg_duplicate(arena, node->operands, node->operand_count, sizeof(tg_value));
+    for (size_t i = 0; i < node->operand_count; i++)
+        node->operands[i] = copy_of(copy, node->operands[i]);
+    if (node->primitive == TG_ELSE || node->primitive == TG_END)
+        node->as.partner = copy_of(copy, node->as.partner);
+    const tg_values results = node->results;
+    node->results = (tg_values){0};
+    TG_EACH(result, results)
+        TG_PUSH(arena, node->results,
+                (*result)->uses ? copy_of(copy, *result)
+                                : tg_duplicate(arena, *result, 1, sizeof **result));
+}
+
+tg_graph *tg_graph_copy(const tg_graph *graph)
+{
+    tg_arena *arena = graph->arena;
+    tg_graph *copy = tg_duplicate(arena, graph, 1, sizeof *graph);
+    copy->nodes = (tg_values){0};
+    TG_EACH(node, graph->nodes)
+        TG_PUSH(arena, copy->nodes, tg_duplicate(arena, *node, 1, sizeof **node));
+    TG_EACH(node, copy->nodes)
+        link_copy(copy, *node);
+    tg_terminals *lists[] = {&copy->inputs, &copy->states, &copy->outputs};
+    for (size_t i = 0; i < TG_COUNT(lists); i++) {
+        lists[i]->capacity = lists[i]->count;
+        lists[i]->items =
+            tg_duplicate(arena, lists[i]->items, lists[i]->count, sizeof(tg_terminal));
+        TG_EACH(terminal, *lists[i]) {
+            terminal->value = copy_of(copy, terminal->value);
+            terminal->update = copy_of(copy, terminal->update);
+        }
+    }
+    copy->next = graph->next ? tg_graph_copy(graph->next) : NULL;
+    return copy;
+}

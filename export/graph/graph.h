@@ -93,6 +93,7 @@ typedef struct tg_graph {
     TG_LIST(tg_branching) branches;
     const char *signature;    /* JSON: the nesting of the call, and the inputs that are constants */
     const char *verification; /* JSON */
+    const char *quantisation; /* JSON, of the first entry point only; may be NULL */
     TG_LIST(const char *) warnings;
     TG_LIST(const char *) thawed;   /* the axes that are dynamic, though they were traced static */
     TG_LIST(tg_expr) assumed_sizes; /* those that the tracer took to be at least 2 */

@@ -62,14 +62,20 @@ static const char *fault_of_attributes(const walk *w, tg_value node)
     return memcmp(rest, zeros, sizeof rest) ? "has an attribute that its row does not list" : NULL;
 }
 
+static tg_dtype dtype_within(tg_value node, tg_value x)
+{
+    return x->dtype == TG_UINT8 && tg_has_trait(node, TG_MAY_BE_BYTES) ? TG_FLOAT32 : x->dtype;
+}
+
 static const char *fault_of_dtypes(const walk *w, tg_value node)
 {
     (void)w;
     const bool is_pointwise = node->primitive == TG_POINTWISE && !tg_is_op(node, TG_CAST);
     const bool compares =
         is_pointwise && tg_pointwise_ops[node->as.pointwise.op].traits & TG_COMPARES;
-    bool fits = compares ? node->dtype == TG_BOOL
-                         : !tg_has_trait(node, TG_IN_FLOAT32) || node->dtype == TG_FLOAT32;
+    bool fits = compares
+                    ? node->dtype == TG_BOOL
+                    : !tg_has_trait(node, TG_IN_FLOAT32) || dtype_within(node, node) == TG_FLOAT32;
     for (size_t i = 0; i < node->operand_count; i++) {
         tg_value x = node->operands[i];
         if (is_pointwise)
@@ -78,7 +84,7 @@ static const char *fault_of_dtypes(const walk *w, tg_value node)
                                                                     : node->dtype);
         else if (x && (tg_has_trait(node, TG_IN_FLOAT32) ||
                        (tg_has_trait(node, TG_KEEPS_DTYPE) && i == 0)))
-            fits &= x->dtype == node->dtype;
+            fits &= dtype_within(node, x) == dtype_within(node, node);
     }
     return fits ? NULL : "has dtypes that do not fit together";
 }

@@ -3,6 +3,7 @@
 #define TG_EXPORT_GRAPH_PRIMITIVES_H
 
 #include "symshape/guard.h"
+#include "tables/formats.h"
 #include "tables/pointwise.h"
 
 enum {
@@ -13,6 +14,7 @@ enum {
     TG_MARKS_REGION = 1 << 4, /* and has an effect */
     TG_KEEPS_DTYPE = 1 << 5,  /* that of its first operand */
     TG_IN_FLOAT32 = 1 << 6,   /* as are all its operands */
+    TG_MAY_BE_BYTES = 1 << 7, /* or each of them uint8, once the graph is quantised */
 };
 
 enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
@@ -53,21 +55,21 @@ enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
     X(TG_NORM, "norm", 1, 2, TG_IN_FLOAT32, TG_ALL_AXES, \
       KIND(norm.kind, TG_NORMALISATIONS), HAS(norm.epsilon)) \
     /* x[count, rows, depth], w[count, depth, columns], and in float32 [bias], [residual] */ \
-    X(TG_MATMUL, "matmul", 2, 2, TG_KEEPS_DTYPE, TG_ALL_AXES, \
-      KIND(layer.precision, TG_PRECISIONS), HAS(layer.activation)) \
+    X(TG_MATMUL, "matmul", 2, 2, TG_KEEPS_DTYPE | TG_MAY_BE_BYTES, TG_ALL_AXES, \
+      KIND(layer.format, TG_WEIGHT_FORMATS), HAS(layer.activation)) \
     /* x[batch, 3 axes, channels], w[filters, 3 axes, channels], [bias], [residual] */ \
-    X(TG_CONV, "conv", 2, 2, TG_IN_FLOAT32, TG_ALL_AXES, \
-      SLIDING, HAS(layer.groups), KIND(layer.precision, TG_PRECISIONS), HAS(layer.activation), \
+    X(TG_CONV, "conv", 2, 2, TG_IN_FLOAT32 | TG_MAY_BE_BYTES, TG_ALL_AXES, \
+      SLIDING, HAS(layer.groups), KIND(layer.format, TG_WEIGHT_FORMATS), HAS(layer.activation), \
       HAS(layer.sums_plainly)) \
     /* x[batch, 3 axes, channels] */ \
-    X(TG_POOL, "pool", 1, 0, TG_IN_FLOAT32, TG_ALL_AXES, \
+    X(TG_POOL, "pool", 1, 0, TG_IN_FLOAT32 | TG_MAY_BE_BYTES, TG_ALL_AXES, \
       KIND(layer.pooling, TG_POOLINGS), HAS(layer.adaptive), SLIDING) \
     /* q, k, v, [mask], [first key], [last key], each [batch, heads, positions, _] -> heads after \
-     * positions. The first four are float32. */ \
+     * positions. The first four are float32, but k and v may both be float16. */ \
     X(TG_ATTENTION, "attention", 3, 3, TG_KEEPS_DTYPE, TG_ALL_AXES, \
       HAS(attention.scale), HAS(attention.causal)) \
     /* w[count, depth, columns], laid out for the kernels */ \
-    X(TG_PACK, "pack", 1, 0, TG_IN_FLOAT32, TG_ALL_AXES, KIND(layer.precision, TG_PRECISIONS)) \
+    X(TG_PACK, "pack", 1, 0, TG_IN_FLOAT32, TG_ALL_AXES, KIND(layer.format, TG_WEIGHT_FORMATS)) \
     /* x[batch, channels, height, width]; a pass may let it read uint8 as float32 */ \
     X(TG_RESIZE, "resize", 1, 0, 0, 0xc, \
       KIND(resize.mode, TG_INTERPOLATIONS), HAS(resize.aligns_corners), HAS(resize.antialiases), \
@@ -176,7 +178,7 @@ typedef union {
     struct {
         tg_function activation;
         tg_sliding sliding;
-        int64_t groups, precision, pooling, adaptive;
+        int64_t groups, format, pooling, adaptive;
         int64_t sums_plainly; /* noise in the place of a zero would show */
     } layer;
     struct {

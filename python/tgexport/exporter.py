@@ -10,7 +10,7 @@ from typing import Any
 
 from .entry import Entry, entries_of
 from .errors import expect_recent_pytorch
-from .flags import arguments_for
+from .flags import arguments_for, quantised_precision
 from .package import Package, Unloaded, load
 
 StrPath = str | os.PathLike[str]
@@ -35,7 +35,7 @@ def export(
     For several entry points, `model` is a dict of `Entry` by name.
     `dynamic` has SPECs, such as "dim0=batch:1..64"; `dynamic_shapes` is that of torch.export.
     `output` is a .tgx or a .so; without one, no file is left. `samples` are real calls to
-    verify with, each a tuple or a dict of keywords. The other options are the command's flags, as
+    verify with and to calibrate integers on, each a tuple or a dict of keywords. The other options are the command's flags, as
     in strict=True, precision="bf16", target="aarch64-linux-gnu", prefix="net" or tune_seconds=30.
     """
     expect_recent_pytorch()
@@ -47,9 +47,10 @@ def export(
         model, args, kwargs, dynamic=dynamic, dynamic_shapes=dynamic_shapes, samples=samples
     )
     entries = entries_of(whole)
-    if not verify and any(entry.samples is not None for entry in entries.values()):
-        raise ValueError("samples are for verification, so verify cannot be False")
     flags = [*arguments_for(options), *arguments_for({"op_source": list(op_sources)})]
+    has_samples = any(entry.samples is not None for entry in entries.values())
+    if has_samples and not verify and not quantised_precision(flags):
+        raise ValueError("samples are for verification, so verify cannot be False")
     is_foreign = not str(options.get("target") or platform.machine()).startswith(platform.machine())
     if is_foreign and output is None:
         raise ValueError("a package for another target needs an output")

@@ -37,3 +37,9 @@ def arguments_for(options: Mapping[str, Any]) -> Iterator[str]:
         elif value is not None:
             for each in value if isinstance(value, list | tuple) else [value]:
                 yield f"{name}={os.fspath(each) if isinstance(each, os.PathLike) else each}"
+
+
+def quantised_precision(arguments: list[str]) -> str | None:
+    """The precision that they choose, if it is one of integers."""
+    chosen = dict(argument.partition("=")[::2] for argument in arguments).get("--precision")
+    return chosen if chosen in ("int8", "w8", "w4") else None

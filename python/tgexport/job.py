@@ -11,11 +11,12 @@ from torch.export import ExportedProgram
 
 from . import tool
 from .entry import Entries, Entry
-from .errors import UnsupportedError, blaming
+from .errors import BAD_ARGUMENT, UnsupportedError, blaming, error_for
 from .example import Example, Subject
-from .flags import is_for_trials
+from .flags import is_for_trials, quantised_precision
 from .package import Package, load
 from .samples import Samples, examples_of, samples_in
+from .samples import save as save_samples
 from .tracing import Trace, save, traces_of
 from .tracing.axes import specs_of
 from .verification import Verifier
@@ -63,6 +64,10 @@ class Job:
 
     def run(self, entries: Entries, verifies: bool) -> None:
         samples = [samples_in(entry.samples) for entry in entries.values()]
+        if precision := quantised_precision(self.flags):
+            samples = [list(given) for given in samples]
+        if precision == "int8" and not any(samples):
+            raise error_for(BAD_ARGUMENT, SAMPLES_ERROR)
         subjects = [_subject_of(*item) for item in entries.items()]
         with _evaluating(
             [subject.owner if subject.entry else subject.function for subject in subjects]
@@ -72,10 +77,31 @@ class Job:
                 traces[0].warnings.insert(0, TRAINING_WARNING)
             if verifies and not self.command:
                 self._verify(traces, samples)
-        self._compile(traces, [*filter(None, [self.command]), *self.flags], self.is_shown)
+        arguments = [*filter(None, [self.command]), *self.flags]
+        if precision:
+            arguments.append(f"--samples={self._folder_of(samples, traces)}")
+        self._compile(traces, arguments, self.is_shown)
+
+    @property
+    def _trial_flags(self) -> list[str]:
+        """A trial is in float32. The compiler then measures how far integers are from that."""
+        flags = [*filter(is_for_trials, self.flags)]
+        return [*flags, "--precision=fp32"] if quantised_precision(flags) else flags
+
+    def _folder_of(self, samples: list[Samples], traces: list[Trace]) -> Path:
+        """An entry point that has none has its example."""
+        for trace, given in zip(traces, samples, strict=True):
+            with blaming(trace.subject.entry):
+                calls = [
+                    call for _, call in examples_of(given, trace.subject.function, trace.example)
+                ]
+            save_samples(
+                calls or [trace.example], self.folder / "samples" / (trace.subject.entry or "")
+            )
+        return self.folder / "samples"
 
     def _traces(self, subjects: list[Subject]) -> list[Trace]:
-        return traces_of(subjects, [*filter(is_for_trials, self.flags)], self.home, self.max_traces)
+        return traces_of(subjects, self._trial_flags, self.home, self.max_traces)
 
     def _verify(self, traces: list[Trace], samples: list[Samples]) -> None:
         package = self._trial_package(traces)
@@ -98,8 +124,7 @@ class Job:
 
     def _trial_package(self, traces: list[Trace]) -> Package:
         path = self.folder / "trial.so"
-        flags = filter(is_for_trials, self.flags)
-        self._compile(traces, [*flags, f"--output={path}"], is_shown=False)
+        self._compile(traces, [*self._trial_flags, f"--output={path}"], is_shown=False)
         package = load(path, seed=SEED)
         path.unlink()  # so its room is free once the package is
         return package
@@ -107,4 +132,8 @@ class Job:
 
 TRAINING_WARNING = (
     "the model is in training mode, and was exported in evaluation mode: call model.eval() first"
+)
+SAMPLES_ERROR = (
+    "error: int8 needs real inputs to calibrate on\n"
+    '  fix: give some dozens of calls as samples=[(x,), ...]; or take "w8", which works without'
 )

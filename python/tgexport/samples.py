@@ -72,3 +72,18 @@ def examples_of(samples: Samples, model: Any, example: Example) -> Iterator[tupl
             problem = f"has ({', '.join(leaves)}), and the example ({', '.join(example.names)})"
             raise error_for(BAD_ARGUMENT, f"error: {where} {problem}")
         yield where, replace(example, leaves=[leaves[name] for name in example.names])
+
+
+def save(calls: Iterable[Example], folder: Path) -> None:
+    """As files that the command reads. It passes over the leaves that are no inputs."""
+    folder.mkdir(parents=True)
+    for number, call in enumerate(calls):
+        with zipfile.ZipFile(folder / f"{number:06}.npz", "w") as file:
+            for name, leaf in zip(call.names, call.on_cpu().leaves, strict=True):
+                if torch.is_tensor(leaf):
+                    leaf = (leaf.float() if leaf.dtype == torch.bfloat16 else leaf).numpy(
+                        force=True
+                    )
+                if isinstance(leaf, np.ndarray | int | float):
+                    with file.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, leaf)

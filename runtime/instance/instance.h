@@ -52,6 +52,7 @@ struct tg_instance {
     tg_isa isa_cap;
     bool has_sought_engine;
     const tg_brick_engine *engine;
+    const tg_dot_engine *dots;
 
     struct tg_workers *workers;
     size_t held_bytes; /* by all the blocks */

@@ -34,17 +34,25 @@ void *tg_run_passing(tg_run *run, double bytes)
 }
 
 /* Sought only when wanted, because asking for AMX enlarges the process's signal frames. */
-const tg_brick_engine *tg_run_engine(tg_run *run, tg_precision precision)
+const tg_brick_engine *tg_run_engine(tg_run *run, tg_weight_format format)
 {
     tg_instance *instance = (tg_instance *)run;
-    if (!tg_is_in_bricks(precision))
+    if (!tg_is_in_bricks(format))
         return NULL;
     if (!instance->has_sought_engine)
         instance->engine = tg_engine_for_cpu(instance->isa_cap);
     instance->has_sought_engine = true;
-    return instance->engine && tg_parts_of(precision) <= instance->engine->most_parts
+    return instance->engine && tg_parts_of(format) <= instance->engine->most_parts
                ? instance->engine
                : NULL;
+}
+
+const tg_dot_engine *tg_run_dots(tg_run *run)
+{
+    tg_instance *instance = (tg_instance *)run;
+    if (!instance->dots)
+        instance->dots = tg_dots_for_cpu(instance->isa_cap);
+    return instance->dots;
 }
 
 const float *tg_run_zeros(tg_run *run, int64_t count)

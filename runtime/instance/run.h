@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "runtime/kernels/products/dots/dots.h"
 #include "runtime/kernels/products/engines/engine.h"
 #include "runtime/program.h"
 
@@ -41,13 +42,10 @@ void *tg_run_shared(tg_run *run, double bytes);
 /* Likewise, for what passes from one kernel to the next within a step. */
 void *tg_run_passing(tg_run *run, double bytes);
 
-/* The CPU's bfloat16 instructions, if it has some that gain in this precision. */
-const tg_brick_engine *tg_run_engine(tg_run *run, tg_precision precision);
-
-static inline bool tg_is_in_bricks(tg_precision precision)
-{
-    return tg_parts_of(precision) > 0;
-}
+/* The CPU's bfloat16 instructions, if it has some that gain in this format. */
+const tg_brick_engine *tg_run_engine(tg_run *run, tg_weight_format format);
+/* The best that it has for bytes. */
+const tg_dot_engine *tg_run_dots(tg_run *run);
 
 /* The kernels that are the same on every instruction set. */
 #define TG_NOT_HERE(...)

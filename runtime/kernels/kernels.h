@@ -6,16 +6,13 @@
 #include "runtime/kernels/vector/vector.h"
 
 const int64_t *ISA(find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max);
-double ISA(saturate)(tg_run *run, tg_precision precision);
+double ISA(saturate)(tg_run *run, tg_weight_format format);
 tg_widening ISA(from_float16), ISA(from_bfloat16);
 tg_narrowing ISA(to_float16), ISA(to_bfloat16);
 
-/* Packs one matrix, as tg_pack describes. Strides are those of depth and column. */
+/* Packs one matrix as TG_FP32. Strides are those of depth and column. */
 void ISA(pack_matrix)(float *packed, const float *x, int64_t depth, int64_t columns,
                       const int64_t strides[2]);
-/* The same for the first 32 columns, as bricks. */
-void ISA(pack_bricks)(uint32_t *words, const float *x, int64_t depth, int64_t columns,
-                      const int64_t strides[2], tg_precision precision);
 
 /* Layers, on the calling thread. A convolution is in float32, has at most MOST_TAPS_ALONE taps, and
  * comes with as many zeros as a line of its window reads. */
@@ -53,17 +50,17 @@ INLINE double multiply_adds_of(const tg_conv *c)
 INLINE double weight_bytes_of(const tg_conv *c)
 {
     return elements_in(c->filters, c->window.kernel, c->channels / c->groups) *
-           (double)tg_bytes_per_weight(c->precision);
+           tg_bytes_per_weight(c->format);
 }
 
 INLINE double input_bytes_of(const tg_conv *c)
 {
-    return elements_in(c->batch, c->window.input, c->channels) * sizeof(float);
+    return elements_in(c->batch, c->window.input, c->channels) * (c->bytes.x ? 1 : sizeof(float));
 }
 
 INLINE double result_bytes_of(const tg_conv *c)
 {
-    return elements_in(c->batch, c->window.output, c->filters) * sizeof(float);
+    return elements_in(c->batch, c->window.output, c->filters) * (c->bytes.y ? 1 : sizeof(float));
 }
 
 INLINE void tally_layer(tg_run *run, const char *algorithm, const tg_conv *c)

@@ -31,20 +31,20 @@ static double tolerance_for(int64_t terms)
 }
 
 /* bf16x3 keeps 16 bits of each factor. The factors for bf16 are ones that it keeps whole. */
-static double tolerance_in(tg_precision precision, int64_t terms)
+static double tolerance_in(tg_weight_format format, int64_t terms)
 {
-    return tolerance_for(terms) + (precision == TG_BF16X3 ? 0x1p-16 * sqrt((double)terms) : 0);
+    return tolerance_for(terms) + (format == TG_BF16X3 ? 0x1p-16 * sqrt((double)terms) : 0);
 }
 
-static float *fit_for(tg_precision precision, float *values, int64_t count)
+static float *fit_for(tg_weight_format format, float *values, int64_t count)
 {
-    for (int64_t i = 0; i < count && precision == TG_BF16; i++)
+    for (int64_t i = 0; i < count && format == TG_BF16; i++)
         values[i] = roundf(values[i] * 128) / 128;
     return values;
 }
 
 /* Also gives the run one of the engines that this CPU has, or a model of one, or none. */
-static tg_precision random_precision(tg_run *run)
+static tg_weight_format random_format(tg_run *run)
 {
     const tg_brick_engine *engines[] = {
         NULL, &tg_modelled_amx_engine, &tg_modelled_avx512_bf16_engine,
@@ -61,14 +61,14 @@ static tg_method random_method(tg_algorithm algorithm)
 
 /* w is [count][columns][depth]. */
 static float *packed(tg_run *run, const float *w, int64_t count, int64_t depth, int64_t columns,
-                     tg_precision precision)
+                     tg_weight_format format)
 {
     int64_t bricks = tg_divide_up(depth, TG_BRICK) * tg_divide_up(columns, TG_BRICK);
-    float *y = random_floats(count * (precision == TG_FP32
+    float *y = random_floats(count * (format == TG_FP32
                                           ? depth * tg_divide_up(columns, TG_PANEL) * TG_PANEL
-                                          : bricks * tg_parts_of(precision) * TG_BRICK_WORDS));
+                                          : bricks * tg_parts_of(format) * TG_BRICK_WORDS));
     run->kernels->pack(
-        run, &(tg_pack){count, depth, columns, w, {depth * columns, 1, depth}, y, precision});
+        run, &(tg_pack){count, depth, columns, w, {depth * columns, 1, depth}, y, format});
     return y;
 }
 
@@ -88,24 +88,23 @@ static void assert_same(const tg_kernels *k, const float *got, const float *want
 
 static void try_matmul(tg_run *run, const tg_kernels *k)
 {
-    const tg_precision precision = random_precision(run);
+    const tg_weight_format format = random_format(run);
     int64_t count = ONE_OF(1, 1, 3), rows = random_in(0, 9) ? edgy_size() : 601,
             depth = edgy_size(), columns = edgy_size();
     if (rows < 20 && random_in(0, 3) == 0)
         depth = 9001; /* which is summed in pieces */
     int64_t stride = depth + random_in(0, 2), total = count * rows * columns;
-    const float *w =
-        fit_for(precision, edgy_floats(count * columns * depth), count * columns * depth);
+    const float *w = fit_for(format, edgy_floats(count * columns * depth), count * columns * depth);
     tg_matmul m = {count,
                    rows,
                    depth,
                    columns,
-                   fit_for(precision, edgy_floats(count * rows * stride), count * rows * stride),
+                   fit_for(format, edgy_floats(count * rows * stride), count * rows * stride),
                    {rows * stride, stride},
-                   packed(run, w, count, depth, columns, precision),
+                   packed(run, w, count, depth, columns, format),
                    random_floats(total),
                    random_epilogue(k, columns, total),
-                   precision,
+                   format,
                    random_method(TG_DIRECT)};
     k->matmul(run, &m);
     for (int64_t at = 0; at < total; at++) {
@@ -114,7 +113,7 @@ static void try_matmul(tg_run *run, const tg_kernels *k)
         for (int64_t i = 0; i < depth; i++)
             sum += (double)m.x[row * stride + i] * w[(row / rows * columns + column) * depth + i];
         assert_close(k, m.y[at], finished(&m.epilogue, sum, column, at),
-                     tolerance_in(precision, depth));
+                     tolerance_in(format, depth));
     }
     const float *first = m.y;
     tg_instance *alone = twin_with_one_thread(run);
@@ -131,10 +130,10 @@ static const float *supply(tg_run *run, tg_conv *c, tg_stage_kind kind)
     int64_t depth = volume(c->window.kernel) * (c->channels / c->groups);
     int64_t inputs = c->batch * volume(c->window.input) * c->channels;
     int64_t total = c->batch * volume(c->window.output) * c->filters;
-    const float *w = fit_for(c->precision, random_floats(c->filters * depth), c->filters * depth);
-    c->x = fit_for(c->precision, edgy_floats(inputs), inputs);
+    const float *w = fit_for(c->format, random_floats(c->filters * depth), c->filters * depth);
+    c->x = fit_for(c->format, edgy_floats(inputs), inputs);
     c->w = kind == TG_STAGE_CONV
-               ? packed(run, w, c->groups, depth, c->filters / c->groups, c->precision)
+               ? packed(run, w, c->groups, depth, c->filters / c->groups, c->format)
                : w;
     c->y = random_floats(total);
     if (kind != TG_STAGE_MAX_POOL)
@@ -169,12 +168,12 @@ static void try_conv(tg_run *run, const tg_kernels *k)
                  groups * edgy_size(),
                  groups,
                  random_window(),
-                 .precision = random_precision(run),
+                 .format = random_format(run),
                  .method = random_method(TG_DIRECT)};
     const float *w = supply(run, &c, TG_STAGE_CONV);
     k->conv(run, &c);
     assert_convolved(k, &c, w, TG_STAGE_CONV,
-                     tolerance_in(c.precision, volume(c.window.kernel) * inputs));
+                     tolerance_in(c.format, volume(c.window.kernel) * inputs));
 }
 
 /* The padding may be wider than any tap reaches. */
@@ -311,8 +310,8 @@ static void try_rounding(tg_run *run, const tg_kernels *k)
     const float x[] = {1 + 0x1p-9F,  1 + 0x3p-9F, -1 - 0x3p-9F,
                        0x1.ff8p127F, INFINITY,    __builtin_nansf("1")};
     const float kept[] = {1, 1 + 0x1p-7F, -1 - 0x1p-7F, 0x1.fep127F, INFINITY, NAN};
-    random_precision(run);
-    for (tg_precision precision = TG_BF16X3; precision <= TG_BF16; precision++) {
+    random_format(run);
+    for (tg_weight_format format = TG_BF16X3; format <= TG_BF16; format++) {
         float y[TG_COUNT(x)];
         k->matmul(run, &(tg_matmul){1,
                                     TG_COUNT(x),
@@ -320,10 +319,10 @@ static void try_rounding(tg_run *run, const tg_kernels *k)
                                     1,
                                     x,
                                     {0, 1},
-                                    packed(run, (float[]){1}, 1, 1, 1, precision),
+                                    packed(run, (float[]){1}, 1, 1, 1, format),
                                     y,
-                                    .precision = precision});
-        assert_same(k, y, precision == TG_BF16 ? kept : x, TG_COUNT(x));
+                                    .format = format});
+        assert_same(k, y, format == TG_BF16 ? kept : x, TG_COUNT(x));
     }
 }
 

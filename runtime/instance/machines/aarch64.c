@@ -1,3 +1,5 @@
+#include <sys/auxv.h>
+
 #include "runtime/instance/machines/machine.h"
 
 extern const tg_kernels tg_neon_kernels;
@@ -13,6 +15,12 @@ const tg_brick_engine *tg_engine_for_cpu(tg_isa cap)
 {
     (void)cap;
     return NULL;
+}
+
+const tg_dot_engine *tg_dots_for_cpu(tg_isa cap)
+{
+    return cap > TG_ISA_GENERIC && getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? &tg_sdot_dots
+                                                                       : &tg_portable_dots;
 }
 
 static uint64_t exchange_modes(uint64_t wanted)

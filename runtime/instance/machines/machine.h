@@ -7,9 +7,10 @@
 /* Levels: a CPU that has one has all lower ones. */
 typedef enum { TG_ISA_GENERIC = 0, TG_ISA_AVX2 = 1, TG_ISA_AVX512 = 2, TG_ISA_AMX = 3 } tg_isa;
 
-/* The best that this CPU runs, up to `cap`. It may have no engine. */
+/* The best that this CPU runs, up to `cap`. It may have no engine for bricks. */
 const tg_kernels *tg_kernels_for_cpu(tg_isa cap);
 const tg_brick_engine *tg_engine_for_cpu(tg_isa cap);
+const tg_dot_engine *tg_dots_for_cpu(tg_isa cap);
 
 /* Sets this thread's floating-point modes to IEEE's defaults, but for subnormal numbers if asked.
  * Returns the old modes and flags. */

@@ -44,10 +44,11 @@ const tg_kernels *tg_kernels_for_cpu(tg_isa cap)
  * registers. */
 static bool gets_amx(void)
 {
-    enum { AMX_BF16 = 1 << 22, AMX_TILE = 1 << 24, TILE_STATE = 3 << 17 };
+    enum { BF16_TILE_AND_INT8 = 1 << 22 | 1 << 24 | 1 << 25, TILE_STATE = 3 << 17 };
     enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
     unsigned a, b, c, d;
-    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & AMX_BF16) && (d & AMX_TILE) &&
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
+           (d & BF16_TILE_AND_INT8) == BF16_TILE_AND_INT8 &&
            (saved_registers() & TILE_STATE) == TILE_STATE &&
            syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
 }
@@ -61,6 +62,22 @@ const tg_brick_engine *tg_engine_for_cpu(tg_isa cap)
         return &tg_amx_engine;
     bool has_pairs = __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & bit_AVX512BF16);
     return has_pairs ? &tg_avx512_bf16_engine : NULL;
+}
+
+const tg_dot_engine *tg_dots_for_cpu(tg_isa cap)
+{
+    enum { AVX_VNNI = 1 << 4 };
+    unsigned a, b, c, d;
+    const tg_isa vectors = tg_smaller(cap, best_vectors());
+    if (vectors == TG_ISA_GENERIC)
+        return &tg_portable_dots;
+    if (vectors == TG_ISA_AVX2)
+        return cap > TG_ISA_AVX2 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & AVX_VNNI)
+                   ? &tg_avx_vnni_dots
+                   : &tg_avx2_dots;
+    if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !(c & bit_AVX512VNNI))
+        return &tg_avx512_dots;
+    return cap == TG_ISA_AMX && gets_amx() ? &tg_amx_dots : &tg_avx512_vnni_dots;
 }
 
 uint64_t tg_float_state_reset(bool flushes_denormals)

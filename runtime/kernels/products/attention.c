@@ -2,6 +2,7 @@
  * where they lie, and keys that are hidden from all the queries of a task are not read. */
 #include "runtime/kernels/products/tile.h"
 #include "runtime/kernels/reals/functions.h"
+#include "runtime/kernels/vector/halves.h"
 
 /* Beside a key whose mask is above VISIBLE, one at HIDDEN or below gets no weight. Models hide keys
  * with the lowest float as well as with -infinity. */
@@ -43,13 +44,25 @@ static int64_t offset_of(const int64_t strides[3], query q)
 
 static const float *row_of(const tg_heads *heads, query q)
 {
-    return heads->data ? heads->data + offset_of(heads->strides, q) : NULL;
+    return heads->data ? (const float *)heads->data + offset_of(heads->strides, q) : NULL;
+}
+
+INLINE int64_t element_bytes(bool are_halves)
+{
+    return are_halves ? sizeof(uint16_t) : sizeof(float);
 }
 
 /* Of the keys or the values that `q` attends to. */
-static const float *key_of(const tg_attention *a, const tg_heads *heads, query q, int64_t key)
+static const void *key_of(const tg_attention *a, const tg_heads *heads, query q, int64_t key)
 {
-    return row_of(heads, (query){q.batch, q.head / sharers_of(a), key});
+    const int64_t at = offset_of(heads->strides, (query){q.batch, q.head / sharers_of(a), key});
+    return (const char *)heads->data + at * element_bytes(a->has_halves);
+}
+
+INLINE vec load_elements(const void *from, int64_t at, int64_t left, bool are_halves)
+{
+    return are_halves ? from_float16(load_halves((const uint16_t *)from + at, left))
+                      : load_up_to((const float *)from + at, left);
 }
 
 static float *result_of(const tg_attention *a, query q)
@@ -170,6 +183,7 @@ typedef struct {
     tg_span seen[QUERY_BLOCK];
     softmax sums[QUERY_BLOCK];
     float *scores, *keys, *values;
+    float *widened; /* a panel's worth of keys or values */
 } block;
 
 /* An odd number of cache lines, so that the rows of a tile fall in different sets. */
@@ -183,23 +197,37 @@ static query query_of(const block *b, int64_t row)
     return (query){b->first.batch, b->first.head, b->first.position + row};
 }
 
+/* Some keys or values as floats, with their stride. */
+static const float *as_floats(const tg_attention *a, const block *b, const tg_heads *heads,
+                              int64_t first, int64_t count, int64_t depth, int64_t *out_stride)
+{
+    *out_stride = a->has_halves ? depth : heads->strides[2];
+    for (int64_t i = 0; a->has_halves && i < count; i++)
+        ISA(from_float16)(depth, b->widened + i * depth, key_of(a, heads, b->first, first + i));
+    return a->has_halves ? b->widened : key_of(a, heads, b->first, first);
+}
+
+static void pack_keys(const tg_attention *a, const block *b, int64_t first, int64_t count)
+{
+    int64_t stride;
+    const float *rows = as_floats(a, b, &a->k, first, count, a->depth, &stride);
+    ISA(pack_matrix)(b->keys + first * a->depth, rows, a->depth, count, (int64_t[]){1, stride});
+    rows = as_floats(a, b, &a->v, first, count, a->value_depth, &stride);
+    for (int64_t at = 0; at < a->value_depth; at += TG_PANEL)
+        ISA(pack_matrix)
+    (b->values + at * a->keys + first * TG_PANEL, rows + at, count,
+     tg_smaller(a->value_depth - at, TG_PANEL), (int64_t[]){stride, 1});
+}
+
 /* `keys` begins at a panel. */
 static void pack_up_to(const tg_attention *a, const block *b, head_scratch *s, tg_span keys)
 {
     const int64_t head = b->first.batch * a->key_heads + b->first.head / sharers_of(a);
     if (s->head_plus_one != head + 1 || keys.begin < s->packed.begin || keys.begin > s->packed.end)
         *s = (head_scratch){head + 1, {keys.begin, keys.begin}};
-    const int64_t from = s->packed.end, count = tg_smaller(whole_panels(keys.end), a->keys) - from;
-    if (count <= 0)
-        return;
-    ISA(pack_matrix)
-    (b->keys + from * a->depth, key_of(a, &a->k, b->first, from), a->depth, count,
-     (int64_t[]){1, a->k.strides[2]});
-    for (int64_t at = 0; at < a->value_depth; at += TG_PANEL)
-        ISA(pack_matrix)
-    (b->values + at * a->keys + from * TG_PANEL, key_of(a, &a->v, b->first, from) + at, count,
-     tg_smaller(a->value_depth - at, TG_PANEL), (int64_t[]){a->v.strides[2], 1});
-    s->packed.end += count;
+    for (int64_t count; (count = tg_smaller(whole_panels(keys.end), a->keys) - s->packed.end) > 0;
+         s->packed.end += tg_smaller(count, TG_PANEL))
+        pack_keys(a, b, s->packed.end, tg_smaller(count, TG_PANEL));
 }
 
 static void attend_to(const tg_attention *a, block *b, tg_span keys, bool resumes)
@@ -253,6 +281,7 @@ static void attend_block(const void *context, int64_t task, void *scratch)
                .scores = s->scores};
     b.keys = b.scores + QUERY_BLOCK * score_stride(a);
     b.values = b.keys + a->depth * whole_panels(a->keys);
+    b.widened = b.values + whole_panels(a->value_depth) * whole_panels(a->keys);
     tg_span keys = {0};
     for (int64_t i = 0; i < b.count; i++)
         keys = around(keys, b.seen[i] = keys_seen_by(a, query_of(&b, i)));
@@ -291,57 +320,84 @@ static tg_span keys_in(const chunking *c, int64_t row, int64_t chunk)
 }
 
 /* A vector of keys at a time. Those past the last repeat it. Their values are fetched meanwhile. */
-static void score_in_place(const tg_attention *a, query q, tg_span keys, float *scores)
+INLINE void score_in_place(const tg_attention *a, query q, tg_span keys, float *scores,
+                           bool are_halves)
 {
-    const float *own = row_of(&a->q, q), *key = key_of(a, &a->k, q, keys.begin),
-                *value = key_of(a, &a->v, q, keys.begin);
-    const int64_t stride = a->k.strides[2], value_stride = a->v.strides[2];
+    const float *own = row_of(&a->q, q);
+    const char *key = key_of(a, &a->k, q, keys.begin), *value = key_of(a, &a->v, q, keys.begin);
+    const int64_t bytes = element_bytes(are_halves), stride = a->k.strides[2] * bytes,
+                  value_stride = a->v.strides[2] * bytes;
     for (int64_t first = 0, count = keys.end - keys.begin; first < count; first += LANES) {
         const int64_t last = count - first - 1;
         vec sums[LANES] = {{0}};
         for (int64_t at = 0, left = a->depth; left > 0; at += LANES, left -= LANES) {
             const vec part = load_up_to(own + at, left);
+            const bool begins_line = at * bytes % TG_CACHE_LINE == 0;
             UNROLLED
             for (int i = 0; i < LANES; i++) {
                 const int64_t position = first + tg_smaller(i, last);
-                __builtin_prefetch(key + (position + KEYS_AHEAD) * stride + at, 0, 2);
-                __builtin_prefetch(value + position * value_stride + at, 0, 2);
-                sums[i] =
-                    multiply_add(part, load_up_to(key + position * stride + at, left), sums[i]);
+                if (begins_line) {
+                    __builtin_prefetch(key + (position + KEYS_AHEAD) * stride + at * bytes, 0, 2);
+                    __builtin_prefetch(value + position * value_stride + at * bytes, 0, 2);
+                }
+                sums[i] = multiply_add(
+                    part, load_elements(key + position * stride, at, left, are_halves), sums[i]);
             }
         }
-        transpose(sums, sums);
         UNROLLED
-        for (int i = 1; i < LANES; i++)
-            sums[0] += sums[i];
+        for (int width = LANES / 2; width; width /= 2) {
+            UNROLLED
+            for (int i = 0; i < width; i++)
+                sums[i] = interleaved(sums[i], sums[i + width], 0) +
+                          interleaved(sums[i], sums[i + width], 1);
+        }
         store(scores + first, sums[0]);
     }
 }
 
-/* Of `vectors` vectors of columns, or if that is 1, of those that are `left`. */
-INLINE void mix_columns(float *y, const float *rows, int64_t stride, const float *weights,
-                        int64_t count, int vectors, int64_t left)
+typedef struct {
+    const void *data;
+    int64_t stride, count;
+    bool are_halves;
+} value_rows;
+
+/* Of `vectors` vectors of columns from `first` on, or if that is 1, of those that are `left`. */
+INLINE void mix_columns(float *y, value_rows rows, const float *weights, int64_t first, int vectors,
+                        int64_t left)
 {
     vec sums[4] = {{0}};
-    for (int64_t row = 0; row < count; row++, rows += stride) {
+    for (int64_t row = 0, at = first; row < rows.count; row++, at += rows.stride) {
         UNROLLED
         for (int64_t v = 0; v < vectors; v++)
-            sums[v] =
-                multiply_add(splat(weights[row]), load_up_to(rows + v * LANES, left), sums[v]);
+            sums[v] = multiply_add(splat(weights[row]),
+                                   load_elements(rows.data, at + v * LANES, left, rows.are_halves),
+                                   sums[v]);
     }
     UNROLLED
     for (int64_t v = 0; v < vectors; v++)
-        store_up_to(y + v * LANES, sums[v], left);
+        store_up_to(y + first + v * LANES, sums[v], left);
 }
 
-static void mix(const tg_attention *a, float *y, const float *rows, int64_t stride,
-                const float *weights, int64_t count)
+INLINE void mix(const tg_attention *a, float *y, value_rows rows, const float *weights)
 {
     int64_t at = 0;
     for (; at + (int64_t)4 * LANES <= a->value_depth; at += (int64_t)4 * LANES)
-        mix_columns(y + at, rows + at, stride, weights, count, 4, LANES);
+        mix_columns(y, rows, weights, at, 4, LANES);
     for (; at < a->value_depth; at += LANES)
-        mix_columns(y + at, rows + at, stride, weights, count, 1, a->value_depth - at);
+        mix_columns(y, rows, weights, at, 1, a->value_depth - at);
+}
+
+INLINE softmax attend_in_place(const tg_attention *a, query q, tg_span keys, float *y,
+                               bool are_halves)
+{
+    float scores[CHUNK];
+    score_in_place(a, q, keys, scores, are_halves);
+    const softmax sums = weigh(a, q, keys, keys, scores, -INFINITY);
+    mix(a, y,
+        (value_rows){key_of(a, &a->v, q, keys.begin), a->v.strides[2], keys.end - keys.begin,
+                     are_halves},
+        scores);
+    return sums;
 }
 
 static void attend_chunk(const void *context, int64_t task, void *scratch)
@@ -354,13 +410,11 @@ static void attend_chunk(const void *context, int64_t task, void *scratch)
     for (int64_t row = head * sharers; row < (head + 1) * sharers; row++) {
         const tg_span keys = keys_in(c, row, chunk);
         const query q = query_at(a, row);
-        float scores[CHUNK];
-        if (is_empty(keys))
-            continue;
-        score_in_place(a, q, keys, scores);
-        c->sums[row * c->chunks + chunk] = weigh(a, q, keys, keys, scores, -INFINITY);
-        mix(a, c->results + (row * c->chunks + chunk) * a->value_depth,
-            key_of(a, &a->v, q, keys.begin), a->v.strides[2], scores, keys.end - keys.begin);
+        float *y = c->results + (row * c->chunks + chunk) * a->value_depth;
+        if (!is_empty(keys))
+            c->sums[row * c->chunks + chunk] = a->has_halves
+                                                   ? attend_in_place(a, q, keys, y, true)
+                                                   : attend_in_place(a, q, keys, y, false);
     }
 }
 
@@ -381,7 +435,8 @@ static void join_chunks(const void *context, tg_span rows, void *scratch)
             all.total += c->sums[first + i].total * factors[i];
         }
         float *y = result_of(c->a, query_at(c->a, row));
-        mix(c->a, y, c->results + first * c->a->value_depth, c->a->value_depth, factors, count);
+        mix(c->a, y, (value_rows){c->results + first * c->a->value_depth, c->a->value_depth, count},
+            factors);
         normalise(c->a, y, all.total);
     }
 }
@@ -413,8 +468,8 @@ void ISA(attention)(tg_run *run, const tg_attention *a)
     tg_run_tally(run, NULL, 2 * heads * queries * keys * (double)(a->depth + a->value_depth),
                  (heads * queries + (double)(a->batch * a->key_heads) * keys) * depths *
                      sizeof(float));
-    const double floats =
-        (double)(QUERY_BLOCK * score_stride(a)) + (double)whole_panels(a->keys) * depths;
+    const double floats = (double)(QUERY_BLOCK * score_stride(a)) +
+                          (double)(whole_panels(a->keys) + TG_PANEL) * depths;
     if (a->queries <= FEW_QUERIES)
         attend_in_chunks(run, a, cost_of_key);
     else

@@ -35,10 +35,10 @@ INLINE void store_pairs(uint32_t *words, vec low, vec high, int64_t parts)
               (vec)(rounded(remainder_of(low, first)) >> 16 | rounded(remainder_of(high, second))));
 }
 
-void ISA(pack_bricks)(uint32_t *words, const float *x, int64_t depth, int64_t columns,
-                      const int64_t strides[2], tg_precision precision)
+void ISA(pack_bricks)(const tg_pack *p, void *strip, const float *x, int64_t columns)
 {
-    const int64_t parts = tg_parts_of(precision);
+    const int64_t parts = tg_parts_of(p->format), depth = p->depth, *strides = p->strides + 1;
+    uint32_t *words = strip;
     for (int64_t first = 0; first < depth; first += TG_BRICK, words += parts * TG_BRICK_WORDS) {
         for (int64_t column = 0; column < TG_BRICK; column += TG_PANEL) {
             float panel[TG_BRICK_WORDS] = {0};
@@ -251,8 +251,8 @@ static void run_block(const void *context, int64_t task, void *scratch)
 /* A round has a block for each thread, which then multiplies the rows that it has cut. */
 void ISA(multiply_bricks)(tg_run *run, const product *p)
 {
-    brickwork b = {.engine = tg_run_engine(run, p->precision),
-                   .parts = tg_parts_of(p->precision),
+    brickwork b = {.engine = tg_run_engine(run, p->format),
+                   .parts = tg_parts_of(p->format),
                    .bricks = tg_divide_up(p->taps * p->depth, TG_BRICK),
                    .strips = tg_divide_up(p->columns, TG_BRICK)};
     b.strip_words = b.bricks * b.parts * TG_BRICK_WORDS;

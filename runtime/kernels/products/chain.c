@@ -167,7 +167,7 @@ static bool can_band(const tg_stage *stage)
 {
     const tg_window *w = &stage->layer.window;
     return w->input[0] == 1 && w->output[0] == 1 && result_bytes_of(&stage->layer) > 0 &&
-           stage->layer.precision == TG_FP32 &&
+           stage->layer.format == TG_FP32 &&
            (stage->kind != TG_STAGE_CONV ||
             (volume(w->kernel) <= MOST_TAPS_ALONE && !ISA(suits_winograd)(&stage->layer)));
 }

@@ -37,7 +37,7 @@ typedef struct {
 /* That one row of a panel takes up. */
 static int64_t row_floats(const product *p)
 {
-    return p->precision == TG_FP32 ? TG_PANEL : TG_PANEL / 2;
+    return tg_formats[p->format].bytes / (int64_t)sizeof(float);
 }
 
 static int64_t panel_floats(const product *p)
@@ -115,8 +115,6 @@ static void sweep_widening(const product *p, tg_span rows, const float *const *t
                            tg_span panels)
 {
     _Alignas(TG_CACHE_LINE) float wide[WIDENED_FLOATS];
-    tg_widening *widen =
-        p->precision == TG_FLOAT16_WEIGHTS ? ISA(from_float16) : ISA(from_bfloat16);
     const int64_t most =
         WIDENED_FLOATS / TG_PANEL / (is_long(p) ? TILE_PANELS : panels.end - panels.begin);
     for (int64_t tap = part.taps.begin; tap < part.taps.end; tap++) {
@@ -124,8 +122,10 @@ static void sweep_widening(const product *p, tg_span rows, const float *const *t
             const piece own = {{tap, tap + 1}, {first, tg_smaller(first + most, part.depth.end)}};
             const int64_t count = (own.depth.end - first) * TG_PANEL;
             for (int64_t panel = panels.begin; panel < panels.end; panel++)
-                widen(count, wide + (panel - panels.begin) * count,
-                      (const uint16_t *)weights_of(p, own, panel));
+                ISA(formats)
+            [p->format].unpack(wide + (panel - panels.begin) * count,
+                               p->w + panel * panel_floats(p), p->taps * p->depth,
+                               (tg_span){tap * p->depth + first, tap * p->depth + own.depth.end});
             sweep(p, rows, taps, own, panels,
                   (weights){wide, count, weights_of(p, own, panels.begin) + count / 2});
         }
@@ -146,7 +146,7 @@ static void multiply_block(const blocking *b, const product *p, tg_span rows, tg
         for (int64_t panel = first; panel < end; panel += b->sweep_panels) {
             tg_span panels = {panel, tg_smaller(panel + b->sweep_panels, end)};
             const float *next = panels.end < end ? weights_of(p, part, panels.end) : after;
-            if (p->precision == TG_FP32 || !p->depth)
+            if (!ISA(formats)[p->format].unpack || !p->depth)
                 sweep(p, rows, taps, part, panels,
                       (weights){weights_of(p, part, panel), panel_floats(p), next});
             else

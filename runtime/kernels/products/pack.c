@@ -1,5 +1,5 @@
 /* Lays a matrix out in the order in which the register tile reads it. */
-#include "runtime/kernels/kernels.h"
+#include "runtime/kernels/products/product.h"
 
 /* For columns that are contiguous. Returns how much of the depth it has done. */
 static int64_t pack_transposed(float *panel, const float *x, int64_t depth, int64_t column_stride)
@@ -42,20 +42,20 @@ void ISA(pack_matrix)(float *packed, const float *x, int64_t depth, int64_t colu
         pack_panel(packed + first * depth, x + first * strides[1], depth, columns - first, strides);
 }
 
-static int64_t strip_width(const tg_pack *p)
+void ISA(pack_floats)(const tg_pack *p, void *panel, const float *x, int64_t columns)
 {
-    return tg_is_in_bricks(p->precision) ? TG_BRICK : TG_PANEL;
+    pack_panel(panel, x, p->depth, columns, p->strides + 1);
 }
 
-static void pack_narrow_panel(const tg_pack *p, uint16_t *panel, const float *x, int64_t columns)
+void ISA(pack_halves)(const tg_pack *p, void *panel, const float *x, int64_t columns)
 {
     enum { DEPTH = 64 };
     float wide[DEPTH * TG_PANEL];
     for (int64_t k = 0; k < p->depth; k += DEPTH) {
         int64_t depth = tg_smaller(p->depth - k, DEPTH);
         pack_panel(wide, x + k * p->strides[1], depth, columns, p->strides + 1);
-        (p->precision == TG_FLOAT16_WEIGHTS ? ISA(to_float16) : ISA(to_bfloat16))(
-            depth * TG_PANEL, panel + k * TG_PANEL, wide);
+        (p->format == TG_FLOAT16_WEIGHTS ? ISA(to_float16) : ISA(to_bfloat16))(
+            depth * TG_PANEL, (uint16_t *)panel + k * TG_PANEL, wide);
     }
 }
 
@@ -74,32 +74,27 @@ static void pack_strips(const void *context, tg_span span, void *scratch)
 {
     (void)scratch;
     const tg_pack *p = context;
-    int64_t strips = tg_divide_up(p->columns, strip_width(p));
-    int64_t words = tg_divide_up(p->depth, TG_BRICK) * tg_parts_of(p->precision) * TG_BRICK_WORDS;
+    const int64_t width = tg_formats[p->format].columns, strips = tg_divide_up(p->columns, width);
     for (int64_t i = span.begin; i < span.end; i++) {
-        int64_t first = i % strips * strip_width(p);
+        const int64_t first = i % strips * width,
+                      whole = tg_smaller((p->columns - first) / width, span.end - i);
         const float *x = p->x + i / strips * p->strides[0] + first * p->strides[2];
-        const int64_t whole = tg_smaller((p->columns - first) / TG_PANEL, span.end - i);
-        if (p->precision == TG_FP32 && p->strides[2] == 1 && whole > 1) {
-            pack_rows(p, p->y + i * TG_PANEL * p->depth, x, whole);
+        void *strip = (char *)p->y + i * tg_strip_bytes(p->format, p->depth);
+        if (p->format == TG_FP32 && p->strides[2] == 1 && whole > 1) {
+            pack_rows(p, strip, x, whole);
             i += whole - 1;
-        } else if (p->precision == TG_FP32)
-            pack_panel(p->y + i * TG_PANEL * p->depth, x, p->depth, p->columns - first,
-                       p->strides + 1);
-        else if (!tg_is_in_bricks(p->precision))
-            pack_narrow_panel(p, (uint16_t *)p->y + i * TG_PANEL * p->depth, x, p->columns - first);
-        else
-            ISA(pack_bricks)
-        ((uint32_t *)p->y + i * words, x, p->depth, p->columns - first, p->strides + 1,
-         p->precision);
+        } else {
+            ISA(formats)[p->format].pack(p, strip, x, p->columns - first);
+        }
     }
 }
 
 void ISA(pack)(tg_run *run, const tg_pack *p)
 {
     enum { COST_OF_ELEMENT = 16 };
-    int64_t strips = p->count * tg_divide_up(p->columns, strip_width(p));
-    double elements = (double)strips * (double)(p->depth * strip_width(p));
+    const int64_t width = tg_formats[p->format].columns,
+                  strips = p->count * tg_divide_up(p->columns, width);
+    double elements = (double)strips * (double)(p->depth * width);
     tg_run_tally(run, NULL, 0, 2 * elements * sizeof(float));
     tg_run_spans(run, pack_strips, p, strips, elements * COST_OF_ELEMENT, 0);
 }

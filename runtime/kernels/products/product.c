@@ -9,20 +9,20 @@ static bool is_empty(const product *p)
 static void run_product(tg_run *run, const product *p)
 {
     if (!is_empty(p))
-        (tg_is_in_bricks(p->precision) ? ISA(multiply_bricks) : ISA(multiply_directly))(run, p);
+        ISA(formats)[p->format].multiply(run, p);
 }
 
-static const char *algorithm_for(tg_precision precision)
+static const char *algorithm_for(tg_weight_format format)
 {
-    return precision == TG_BF16 ? "bf16" : precision == TG_BF16X3 ? "bf16x3" : NULL;
+    return tg_formats[format].arithmetic == TG_IN_FLOATS ? NULL : tg_formats[format].name;
 }
 
 void ISA(matmul)(tg_run *run, const tg_matmul *m)
 {
     double count = (double)m->count, rows = (double)m->rows,
            weights = (double)(m->depth * m->columns);
-    tg_run_tally(run, algorithm_for(m->precision), 2 * count * rows * weights,
-                 count * (weights * (double)tg_bytes_per_weight(m->precision) +
+    tg_run_tally(run, algorithm_for(m->format), 2 * count * rows * weights,
+                 count * (weights * tg_bytes_per_weight(m->format) +
                           rows * (double)(m->depth + m->columns) * sizeof(float)));
     run_product(run, &(product){.count = m->count,
                                 .rows = m->rows,
@@ -36,8 +36,9 @@ void ISA(matmul)(tg_run *run, const tg_matmul *m)
                                 .x_step = m->strides[0],
                                 .y_step = m->rows * m->columns,
                                 .epilogue = m->epilogue,
-                                .precision = m->precision,
-                                .method = m->method});
+                                .format = m->format,
+                                .method = m->method,
+                                .bytes = m->bytes});
 }
 
 /* Whether the taps of a line are neighbours in memory at every output pixel. */
@@ -80,14 +81,15 @@ static product conv_as_product(const tg_conv *c, tg_window *room)
         .y_step = filters,
         .bias_step = filters,
         .epilogue = c->epilogue,
-        .precision = c->precision,
-        .method = c->method.algorithm == TG_WINOGRAD ? (tg_method){0} : c->method};
+        .format = c->format,
+        .method = c->method.algorithm == TG_WINOGRAD ? (tg_method){0} : c->method,
+        .bytes = c->bytes};
 }
 
 void ISA(conv)(tg_run *run, const tg_conv *c)
 {
     bool is_done = ISA(suits_winograd)(c) && ISA(winograd)(run, c);
-    tally_layer(run, is_done ? "winograd" : algorithm_for(c->precision), c);
+    tally_layer(run, is_done ? "winograd" : algorithm_for(c->format), c);
     tg_window window;
     product p = conv_as_product(c, &window);
     if (!is_done && (p.source.zeros = tg_run_zeros(run, p.depth)))

@@ -21,17 +21,44 @@ typedef struct {
     int64_t y_stride;
     int64_t x_step, y_step, bias_step; /* from one product to the next */
     tg_epilogue epilogue;
-    tg_precision precision;
+    tg_weight_format format;
     tg_method method;
+    tg_in_bytes bytes;
 } product;
+
+typedef struct {
+    const char *data;
+    tg_weight_format format;
+    int64_t depth, columns;
+} packed_matrix;
+
+/* What can be done with a format of tables/formats.h. Each function but the last may be NULL. */
+typedef struct {
+    /* One strip, of which `columns` are left. Integers are packed by the compiler. */
+    void (*pack)(const tg_pack *p, void *strip, const float *x, int64_t columns);
+    /* A part of a panel, if its arithmetic cannot read that as it is: into TG_FP32, or into the
+     * lines of TG_BYTE_WEIGHTS. */
+    void (*unpack)(void *to, const void *panel, int64_t depth, tg_span part);
+    /* One of the `columns`, with `scratch` for a panel of floats. */
+    void (*gather)(float *y, const packed_matrix *w, int64_t column, float *scratch);
+    /* None of count, rows and columns is 0. */
+    void (*multiply)(tg_run *run, const product *p);
+} format_functions;
+
+extern const format_functions ISA(formats)[];
 
 /* Sets taps[tap * (rows.end - rows.begin) + i] to where that tap of row rows.begin + i lies. */
 void ISA(aim_taps)(const window_source *source, tg_span rows, const float **taps);
 
-/* The algorithms. None of count, rows and columns is 0. */
+void ISA(pack_floats)(const tg_pack *p, void *panel, const float *x, int64_t columns);
+void ISA(pack_halves)(const tg_pack *p, void *panel, const float *x, int64_t columns);
+void ISA(pack_bricks)(const tg_pack *p, void *strip, const float *x, int64_t columns);
+
+/* The algorithms. */
 void ISA(multiply_directly)(tg_run *run, const product *p);
 void ISA(multiply_alone)(const product *p);
 void ISA(multiply_bricks)(tg_run *run, const product *p);
+void ISA(multiply_integers)(tg_run *run, const product *p);
 /* False if it declines, and then another has to do all of the work. */
 bool ISA(winograd)(tg_run *run, const tg_conv *conv);
 bool ISA(suits_winograd)(const tg_conv *conv);

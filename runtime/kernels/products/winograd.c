@@ -378,7 +378,7 @@ static bool applies(const tg_conv *c)
     for (int axis = 1; axis < 3; axis++)
         if (w->kernel[axis] != 3 || w->stride[axis] != 1 || w->dilation[axis] != 1)
             return false;
-    return c->precision == TG_FP32 && c->groups == 1 && w->kernel[0] == 1 && w->input[0] == 1 &&
+    return c->format == TG_FP32 && c->groups == 1 && w->kernel[0] == 1 && w->input[0] == 1 &&
            w->output[0] == 1 && w->padding[0] == 0 && c->channels && c->filters;
 }
 

@@ -23,6 +23,13 @@
  * step beforehand, and keeps them all on the stack. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 
+/* The same for a vector, whose additions gcc would otherwise put off until it has no registers. */
+#if defined(__AVX2__) && !defined(TG_WIDE)
+#define IN_REGISTER(variable) __asm__("" : "+v"(variable))
+#else
+#define IN_REGISTER(variable)
+#endif
+
 #ifdef TG_DOUBLES
 typedef double real;
 typedef int64_t lane_integer;

@@ -1,5 +1,6 @@
 /* Pooling, with vectors along the channels. */
 #include "runtime/kernels/kernels.h"
+#include "runtime/kernels/vector/bytes.h"
 
 enum { VECTORS = 4, COST_OF_TAP = 4 };
 
@@ -65,6 +66,22 @@ INLINE void pool_pixel(const tg_pool *p, bool takes_max, const reach r[3], const
         gather(p, takes_max, r, image + channel, y + channel, 1, p->channels - channel);
 }
 
+static void pool_bytes(const tg_pool *p, const reach r[3], const uint8_t *image, uint8_t *y)
+{
+    const int64_t *size = p->window.input;
+    for (int64_t at = 0, left = p->channels; left > 0; at += VECTOR_BYTES, left -= VECTOR_BYTES) {
+        bvec largest = {0};
+        for (int64_t i = r[0].begin; i < r[0].end; i += r[0].step)
+            for (int64_t j = r[1].begin; j < r[1].end; j += r[1].step)
+                for (int64_t k = r[2].begin; k < r[2].end; k += r[2].step)
+                    largest = larger_bytes(
+                        largest,
+                        (bvec)load_bytes(
+                            image + ((i * size[1] + j) * size[2] + k) * p->channels + at, left));
+        store_all_bytes(y + at, largest, left);
+    }
+}
+
 static void pool_lines(const void *context, tg_span lines, void *scratch)
 {
     (void)scratch;
@@ -72,15 +89,17 @@ static void pool_lines(const void *context, tg_span lines, void *scratch)
     const int64_t *output = p->window.output;
     for (int64_t line = lines.begin; line < lines.end; line++) {
         int64_t plane = line / output[1];
-        const float *image = p->x + plane / output[0] * volume(p->window.input) * p->channels;
+        const int64_t image = plane / output[0] * volume(p->window.input) * p->channels;
         reach r[3] = {reach_of(p, 0, plane % output[0]), reach_of(p, 1, line % output[1])};
         for (int64_t at = 0; at < output[2]; at++) {
-            float *y = p->y + (line * output[2] + at) * p->channels;
+            const int64_t pixel = (line * output[2] + at) * p->channels;
             r[2] = reach_of(p, 2, at);
-            if (p->kind == TG_MAX_POOL)
-                pool_pixel(p, true, r, image, y);
+            if (p->bytes.x)
+                pool_bytes(p, r, p->bytes.x + image, p->bytes.y + pixel);
+            else if (p->kind == TG_MAX_POOL)
+                pool_pixel(p, true, r, p->x + image, p->y + pixel);
             else
-                pool_pixel(p, false, r, image, y);
+                pool_pixel(p, false, r, p->x + image, p->y + pixel);
         }
     }
 }
@@ -93,7 +112,7 @@ void ISA(pool)(tg_run *run, const tg_pool *p)
     tg_run_tally(run, NULL, 0,
                  (elements_in(p->batch, w->input, p->channels) +
                   elements_in(p->batch, w->output, p->channels)) *
-                     sizeof(float));
+                     (p->bytes.x ? 1 : sizeof(float)));
     tg_run_spans(run, pool_lines, p, p->batch * w->output[0] * w->output[1],
                  taps * (double)p->batch * (double)p->channels * COST_OF_TAP, 0);
 }

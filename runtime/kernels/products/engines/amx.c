@@ -1,21 +1,10 @@
 /* Intel's AMX. Of its eight registers, 0 to 3 hold the quarters of a brick of sums, 4 and 5 the
  * halves of a brick of x, and 6 and 7 those of a brick of w. */
+#include "runtime/kernels/products/engines/amx.h"
+
 #include "runtime/kernels/products/engines/engine.h"
 
-#ifndef TG_MODELLED /* the tests bring their own instructions */
-#include <immintrin.h>
-#endif
-
-enum { ROWS = 16, ROW_BYTES = 64, HALF = TG_BRICK_WORDS / 2, SUM_BYTES = TG_BRICK * sizeof(float) };
-
-static const struct {
-    uint8_t palette, start_row, reserved[14];
-    uint16_t row_bytes[16];
-    uint8_t rows[16];
-} layout = {.palette = 1,
-            .row_bytes = {64, 64, 64, 64, 64, 64, 64, 64},
-            .rows = {16, 16, 16, 16, 16, 16, 16, 16}};
-_Static_assert(sizeof layout == 64, "as ldtilecfg reads it");
+enum { ROW_BYTES = 64, HALF = TG_BRICK_WORDS / 2, SUM_BYTES = TG_BRICK * sizeof(float) };
 
 static void clear_sums(void)
 {
@@ -48,18 +37,18 @@ static inline void add_product(void)
 
 static void store_sums(float *sums)
 {
-    float *lower = sums + (int64_t)ROWS * TG_BRICK;
+    float *lower = sums + (int64_t)AMX_ROWS * TG_BRICK;
     _tile_stored(0, sums, SUM_BYTES);
-    _tile_stored(1, sums + ROWS, SUM_BYTES);
+    _tile_stored(1, sums + AMX_ROWS, SUM_BYTES);
     _tile_stored(2, lower, SUM_BYTES);
-    _tile_stored(3, lower + ROWS, SUM_BYTES);
+    _tile_stored(3, lower + AMX_ROWS, SUM_BYTES);
 }
 
 static void multiply(const tg_brick_product *p)
 {
     const int64_t passes = (p->rows + TG_BRICK - 1) / TG_BRICK, step = p->parts * TG_BRICK_WORDS;
     const uint32_t *x = p->x;
-    _tile_loadconfig(&layout);
+    amx_begin();
     for (int64_t pass = 0; pass < passes; pass++) {
         clear_sums();
         const uint32_t *w = p->w;
@@ -79,15 +68,15 @@ static void multiply(const tg_brick_product *p)
         }
         store_sums(p->sums + pass * TG_BRICK * TG_BRICK);
     }
-    _tile_release(); /* or every switch of tasks would save 8 KB */
+    amx_end();
 }
 
 static double idle(int64_t rounds)
 {
-    _tile_loadconfig(&layout);
+    amx_begin();
     for (int64_t round = 0; round < rounds; round++)
         add_product();
-    _tile_release();
+    amx_end();
     return (double)rounds * TG_BRICK * TG_BRICK * TG_BRICK;
 }
 

@@ -7,9 +7,11 @@ TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 .PHONY: test $(TESTS:=.run) stress conformance architectures fixtures
 
 $(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
-$(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -include tests/harness/engine_models.h -Wno-psabi))
-$(addprefix $(BUILD)/tests/runtime/test_,functions kernels layers): $(call kernel_objects,$(BUILD)/objects/wide)
-$(BUILD)/tests/runtime/test_layers: $(call objects,$(BUILD)/objects/modelled,$(ENGINES))
+$(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -DTG_WIDE -include tests/harness/engine_models.h -Wno-psabi))
+MODELLED := $(BUILD)/objects/modelled/runtime/kernels/products
+$(addprefix $(BUILD)/tests/runtime/test_,functions integers kernels layers): $(call kernel_objects,$(BUILD)/objects/wide)
+$(BUILD)/tests/runtime/test_layers: $(addprefix $(MODELLED)/engines/,amx.o avx512_bf16.o)
+$(BUILD)/tests/runtime/test_integers: $(addprefix $(MODELLED)/dots/,amx.o avx2.o avx512.o avx_vnni.o avx512_vnni.o sdot.o)
 
 $(BUILD)/tests/runtime/test_codecs $(BUILD)/tests/runtime/test_faults: $(BUILD)/objects/tests/harness/failing.o
 $(BUILD)/tests/runtime/test_damage: $(BUILD)/objects/tests/fuzz/targets.o

@@ -21,9 +21,9 @@ enum { TG_PANEL = 16 };
     X(TG_FP32, "fp32", TG_PANEL, 1, 64, TG_IN_FLOATS) \
     X(TG_FLOAT16_WEIGHTS, "float16 weights", TG_PANEL, 1, 32, TG_IN_FLOATS) \
     X(TG_BFLOAT16_WEIGHTS, "bfloat16 weights", TG_PANEL, 1, 32, TG_IN_FLOATS) \
-    /* a step is one brick or two, as runtime/kernels/products/engines/engine.h has them */ \
-    X(TG_BF16, "bf16", 32, 32, 2048, TG_IN_BRICKS) \
+    /* a step is two bricks or one, as runtime/kernels/products/engines/engine.h has them */ \
     X(TG_BF16X3, "bf16x3", 32, 32, 4096, TG_IN_BRICKS) \
+    X(TG_BF16, "bf16", 32, 32, 2048, TG_IN_BRICKS) \
     /* the rest of this file is about these */ \
     X(TG_BYTE_WEIGHTS, "int8", TG_PANEL, 4, 64, TG_IN_INTEGERS) \
     X(TG_FULL_BYTE_WEIGHTS, "full int8", TG_PANEL, 4, 64, TG_IN_INTEGERS) \
@@ -84,9 +84,9 @@ static inline double tg_bytes_per_weight(tg_weight_format format)
  * multipliers: [group along the depth][column].
  *
  * After the panels comes what the input needs. For one that is bytes already, that is a row of
- * those that stand for 0. For one of floats, it is the centres and then the factors: each row
- * becomes (x - centre) * factor, is rotated, and is rounded with a scale of its own. Last come
- * TG_SLACK_BYTES, which AMX reads and multiplies by 0. */
+ * those that stand for 0. For one of floats, it is the centres and then the factors, both padded
+ * with 0: each row becomes (x - centre) * factor, is rotated, and is rounded with a scale of its
+ * own. Last come TG_SLACK_BYTES, which AMX reads and multiplies by 0. */
 
 enum {
     TG_BYTE_ZERO = 128,

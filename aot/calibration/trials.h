@@ -11,7 +11,8 @@ typedef struct {
     size_t rounds;
 } tg_samples;
 
-/* Those of --samples: its .npz files or, for entry points, those of a folder of each one's name. */
+/* Those of --samples: its .npz files or, for entry points, those of a folder for each. That has its
+ * name, or @ and its position. */
 bool tg_find_samples(const tg_command *command, const tg_graph *graph, tg_samples *out);
 
 typedef TG_LIST(size_t) tg_rounds;

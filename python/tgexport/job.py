@@ -90,13 +90,13 @@ class Job:
 
     def _folder_of(self, samples: list[Samples], traces: list[Trace]) -> Path:
         """An entry point that has none has its example."""
-        for trace, given in zip(traces, samples, strict=True):
+        for position, (trace, given) in enumerate(zip(traces, samples, strict=True)):
             with blaming(trace.subject.entry):
                 calls = [
                     call for _, call in examples_of(given, trace.subject.function, trace.example)
                 ]
             save_samples(
-                calls or [trace.example], self.folder / "samples" / (trace.subject.entry or "")
+                calls or [trace.example], self.folder / f"samples/@{position}"
             )
         return self.folder / "samples"
 

@@ -1,6 +1,5 @@
-/* The instructions of runtime/kernels/products/engines in plain C, after Intel's manual. The
- * engines are compiled once more over these, under other names, so that they are tested on any CPU.
- */
+/* The engines' instructions in plain C, after Intel's and Arm's manuals. The engines are compiled
+ * once more over these, under other names, so that they are tested on any CPU. */
 #ifndef TG_TESTS_HARNESS_ENGINE_MODELS_H
 #define TG_TESTS_HARNESS_ENGINE_MODELS_H
 
@@ -11,6 +10,21 @@
 #define TG_MODELLED
 #define tg_amx_engine tg_modelled_amx_engine
 #define tg_avx512_bf16_engine tg_modelled_avx512_bf16_engine
+#define tg_amx_dots tg_modelled_amx_dots
+#define tg_avx2_dots tg_modelled_avx2_dots
+#define tg_avx512_dots tg_modelled_avx512_dots
+#define tg_avx_vnni_dots tg_modelled_avx_vnni_dots
+#define tg_avx512_vnni_dots tg_modelled_avx512_vnni_dots
+#define tg_sdot_dots tg_modelled_sdot_dots
+
+/* Of the first `count` bytes of two words. Those of `w` are signed. */
+static inline int32_t byte_products(uint32_t x, uint32_t w, int count, int is_x_signed)
+{
+    int32_t sum = 0;
+    for (int i = 0; i < count; i++, x >>= 8, w >>= 8)
+        sum += (is_x_signed ? (int8_t)x : (uint8_t)x) * (int8_t)w;
+    return sum;
+}
 
 static inline float pair_product(uint32_t a, uint32_t b)
 {
@@ -74,6 +88,16 @@ static inline void model_multiply(int sums, int a, int b)
                     pair_product(amx.tiles[a].words[m][k], amx.tiles[b].words[k][n]);
 }
 
+static inline void model_multiply_bytes(int sums, int a, int b)
+{
+    for (int m = 0; m < 16; m++)
+        for (int k = 0; k < 16; k++)
+            for (int n = 0; n < 16; n++)
+                amx.tiles[sums].words[m][n] +=
+                    byte_products(amx.tiles[a].words[m][k], amx.tiles[b].words[k][n], 4, 0);
+}
+
+#define _tile_dpbusd model_multiply_bytes
 #define _tile_loadconfig model_configure
 #define _tile_release() (amx.is_configured = 0)
 #define _tile_zero(tile) memset(&amx.tiles[tile], 0, sizeof amx.tiles[tile])
@@ -112,5 +136,39 @@ static inline model_reals model_dot(model_reals sums, model_pairs a, model_pairs
 #define _mm512_storeu_ps model_store_reals
 #define _mm512_set1_epi32(word) ((model_pairs){0} + (uint32_t)(word))
 #define _mm512_dpbf16_ps model_dot
+
+/* ---- Products of bytes, in vectors of any width ---- */
+
+static inline model_pairs model_dot_bytes(model_pairs sums, model_pairs x, model_pairs w,
+                                          int is_x_signed)
+{
+    for (int lane = 0; lane < 16; lane++)
+        sums[lane] += byte_products(x[lane], w[lane], 4, is_x_signed);
+    return sums;
+}
+
+static inline uint32_t saturated(int32_t x)
+{
+    return (uint16_t)(x > INT16_MAX ? INT16_MAX : x < INT16_MIN ? INT16_MIN : x);
+}
+
+static inline model_pairs vpmaddubsw(model_pairs x, model_pairs w)
+{
+    for (int lane = 0; lane < 16; lane++)
+        x[lane] = saturated(byte_products(x[lane], w[lane], 2, 0)) |
+                  saturated(byte_products(x[lane] >> 16, w[lane] >> 16, 2, 0)) << 16;
+    return x;
+}
+
+static inline model_pairs vpmaddwd(model_pairs a, model_pairs b)
+{
+    for (int lane = 0; lane < 16; lane++)
+        a[lane] = (int16_t)a[lane] * (int16_t)b[lane] +
+                  (int16_t)(a[lane] >> 16) * (int16_t)(b[lane] >> 16);
+    return a;
+}
+
+#define vpdpbusd(sums, x, w) ((sums) = model_dot_bytes(sums, x, w, 0))
+#define sdot(sums, x, w) model_dot_bytes(sums, x, w, 1)
 
 #endif

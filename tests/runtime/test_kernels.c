@@ -34,7 +34,7 @@ static tg_heads random_heads(int64_t batch, int64_t heads, int64_t positions, in
 
 static const float *row_of(const tg_heads *heads, int64_t batch, int64_t head, int64_t position)
 {
-    return heads->data + batch * heads->strides[0] + head * heads->strides[1] +
+    return (const float *)heads->data + batch * heads->strides[0] + head * heads->strides[1] +
            position * heads->strides[2];
 }
 
@@ -85,6 +85,16 @@ static tg_heads random_mask(const tg_attention *a)
     return (tg_heads){mask, {a->keys}};
 }
 
+/* Also leaves in the floats what the halves keep. */
+static const uint16_t *halves_of(const tg_kernels *k, const tg_heads *heads, int64_t batch)
+{
+    const int64_t count = batch * heads->strides[0];
+    uint16_t *halves = (uint16_t *)random_floats(tg_divide_up(count, 2));
+    k->to_float16(count, halves, heads->data);
+    k->from_float16(count, (float *)heads->data, halves);
+    return halves;
+}
+
 static void try_attention(tg_run *run, const tg_kernels *k)
 {
     tg_attention a = {random_in(0, 2),
@@ -103,7 +113,13 @@ static void try_attention(tg_run *run, const tg_kernels *k)
     a.first = random_bound(&a);
     a.last = random_bound(&a);
     a.y = random_floats(a.batch * a.queries * a.heads * a.value_depth);
-    k->attention(run, &a);
+    tg_attention given = a;
+    given.has_halves = random_in(0, 2) == 0;
+    if (given.has_halves) {
+        given.k.data = halves_of(k, &a.k, a.batch);
+        given.v.data = halves_of(k, &a.v, a.batch);
+    }
+    k->attention(run, &given);
     for (int64_t i = 0; i < a.batch * a.queries * a.heads; i++)
         assert_query(k, &a, i / a.heads / a.queries, i / a.heads % a.queries, i % a.heads);
 }

@@ -9,6 +9,11 @@ static inline bool tg_is_layer(tg_value node)
     return node->primitive == TG_MATMUL || node->primitive == TG_CONV;
 }
 
+static inline bool tg_is_max_pool(tg_value node)
+{
+    return node->primitive == TG_POOL && node->as.layer.pooling == TG_MAX_POOL;
+}
+
 static inline bool tg_is_small_group(int64_t channels)
 {
     return channels == 1 || channels == 2 || channels == 4 || channels == 8;

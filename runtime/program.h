@@ -130,6 +130,7 @@ typedef struct {
 typedef struct {
     const uint8_t *x, *residual;
     uint8_t *y;
+    int32_t *sums; /* in the place of y: they are neither scaled nor finished */
 } tg_in_bytes;
 
 /* [count][depth][columns] -> [count] matrices in a format that is not of integers */

@@ -21,6 +21,8 @@ enum { TG_PANEL = 16 };
     X(TG_FP32, "fp32", TG_PANEL, 1, 64, TG_IN_FLOATS) \
     X(TG_FLOAT16_WEIGHTS, "float16 weights", TG_PANEL, 1, 32, TG_IN_FLOATS) \
     X(TG_BFLOAT16_WEIGHTS, "bfloat16 weights", TG_PANEL, 1, 32, TG_IN_FLOATS) \
+    /* a step is a float for each column, and then [depth][column] of int8 to multiply that by */ \
+    X(TG_SCALED_WEIGHTS, "int8 weights", TG_PANEL, 32, 576, TG_IN_FLOATS) \
     /* a step is two bricks or one, as runtime/kernels/products/engines/engine.h has them */ \
     X(TG_BF16X3, "bf16x3", 32, 32, 4096, TG_IN_BRICKS) \
     X(TG_BF16, "bf16", 32, 32, 2048, TG_IN_BRICKS) \

@@ -13,8 +13,8 @@ tg_stage_kind tg_stage_kind_of(tg_value node)
 
 static bool is_stage(tg_value node)
 {
-    if (node->primitive == TG_POOL)
-        return node->as.layer.pooling == TG_MAX_POOL && !node->as.layer.adaptive;
+    if (tg_is_max_pool(node))
+        return !node->as.layer.adaptive;
     return node->primitive == TG_CONV && node->as.layer.format == TG_FP32;
 }
 

@@ -70,7 +70,8 @@ static tg_field bytes_field(tg_lowering *l, tg_value node, tg_place *const *plac
         return (tg_field){0};
     return tg_group_field("bytes", TG_FIELDS(l, tg_address_field("x", places[TG_X]),
                                              address_if(TG_UINT8, "residual", places[TG_RESIDUAL]),
-                                             address_if(TG_UINT8, "y", places[RESULT])));
+                                             address_if(TG_UINT8, "y", places[RESULT]),
+                                             address_if(TG_INT32, "sums", places[RESULT])));
 }
 
 static tg_field epilogue_field(tg_lowering *l, tg_value node, tg_place *const *places)

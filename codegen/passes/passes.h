@@ -58,6 +58,9 @@ bool tg_is_lookup(tg_shapes *s, tg_value node, tg_lookup *out);
 tg_value tg_look_up_in_packed(tg_builder *b, tg_value node, const tg_lookup *lookup,
                               tg_value packed, tg_weight_format format);
 
+/* Applies what a layer has as its activation. */
+tg_value tg_activated(tg_builder *b, tg_value x, tg_function function);
+
 /* The one axis of `from` that `to` has cut in two, or -1. */
 int tg_axis_split(const tg_shape *from, const tg_shape *to);
 /* Whether `axis` of a view of `x`, and no other, is all of an axis of `x`. */

@@ -1,5 +1,6 @@
 /* The passes, in order. */
 #include "codegen/passes/passes.h"
+#include "codegen/quantise/imported.h"
 #include "export/graph/invariants.h"
 #include "support/log.h"
 
@@ -42,12 +43,15 @@ typedef struct {
     tg_precision precision;
     const tg_evaluator *evaluator;
     tg_map uses, projections, tables; /* notes on all the entry points */
+    bool is_quantised;                /* as it came */
 } settings;
 
 static void survey(tg_builder *b, void *context)
 {
     reject_missing(b, NULL);
-    tg_note_uses(b, &((settings *)context)->uses);
+    settings *given = context;
+    tg_note_uses(b, &given->uses);
+    given->is_quantised |= tg_has_byte_weights(b->graph);
 }
 
 static void simplify(tg_builder *b, void *context)
@@ -88,6 +92,10 @@ static void pack_weights(tg_builder *b, void *context)
         tg_note_packed_tables(b, &given->tables);
     tg_fold_constants(b, given->evaluator);
     after(b, "fold-constants", &start, true);
+    if (given->is_quantised && after(b, "restore-integers", &start, tg_restore_integers(b))) {
+        after(b, "simplify", &start, tg_simplify(b));
+        after(b, "merge-duplicates", &start, tg_merge_duplicates(b));
+    }
 }
 
 static void share_tables(tg_builder *b, void *context)

@@ -144,7 +144,7 @@ static tg_value side_by_side(tg_builder *b, const group *g)
     return tg_node_new(b, TG_MATMUL, TG_FLOAT32, &shape, operands, 4);
 }
 
-static tg_value activated(tg_builder *b, tg_value x, tg_function function)
+tg_value tg_activated(tg_builder *b, tg_value x, tg_function function)
 {
     if (function.op == TG_NONE)
         return x;
@@ -159,8 +159,8 @@ static tg_value columns_for(tg_builder *b, group *g, tg_value member)
     tg_expr start = tg_fixed(b, 0);
     for (size_t i = 0; g->members[i] != member; i++)
         start = tg_expr_add(b->s, start, g->members[i]->shape.sizes[2]);
-    return activated(b, tg_narrow(b, g->merged, 2, start, member->shape.sizes[2]),
-                     member->as.layer.activation);
+    return tg_activated(b, tg_narrow(b, g->merged, 2, start, member->shape.sizes[2]),
+                        member->as.layer.activation);
 }
 
 typedef struct {
@@ -174,7 +174,7 @@ static tg_value merge(tg_builder *b, tg_value node, void *context)
     merging *m = context;
     if (tg_is_view(node) && node->operands[0] == m->activation && tg_is_invertible(b, node))
         return m->activation =
-                   activated(b, tg_viewed_operand(b, node, 0), m->activation->as.pointwise);
+                   tg_activated(b, tg_viewed_operand(b, node, 0), m->activation->as.pointwise);
     group *g = m->groups[node->id];
     if (!g || !is_to_merge(m->notes, g))
         return NULL;

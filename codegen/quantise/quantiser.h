@@ -64,11 +64,6 @@ static inline tg_ranges *tg_joint_ranges(tg_ranges *ranges)
     return ranges;
 }
 
-static inline bool tg_is_max_pool(tg_value node)
-{
-    return node->primitive == TG_POOL && node->as.layer.pooling == TG_MAX_POOL;
-}
-
 /* cache.c: the states that only attention reads, in all the entry points. */
 bool tg_halve_caches(tg_graph *graph, tg_error *error);
 

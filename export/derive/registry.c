@@ -28,6 +28,7 @@ static const struct {
     {tg_norm_ops, true},
     {tg_patch_ops, true},
     {tg_pool_ops, true},
+    {tg_quantised_ops},
     {tg_random_ops},
     {tg_rank_ops, true},
     {tg_recurrent_ops, true},

@@ -70,6 +70,8 @@ static tg_dtype dtype_within(tg_value node, tg_value x)
 static const char *fault_of_dtypes(const walk *w, tg_value node)
 {
     (void)w;
+    if (node->primitive == TG_MATMUL && node->dtype == TG_INT32 && node->as.layer.format != TG_FP32)
+        return node->operands[TG_X]->dtype == TG_UINT8 ? NULL : "sums what is not bytes";
     const bool is_pointwise = node->primitive == TG_POINTWISE && !tg_is_op(node, TG_CAST);
     const bool compares =
         is_pointwise && tg_pointwise_ops[node->as.pointwise.op].traits & TG_COMPARES;

@@ -66,9 +66,9 @@ extern const tg_op tg_activation_ops[], tg_arithmetic_ops[], tg_assertion_ops[],
     tg_conv_ops[], tg_count_ops[], tg_create_ops[], tg_diagonal_ops[], tg_distance_ops[],
     tg_einsum_ops[], tg_function_ops[], tg_image_ops[], tg_index_ops[], tg_join_ops[],
     tg_logic_ops[], tg_loss_ops[], tg_matmul_ops[], tg_norm_ops[], tg_patch_ops[], tg_pool_ops[],
-    tg_random_ops[], tg_rank_ops[], tg_recurrent_ops[], tg_reduce_ops[], tg_resize_ops[],
-    tg_sample_ops[], tg_scatter_ops[], tg_series_ops[], tg_shape_ops[], tg_sort_ops[],
-    tg_split_ops[], tg_view_ops[];
+    tg_quantised_ops[], tg_random_ops[], tg_rank_ops[], tg_recurrent_ops[], tg_reduce_ops[],
+    tg_resize_ops[], tg_sample_ops[], tg_scatter_ops[], tg_series_ops[], tg_shape_ops[],
+    tg_sort_ops[], tg_split_ops[], tg_view_ops[];
 
 void tg_return(tg_builder *b, tg_call *call, tg_value result);
 

@@ -34,15 +34,16 @@ typedef struct {
     tg_span taps, depth;
 } piece;
 
-/* That one row of a panel takes up. */
-static int64_t row_floats(const product *p)
+/* That so much of a panel's depth takes up. */
+static int64_t floats_in(const product *p, int64_t depth)
 {
-    return tg_formats[p->format].bytes / (int64_t)sizeof(float);
+    return p->format == TG_FP32 ? depth * TG_PANEL
+                                : tg_strip_bytes(p->format, depth) / (int64_t)sizeof(float);
 }
 
 static int64_t panel_floats(const product *p)
 {
-    return p->taps * p->depth * row_floats(p);
+    return floats_in(p, p->taps * p->depth);
 }
 
 /* Each piece of such a sum is summed by itself, so its pieces go by its sizes alone. */
@@ -66,7 +67,7 @@ static piece piece_of(const product *p, int64_t pieces, int64_t index)
 static const float *weights_of(const product *p, piece part, int64_t panel)
 {
     return p->w + panel * panel_floats(p) +
-           (part.taps.begin * p->depth + part.depth.begin) * row_floats(p);
+           floats_in(p, part.taps.begin * p->depth + part.depth.begin);
 }
 
 typedef struct {
@@ -105,12 +106,12 @@ static void sweep(const product *p, tg_span rows, const float *const *taps, piec
             turn == turns - 1 ? height : height * tg_share(tiles, turns, turn).end / tiles;
         t.ahead = (const char *)(w.next + turn * panel_floats(p));
         ISA(descend)
-        (&t, end - done, width, t.taps * t.depth * row_floats(p) * (int64_t)sizeof(float));
+        (&t, end - done, width, floats_in(p, t.taps * t.depth) * (int64_t)sizeof(float));
         done = end;
     }
 }
 
-/* The same for weights of 16 bits, as much at a time as stays in L1 once it is widened. */
+/* The same for narrower weights, as much at a time as stays in L1 once it is widened. */
 static void sweep_widening(const product *p, tg_span rows, const float *const *taps, piece part,
                            tg_span panels)
 {
@@ -126,8 +127,10 @@ static void sweep_widening(const product *p, tg_span rows, const float *const *t
             [p->format].unpack(wide + (panel - panels.begin) * count,
                                p->w + panel * panel_floats(p), p->taps * p->depth,
                                (tg_span){tap * p->depth + first, tap * p->depth + own.depth.end});
-            sweep(p, rows, taps, own, panels,
-                  (weights){wide, count, weights_of(p, own, panels.begin) + count / 2});
+            sweep(
+                p, rows, taps, own, panels,
+                (weights){wide, count,
+                          weights_of(p, own, panels.begin) + floats_in(p, own.depth.end - first)});
         }
     }
 }

@@ -18,7 +18,7 @@ void ISA(prepare_finishing)(const product *p, tg_span columns, int64_t panel_byt
                                         [TG_RESIDUAL_FACTORS] = splat(1),
                                         [TG_LOWS] = splat(e->clamps ? e->min : -INFINITY),
                                         [TG_HIGHS] = splat(e->clamps ? e->max : INFINITY)};
-        for (int64_t row = 0; row < (p->bytes.x ? TG_FINISHING_ROWS : e->bias != NULL); row++)
+        for (int64_t row = 0; e->bias && row < (p->bytes.x ? TG_FINISHING_ROWS : 1); row++)
             given[row] = load_up_to(e->bias + row * p->columns + column, p->columns - column);
         store(out->scales + at, load(head->scales + at % TG_PANEL) * given[TG_FACTORS]);
         store(out->shifts + at,
@@ -67,6 +67,11 @@ INLINE void finish_columns(const product *p, const finishing *restrict f, const 
 void ISA(finish_sums)(const product *p, const finishing *f, const int32_t *sums,
                       const float *row_scales, tg_span rows)
 {
+    for (int64_t row = rows.begin; p->bytes.sums && row < rows.end; row++, sums += TG_DOT_COLUMNS)
+        memcpy(p->bytes.sums + row * p->y_stride + f->columns.begin, sums,
+               (f->columns.end - f->columns.begin) * sizeof *sums);
+    if (p->bytes.sums)
+        return;
     const residual_kind residual = p->bytes.residual      ? OF_BYTES
                                    : p->epilogue.residual ? OF_FLOATS
                                                           : NO_RESIDUAL;

@@ -17,6 +17,22 @@ static void unpack_bfloat16(void *to, const void *panel, int64_t depth, tg_span 
     ((part.end - part.begin) * TG_PANEL, to, (const uint16_t *)panel + part.begin * TG_PANEL);
 }
 
+static void unpack_scaled(void *to, const void *panel, int64_t depth, tg_span part)
+{
+    (void)depth;
+    const int64_t group = tg_formats[TG_SCALED_WEIGHTS].depth;
+    float *floats = to;
+    for (int64_t k = part.begin; k < part.end; k++, floats += TG_PANEL) {
+        const float *scales =
+            (const void *)((const char *)panel + k / group * tg_formats[TG_SCALED_WEIGHTS].bytes);
+        const int8_t *row = (const int8_t *)(scales + TG_PANEL) + k % group * TG_PANEL;
+        UNROLLED
+        for (int64_t at = 0; at < TG_PANEL; at += LANES)
+            store(floats + at,
+                  as_floats((widened_bytes(row + at, LANES) ^ 0x80) - 0x80) * load(scales + at));
+    }
+}
+
 /* The part is of whole groups. */
 static void unpack_nibbles(void *to, const void *panel, int64_t depth, tg_span part)
 {
@@ -74,6 +90,7 @@ const format_functions ISA(formats)[] = {
     [TG_FP32]              = {ISA(pack_floats), NULL,            gather_floats,   ISA(multiply_directly)},
     [TG_FLOAT16_WEIGHTS]   = {ISA(pack_halves), unpack_float16,  gather_floats,   ISA(multiply_directly)},
     [TG_BFLOAT16_WEIGHTS]  = {ISA(pack_halves), unpack_bfloat16, gather_floats,   ISA(multiply_directly)},
+    [TG_SCALED_WEIGHTS]    = {NULL,             unpack_scaled,   gather_floats,   ISA(multiply_directly)},
     [TG_BF16]              = {ISA(pack_bricks), NULL,            NULL,            ISA(multiply_bricks)},
     [TG_BF16X3]            = {ISA(pack_bricks), NULL,            NULL,            ISA(multiply_bricks)},
     [TG_BYTE_WEIGHTS]      = {NULL,             NULL,            gather_integers, ISA(multiply_integers)},

@@ -5,18 +5,14 @@
 #include "codegen/quantise/quantiser.h"
 #include "support/json.h"
 
-static double knob(const char *n, double d)
+/* An input unlike the samples must not be cut off. So a channel has the range of the widest, unless
+ * it has often been other than 0 and is far narrower. Then it has a few times its own. */
+static double limit_for(const tg_ranges *ranges, int64_t channel, double own, double widest)
 {
-    const char *v = getenv(n);
-    return v ? atof(v) : d;
-}
-/* A channel's limit lies between its own and the widest of all. With its own, an input unlike the
- * samples would be cut off, and the weights that follow would differ too much in size. */
-static double widened(double own, double widest)
-{
-    return widest > 0
-               ? knob("K_MARGIN", 1) * widest * pow(fmax(own / widest, 0x1p-6), knob("K_HALF", 0.5))
-               : 0;
+    const double often = 0.1, room = 3, narrowest = 0.125;
+    if (ranges->actives[channel] <= often * ranges->pixels)
+        return widest;
+    return fmin(widest, fmax(room * own, narrowest * widest));
 }
 
 /* False if the samples do not tell. */
@@ -28,13 +24,13 @@ static bool choose_coding(tg_arena *arena, tg_ranges *ranges)
         below = fmax(below, -ranges->lows[i]);
         above = fmax(above, ranges->highs[i]);
     }
-    if (c->steps || !ranges->is_seen || !(below + above > 0x1p-40 && below + above < 0x1p40))
+    if (c->steps || !(below + above > 0x1p-40 && below + above < 0x1p40))
         return c->steps;
     c->steps = TG_NEW(arena, float, c->channels);
     c->zeros = TG_NEW(arena, float, c->channels);
     for (int64_t i = 0; i < c->channels; i++) {
-        const double low = widened(-ranges->lows[i], below),
-                     high = widened(ranges->highs[i], above);
+        const double low = limit_for(ranges, i, -ranges->lows[i], below),
+                     high = limit_for(ranges, i, ranges->highs[i], above);
         c->steps[i] = (float)((low + high) / UINT8_MAX);
         c->zeros[i] = (float)rint(low / c->steps[i]);
     }

@@ -39,22 +39,29 @@ static void weigh(tg_moments *m, float *row, bool is_scaled)
     }
 }
 
+/* Only those on and below the diagonal, in bands of rows. */
 static void add_products(tg_run *run, tg_moments *m, const float *rows, int64_t count,
                          int64_t first)
 {
+    enum { BAND = 96 };
     const tg_kernels *k = run->kernels;
     const int64_t size = tg_smaller(m->block, m->depth - first), word = sizeof(float);
-    float *turned = tg_run_passing(run, (double)((2 * count + size) * size * word));
+    float *turned = tg_run_passing(run, (double)((2 * count + BAND) * size * word));
     if (!turned)
         return;
     float *packed = turned + count * size, *products = packed + count * size;
     const tg_operand operands[] = {{turned, word, {count, 1}}, {rows + first, word, {1, m->depth}}};
     k->loop(run, &(tg_loop){2, {size, count}, .operand_count = 2, .operands = operands});
     k->pack(run, &(tg_pack){1, count, size, rows + first, {0, m->depth, 1}, packed});
-    k->matmul(run, &(tg_matmul){1, size, count, size, turned, {0, count}, packed, products});
-    for (int64_t i = 0; i < size; i++) {
-        float *sums = m->products + (first + i) * m->block;
-        k->add(i + 1, sums, sums, products + i * size);
+    for (int64_t top = 0; top < size; top += BAND) {
+        const int64_t end = tg_smaller(top + BAND, size);
+        k->matmul(
+            run, &(tg_matmul){
+                     1, end - top, count, end, turned + top * count, {0, count}, packed, products});
+        for (int64_t i = top; i < end; i++) {
+            float *sums = m->products + (first + i) * m->block;
+            k->add(i + 1, sums, sums, products + (i - top) * end);
+        }
     }
 }
 
@@ -77,5 +84,5 @@ double tg_covariance_of(const tg_moments *m, int64_t first, int64_t second)
     const double covariance = m->products[row * m->block + column % m->block] / m->weight -
                               tg_mean_of(m, row) * tg_mean_of(m, column);
     return row == column ? fmax(covariance, 0)
-                         : covariance * m->rows / (m->rows + (double)m->block / 2);
+                         : covariance * m->rows / (m->rows + (double)m->block / 8);
 }

@@ -10,9 +10,9 @@
 
 /* What some tensors that may become bytes have held, in each channel. */
 typedef struct tg_ranges {
-    struct tg_ranges *same_as; /* if others have to have the same coding */
-    float *lows, *highs;
-    bool is_seen;
+    struct tg_ranges *same_as;     /* if others have to have the same coding */
+    float *lows, *highs, *actives; /* the last counts those that are not 0 */
+    double pixels;
     tg_coding coding; /* without steps until it is chosen */
 } tg_ranges;
 

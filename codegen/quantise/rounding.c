@@ -5,19 +5,15 @@
  * j > k)^2. So the weights are rounded from the last to the first, each after the errors of the
  * later ones have been added to it. This is GPTQ, in the form that needs no inverse. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "codegen/quantise/matrix.h"
 #include "runtime/kernels/products/rotation.h"
 
-static double knob(const char *n, double d)
-{
-    const char *v = getenv(n);
-    return v ? atof(v) : d;
-}
-#define DAMPING knob("K_DAMP", 0.02)         /* of the mean variance, added to each */
-#define LEAST_VARIANCE knob("K_FLOOR", 0.02) /* likewise, when an input is to be magnified */
-#define NIBBLE_REACH knob("K_REACH", 72) /* of a column's largest weight, in steps of its scale */
+/* These were chosen on ResNets, BERTs and SmolLM2. */
+#define DAMPING 0.005       /* of the mean variance, added to each */
+#define NIBBLE_DAMPING 0.02 /* larger corrections would often pass the last nibble */
+#define LEAST_SQUARES 0.02  /* likewise, for what a factor goes by */
+#define NIBBLE_REACH 72     /* of a column's largest weight, in steps of its scale */
 
 enum { STEP = TG_ROTATED }; /* of the depth: errors from before it are added by a matmul */
 
@@ -43,7 +39,8 @@ static void take_coding(tg_integers *out)
 }
 
 /* Once they are rotated, the noise of rounding goes with the size of all the inputs times that of
- * all the weights, which is least if each input is as large as its weights. */
+ * all the weights, which is least if each input is as large as its weights: for exponents of 0.25.
+ * That of the weights is mostly made up for, and is then least if they are all alike. */
 static void balance(tg_arena *arena, tg_integers *out, const float *weights,
                     const tg_moments *moments)
 {
@@ -55,14 +52,14 @@ static void balance(tg_arena *arena, tg_integers *out, const float *weights,
         all_squares += squares[k];
         all_variances += moments->rows > 1 ? tg_covariance_of(moments, k, k) : 0;
     }
-    const double least = LEAST_VARIANCE / (double)out->depth;
+    const double least = LEAST_SQUARES / (double)out->depth;
     for (int64_t k = 0; k < out->depth; k++) {
         out->centres[k] = (float)tg_mean_of(moments, k);
-        out->factors[k] = all_squares > 0 && isnormal(all_variances)
-                              ? (float)(pow(squares[k] / all_squares + least, knob("K_W", 0.25)) /
-                                        pow(tg_covariance_of(moments, k, k) / all_variances + least,
-                                            knob("K_X", 0.25)))
-                              : 1;
+        out->factors[k] =
+            all_squares > 0 && isnormal(all_variances)
+                ? (float)(pow(squares[k] / all_squares + least, 0.35) /
+                          pow(tg_covariance_of(moments, k, k) / all_variances + least, 0.15))
+                : 1;
     }
 }
 
@@ -118,12 +115,12 @@ static float dot(const float *a, const float *b, int64_t count)
 }
 
 /* Replaces C by L, with zeros from the diagonal on. False if the inputs never varied. */
-static bool factorise(tg_arena *arena, float *c, int64_t size)
+static bool factorise(tg_arena *arena, float *c, int64_t size, double share)
 {
     double trace = 0;
     for (int64_t i = 0; i < size; i++)
         trace += c[i * size + i];
-    const float damping = (float)(DAMPING * trace / (double)size);
+    const float damping = (float)(share * trace / (double)size);
     if (!isnormal(damping))
         return false;
     float *pivots = TG_NEW(arena, float, size), *scaled = TG_NEW(arena, float, size);
@@ -150,11 +147,9 @@ static float scale_for(const float *w, int64_t count, tg_weight_format format)
         largest = own > largest ? own : largest;
         largest_pair = pair > largest_pair ? pair : largest_pair;
     }
-    const float scale =
-        format == TG_NIBBLE_WEIGHTS
-            ? largest / NIBBLE_REACH
-            : knob("K_SHRINK", 1) *
-                  fmaxf(largest / INT8_MAX, largest_pair * knob("K_PAIR", 1) / TG_PAIR_LIMIT);
+    const float scale = format == TG_NIBBLE_WEIGHTS
+                            ? largest / NIBBLE_REACH
+                            : fmaxf(largest / INT8_MAX, largest_pair / TG_PAIR_LIMIT);
     return isnormal(scale) ? scale : 0;
 }
 
@@ -256,7 +251,8 @@ static void round_block(tg_run *run, rounding r, const tg_moments *moments, int6
           *carried = TG_NEW(&arena, float, columns *STEP);
     if (moments->rows > 1)
         fill_covariance(lower, r.out, moments, first, size);
-    const bool carries = factorise(&arena, lower, size);
+    const bool carries = factorise(&arena, lower, size,
+                                   r.out->format == TG_NIBBLE_WEIGHTS ? NIBBLE_DAMPING : DAMPING);
     for (int64_t at = size - STEP, done = 0; at >= 0; at -= STEP, done += STEP) {
         r.first = first + at;
         r.lower = carries ? lower + at * size + at : NULL;

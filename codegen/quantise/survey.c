@@ -46,6 +46,7 @@ static tg_ranges *ranges_of(tg_quantiser *q, tg_surveyed_entry *e, tg_value x)
     if (x && !e->ranges[x->id]) {
         const int64_t channels = x->shape.sizes[tg_rank(x) - 1]->value;
         const tg_ranges ranges = {NULL, TG_NEW(q->arena, float, channels),
+                                  TG_NEW(q->arena, float, channels),
                                   TG_NEW(q->arena, float, channels), .coding.channels = channels};
         e->ranges[x->id] = tg_duplicate(q->arena, &ranges, 1, sizeof ranges);
     }

@@ -24,8 +24,11 @@ static void widen(tg_ranges *ranges, const DLTensor *x)
             const vec v = load_up_to(pixel + at, rest);
             store_up_to(ranges->lows + at, smaller(v, load_up_to(ranges->lows + at, rest)), rest);
             store_up_to(ranges->highs + at, larger(v, load_up_to(ranges->highs + at, rest)), rest);
+            store_up_to(ranges->actives + at,
+                        load_up_to(ranges->actives + at, rest) + choose(v != 0, splat(1), splat(0)),
+                        rest);
         }
-        ranges->is_seen = true;
+        ranges->pixels++;
     }
 }
 

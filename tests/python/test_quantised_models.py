@@ -50,7 +50,7 @@ SIGNED = arm.ArmInductorQuantizer, arm.get_default_arm_inductor_quantization_con
 
 
 @pytest.mark.parametrize(("maker", "config"), [UNSIGNED, SIGNED])
-@pytest.mark.parametrize(("is_dynamic", "layers", "in_bytes"), [(False, 5, 5), (True, 2, 0)])
+@pytest.mark.parametrize(("is_dynamic", "layers", "in_bytes"), [(False, 5, 3), (True, 2, 0)])
 @pytest.mark.parametrize("is_archive", [False, True])
 def test_pt2e(maker, config, is_dynamic, layers, in_bytes, is_archive, tmp_path):
     torch.manual_seed(0)

@@ -15,6 +15,7 @@ enum {
     FEW_QUERIES = 2, /* up to which packing the keys and values costs more than it saves */
     CHUNK = 128,     /* of the keys for those */
     KEYS_AHEAD = 32,
+    KEYS_AT_ONCE = 4,
     COST_OF_SOFTMAX = 32,
 };
 
@@ -319,30 +320,54 @@ static tg_span keys_in(const chunking *c, int64_t row, int64_t chunk)
     return common(c->seen[row], (tg_span){first, first + CHUNK});
 }
 
-/* A vector of keys at a time. Those past the last repeat it. Their values are fetched meanwhile. */
+/* Leaves in sums[i] a vector whose lanes add up to the score of keys[i]. */
+INLINE void score_some(const float *own, const char *const keys[KEYS_AT_ONCE], int64_t depth,
+                       vec *sums, bool are_halves)
+{
+    vec totals[KEYS_AT_ONCE] = {{0}};
+    int64_t at = 0;
+    for (; at + LANES <= depth; at += LANES) {
+        UNROLLED
+        for (int i = 0; i < KEYS_AT_ONCE; i++)
+            totals[i] = multiply_add(load(own + at), load_elements(keys[i], at, LANES, are_halves),
+                                     totals[i]);
+    }
+    UNROLLED
+    for (int i = 0; i < KEYS_AT_ONCE; i++)
+        sums[i] = totals[i];
+    for (int i = 0; at < depth && i < KEYS_AT_ONCE; i++)
+        sums[i] +=
+            load_few(own + at, depth - at) * load_elements(keys[i], at, depth - at, are_halves);
+}
+
+INLINE void fetch_row(const char *row, int64_t bytes)
+{
+    for (int64_t at = 0; at < bytes; at += TG_CACHE_LINE)
+        __builtin_prefetch(row + at, 0, 2);
+}
+
+/* A vector of keys at a time. Those past the last repeat it. The first query that reads them
+ * fetches their values meanwhile. */
 INLINE void score_in_place(const tg_attention *a, query q, tg_span keys, float *scores,
                            bool are_halves)
 {
     const float *own = row_of(&a->q, q);
     const char *key = key_of(a, &a->k, q, keys.begin), *value = key_of(a, &a->v, q, keys.begin);
     const int64_t bytes = element_bytes(are_halves), stride = a->k.strides[2] * bytes,
-                  value_stride = a->v.strides[2] * bytes;
-    for (int64_t first = 0, count = keys.end - keys.begin; first < count; first += LANES) {
-        const int64_t last = count - first - 1;
-        vec sums[LANES] = {{0}};
-        for (int64_t at = 0, left = a->depth; left > 0; at += LANES, left -= LANES) {
-            const vec part = load_up_to(own + at, left);
-            const bool begins_line = at * bytes % TG_CACHE_LINE == 0;
+                  value_stride = a->v.strides[2] * bytes, count = keys.end - keys.begin;
+    const bool is_first = q.head % sharers_of(a) == 0 && q.position == 0;
+    for (int64_t first = 0; first < count; first += LANES) {
+        vec sums[LANES];
+        for (int64_t done = 0; done < LANES; done += KEYS_AT_ONCE) {
+            const char *some[KEYS_AT_ONCE];
             UNROLLED
-            for (int i = 0; i < LANES; i++) {
-                const int64_t position = first + tg_smaller(i, last);
-                if (begins_line) {
-                    __builtin_prefetch(key + (position + KEYS_AHEAD) * stride + at * bytes, 0, 2);
-                    __builtin_prefetch(value + position * value_stride + at * bytes, 0, 2);
-                }
-                sums[i] = multiply_add(
-                    part, load_elements(key + position * stride, at, left, are_halves), sums[i]);
+            for (int64_t i = 0, position = first + done; i < KEYS_AT_ONCE; i++, position++)
+                some[i] = key + tg_smaller(position, count - 1) * stride;
+            for (int64_t at = first + done; is_first && at < first + done + KEYS_AT_ONCE; at++) {
+                fetch_row(key + (at + KEYS_AHEAD) * stride, a->depth * bytes);
+                fetch_row(value + at * value_stride, a->value_depth * bytes);
             }
+            score_some(own, some, a->depth, sums + done, are_halves);
         }
         UNROLLED
         for (int width = LANES / 2; width; width /= 2) {

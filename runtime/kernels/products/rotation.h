@@ -32,9 +32,13 @@ INLINE void rotate_vectors(vec x[ROTATED_VECTORS])
 INLINE void rotate(float *x)
 {
     vec vectors[ROTATED_VECTORS];
-    memcpy(vectors, x, sizeof vectors);
+    UNROLLED
+    for (int64_t v = 0; v < ROTATED_VECTORS; v++)
+        vectors[v] = load(x + v * LANES);
     rotate_vectors(vectors);
-    memcpy(x, vectors, sizeof vectors);
+    UNROLLED
+    for (int64_t v = 0; v < ROTATED_VECTORS; v++)
+        store(x + v * LANES, vectors[v]);
 }
 
 #endif

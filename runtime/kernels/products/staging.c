@@ -46,23 +46,35 @@ void ISA(stage_floats)(const product *p, const float *inputs, tg_span rows, cons
     }
 }
 
-INLINE void copy_in_pieces(uint8_t *to, const uint8_t *from, int64_t count, int64_t piece)
+/* `count` stretches of `bytes` each. */
+typedef struct {
+    uint8_t *to;
+    const uint8_t *from;
+    int64_t to_step, from_step, bytes, count;
+} copies;
+
+INLINE void copy_in_pieces(copies c, int64_t piece)
 {
-    for (int64_t at = 0; at + piece < count; at += piece) {
-        memcpy(to + at, from + at, piece);
-        OPAQUE(at); /* or gcc makes a call of the loop */
+    for (; c.count > 0; c.count--, c.to += c.to_step, c.from += c.from_step) {
+        memcpy(c.to, c.from, piece);
+        for (int64_t at = piece; at + piece < c.bytes; at += piece) {
+            memcpy(c.to + at, c.from + at, piece);
+            OPAQUE(at); /* or gcc makes a call of the loop */
+        }
+        memcpy(c.to + c.bytes - piece, c.from + c.bytes - piece, piece);
     }
-    memcpy(to + count - piece, from + count - piece, piece);
 }
 
-INLINE void copy(uint8_t *to, const uint8_t *from, int64_t count)
+static void copy(copies c)
 {
-    if (count >= VECTOR_BYTES)
-        copy_in_pieces(to, from, count, VECTOR_BYTES);
-    else if (count >= 8)
-        copy_in_pieces(to, from, count, 8);
+    if (c.bytes >= VECTOR_BYTES)
+        copy_in_pieces(c, VECTOR_BYTES);
+    else if (c.bytes >= 16)
+        copy_in_pieces(c, 16);
+    else if (c.bytes >= 4)
+        copy_in_pieces(c, 4);
     else
-        memcpy(to, from, count);
+        copy_in_pieces(c, 1);
 }
 
 /* One line of the windows of `count` pixels that are next to each other. The first begins at `x`
@@ -72,13 +84,17 @@ static void stage_lines(const product *p, const uint8_t *line, int64_t x, const 
 {
     const tg_window *w = p->source.window;
     const int64_t taps = w->kernel[2], step = w->stride[2], dilation = w->dilation[2],
-                  width = line ? w->input[2] : 0, channels = p->source.channels, depth = p->depth;
-    for (; count--; x += step, to += stride) {
-        if (dilation == 1 && x >= 0 && x + taps <= width)
-            copy(to, line + x * channels, taps * depth);
-        else
-            for (int64_t k = 0, at = x; k < taps; k++, at += dilation)
-                copy(to + k * depth, is_inside(at, width) ? line + at * channels : zeros, depth);
+                  width = w->input[2], channels = p->source.channels, depth = p->depth;
+    if (!line)
+        copy((copies){to, zeros, stride, 0, taps * depth, count});
+    for (int64_t done; line && count; count -= done, x += done * step, to += done * stride) {
+        const bool is_whole = dilation == 1 && x >= 0 && x + taps <= width;
+        done = is_whole ? tg_smaller(count, (width - taps - x) / step + 1) : 1;
+        if (is_whole)
+            copy((copies){to, line + x * channels, stride, step * channels, taps * depth, done});
+        for (int64_t k = 0, at = x; !is_whole && k < taps; k++, at += dilation)
+            copy((copies){to + k * depth, is_inside(at, width) ? line + at * channels : zeros, 0, 0,
+                          depth, 1});
     }
 }
 
@@ -100,13 +116,12 @@ void ISA(stage_windows)(const product *p, const uint8_t *inputs, tg_span rows,
                         const staged_rows *to)
 {
     const int64_t depth = p->taps * p->depth;
-    for (int64_t i = 0; i < rows.end - rows.begin; i++) {
-        uint8_t *row = to->bytes + i * to->stride;
-        if (depth % TG_LINE)
-            memset(row + depth / TG_LINE * TG_LINE, 0, TG_LINE);
-        if (!p->source.window)
-            copy(row, p->bytes.x + (rows.begin + i) * p->source.channels, depth);
-    }
+    const int64_t channels = p->source.channels;
+    for (int64_t i = 0; depth % TG_LINE && i < rows.end - rows.begin; i++)
+        memset(to->bytes + i * to->stride + depth / TG_LINE * TG_LINE, 0, TG_LINE);
+    if (!p->source.window)
+        copy((copies){to->bytes, p->bytes.x + rows.begin * channels, to->stride, channels, depth,
+                      rows.end - rows.begin});
     for (int64_t row = rows.begin, count; p->source.window && row < rows.end; row += count) {
         const int64_t *output = p->source.window->output;
         int64_t at[3], image = row;

@@ -4,8 +4,8 @@
 # make demo         exports the small example model and calls it from C
 # make examples     does the same with pretrained models, which it downloads
 # make recipes      runs a chat, a translation and a transcript from C, and compares them with transformers
-# make bench        is bench-ops, a race with eager PyTorch, and bench-models, one with other runtimes;
-#                   OPS and RACE take the options of bench/ops.py and bench/race.py
+# make bench        races eager PyTorch (bench-ops), other runtimes (bench-models, bench-int8) and llama.cpp
+#                   (bench-llama); OPS, RACE, INT8 and LLAMA take the options of their scripts in bench/
 # make bench-images times resizing and decoding beside PyTorch; see also bench-calls, -decoding and -tracing
 # make conformance  installs PyTorch and compares with it; `make architectures` does so on whole models
 # make stress       calls one model from eight threads under ThreadSanitizer

@@ -1,11 +1,9 @@
 """One engine of the race, in a process of its own, so that its memory and its threads are its own.
 
 usage: engines.py ENGINE FOLDER THREADS PRECISION
-It reports its first call, and then answers each line of input with a median time.
 """
 
 import ctypes
-import json
 import re
 import statistics
 import sys
@@ -16,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from dltensor import Tensor
+from turns import serve
 
 SECONDS_PER_TURN = 0.4
 Call = Callable[[], np.ndarray]
@@ -49,7 +48,9 @@ def onnx_runtime(file: str, folder: Path, inputs: list[np.ndarray], threads: int
     return lambda: session.run(None, named)[0]
 
 
-def open_vino(folder: Path, inputs: list[np.ndarray], threads: int, precision: str) -> Call:
+def open_vino(
+    file: str, folder: Path, inputs: list[np.ndarray], threads: int, precision: str
+) -> Call:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or it reports home
     import openvino
 
@@ -58,7 +59,7 @@ def open_vino(folder: Path, inputs: list[np.ndarray], threads: int, precision: s
         "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
         "ENABLE_CPU_PINNING": False,
     }
-    model = openvino.Core().compile_model(folder / "model.onnx", "CPU", settings)
+    model = openvino.Core().compile_model(folder / file, "CPU", settings)
     request = model.create_infer_request()
     return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
 
@@ -96,7 +97,7 @@ OURS: dict[str, Engine] = {
 PEERS: dict[str, Engine] = {
     "ONNX Runtime": partial(onnx_runtime, "model.onnx"),
     "its optimiser": partial(onnx_runtime, "fused.onnx"),
-    "OpenVINO": open_vino,
+    "OpenVINO": partial(open_vino, "model.onnx"),
     "AOTInductor": aot_inductor,
     "ncnn": ncnn,
 }
@@ -109,7 +110,14 @@ def seconds_of(call: Call) -> float:
     return time.perf_counter() - start
 
 
-def serve(engine: str, folder: Path, threads: int, precision: str) -> None:
+def milliseconds_of(call: Call) -> dict[str, float]:
+    call()
+    times = [seconds_of(call) for _ in range(3)]
+    times += [seconds_of(call) for _ in range(int(SECONDS_PER_TURN / min(times)) - 3)]
+    return {"ms": 1e3 * statistics.median(times)}
+
+
+def main(engine: str, folder: Path, threads: int, precision: str) -> None:
     inputs = list(np.load(folder / "inputs.npz").values())
     start = time.perf_counter()
     call = (OURS | PEERS)[engine](folder, inputs, threads, precision)
@@ -118,13 +126,9 @@ def serve(engine: str, folder: Path, threads: int, precision: str) -> None:
     kilobytes = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     expected = np.load(folder / "expected.npy")
     error = float(np.abs(result - expected).max() / np.abs(expected).max())
-    print(json.dumps({"first": first, "megabytes": kilobytes / 1024, "error": error}), flush=True)
-    for _ in sys.stdin:
-        call()
-        times = [seconds_of(call) for _ in range(3)]
-        times += [seconds_of(call) for _ in range(int(SECONDS_PER_TURN / min(times)) - 3)]
-        print(statistics.median(times), flush=True)
+    report = {"first": first, "megabytes": kilobytes / 1024, "error": error}
+    serve(report, partial(milliseconds_of, call))
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), sys.argv[4])
+    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), sys.argv[4])

@@ -1,19 +1,13 @@
 """Races tgexport against ONNX Runtime, OpenVINO, AOTInductor and ncnn, and prints Markdown tables.
 
-The engines take turns, so that what else the machine does falls on all alike. The peers' files take
-minutes to make, and are kept in build/race.
+The peers' files take minutes to make, and are kept in build/race.
 """
 
 import argparse
-import json
 import shlex
 import statistics
-import subprocess
-import sys
-import time
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,6 +16,7 @@ import torch
 from caller import ROOT, tgexport
 from engines import OURS, PEERS, SPECIALISTS
 from models import MODELS, build, export_for_all, inputs_for
+from turns import take_turns
 
 ROUNDS = 7
 MOST_ERROR = {"fp32": 1e-4, "bf16x3": 1e-3, "bf16": 0.3}
@@ -45,35 +40,14 @@ def prepare(name: str, options: argparse.Namespace) -> Path:
     return folder
 
 
-def answer_of(engine: str, worker: subprocess.Popen[str]) -> str:
-    assert worker.stdout
-    return worker.stdout.readline() or sys.exit(f"{engine} has failed")
-
-
 def race(folder: Path, threads: int, precision: str) -> Race:
-    workers, results = {}, {}
     absent = [peer for peer, file in SPECIALISTS.items() if not (folder / file).exists()]
-    times: dict[str, list[float]] = {e: [] for e in [*OURS, *PEERS] if e not in absent}
-    with ExitStack() as stack:
-        for engine in times:
-            arguments = [ROOT / "bench/engines.py", engine, folder, str(threads), precision]
-            workers[engine] = stack.enter_context(
-                subprocess.Popen(
-                    [sys.executable, *arguments],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    text=True,
-                )
-            )
-            results[engine] = json.loads(answer_of(engine, workers[engine]))
-        for _ in range(ROUNDS):
-            for engine, worker in workers.items():
-                time.sleep(0.25)  # until the last engine's threads have stopped spinning
-                print(file=worker.stdin, flush=True)
-                times[engine].append(float(answer_of(engine, worker)))
+    engines = [engine for engine in [*OURS, *PEERS] if engine not in absent]
+    script = ROOT / "bench/engines.py"
+    results = take_turns({e: [script, e, folder, threads, precision] for e in engines}, ROUNDS)
     for engine in OURS:
         assert results[engine]["error"] < MOST_ERROR[precision], f"{folder.name} is wrong"
-    return {e: results[e] | {"ms": 1e3 * statistics.median(times[e])} for e in times}
+    return results
 
 
 def speed_up(result: Race) -> float:

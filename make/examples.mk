@@ -1,6 +1,7 @@
 # The examples and the benchmarks.
 
-.PHONY: demo examples recipes peers bench bench-calls bench-decoding bench-images bench-models bench-ops bench-tracing
+.PHONY: demo examples recipes peers bench bench-calls bench-decoding bench-images bench-int8 bench-llama
+.PHONY: bench-models bench-ops bench-tracing
 
 EXAMPLES := $(BUILD)/examples
 
@@ -70,7 +71,7 @@ examples: $(BUILD)/tgexport $(EXAMPLES)/generate $(EXAMPLES)/classify $(EXAMPLES
 	python=$$(tools/python-env) && $$python examples/text/make.py compare $(EXAMPLES)
 
 peers:
-	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino matplotlib && \
+	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino nncf gguf matplotlib scikit-image && \
 	$$python -m pip install -q --no-deps ncnn pnnx
 
 bench-calls: all peers
@@ -85,6 +86,8 @@ bench-tracing: all
 bench:
 	$(MAKE) bench-ops
 	$(MAKE) bench-models
+	$(MAKE) bench-int8
+	$(MAKE) bench-llama
 
 bench-ops: all
 	python=$$(tools/python-env) && \
@@ -93,6 +96,16 @@ bench-ops: all
 bench-models: all peers
 	python=$$(tools/python-env) && \
 	TGEXPORT=$(BUILD)/tgexport PYTHONPATH=python:tests/conformance $$python bench/race.py $(RACE)
+
+bench-int8: all peers
+	python=$$(tools/python-env) && \
+	TGEXPORT=$(BUILD)/tgexport PYTHONPATH=python:tests/conformance $$python bench/int8.py $(INT8)
+
+# llama.cpp is built for this CPU, which takes some minutes.
+bench-llama: all peers
+	python=$$(tools/python-env) && CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" \
+	$$python -m pip install -q llama-cpp-python && TGEXPORT=$(BUILD)/tgexport \
+	PYTHONPATH=python:tests/conformance:examples/language $$python bench/llama.py $(LLAMA)
 
 bench-images: all
 	python=$$(tools/python-env) && TGEXPORT=$(BUILD)/tgexport PYTHONPATH=python:tests/conformance:examples/photos \

@@ -39,9 +39,9 @@ bool tg_find_samples(const tg_command *command, const tg_graph *graph, tg_sample
     TG_EACH_ENTRY(each, graph) {
         const char *own =
             tg_format(command->arena, "%s/@%zu", folder ? folder : "", out->files.count);
-        if (folder && each->entry && !tg_file_exists(own))
+        if (folder && each->entry && !tg_file_is_special(own))
             own = tg_format(command->arena, "%s/%s", folder, each->entry);
-        const bool has_own = folder && tg_file_exists(own);
+        const bool has_own = folder && tg_file_is_special(own);
         tg_paths files = {0};
         if (folder && (has_own || !graph->next) &&
             !list_samples(command, has_own ? own : folder, &files))

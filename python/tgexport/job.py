@@ -95,9 +95,7 @@ class Job:
                 calls = [
                     call for _, call in examples_of(given, trace.subject.function, trace.example)
                 ]
-            save_samples(
-                calls or [trace.example], self.folder / f"samples/@{position}"
-            )
+            save_samples(calls or [trace.example], self.folder / f"samples/@{position}")
         return self.folder / "samples"
 
     def _traces(self, subjects: list[Subject]) -> list[Trace]:

@@ -21,6 +21,7 @@ ORDER = [
     "codegen/lower",
     "codegen/emit",
     "codegen/passes",
+    "codegen/quantise",
     "aot/toolchain",
     "aot/commands",
 ]

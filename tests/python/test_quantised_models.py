@@ -68,7 +68,10 @@ def test_pt2e(maker, config, is_dynamic, layers, in_bytes, is_archive, tmp_path)
     ("config", "stored"),
     [
         (ao.Int8DynamicActivationInt8WeightConfig(), "TG_FULL_BYTE_WEIGHTS"),
-        (ao.Int8DynamicActivationIntxWeightConfig(torch.int8, ao.PerAxis(0)), "TG_FULL_BYTE_WEIGHTS"),
+        (
+            ao.Int8DynamicActivationIntxWeightConfig(torch.int8, ao.PerAxis(0)),
+            "TG_FULL_BYTE_WEIGHTS",
+        ),
         (ao.Int8DynamicActivationIntxWeightConfig(torch.int4), "TG_SCALED_WEIGHTS"),
         (ao.Int8WeightOnlyConfig(), "TG_SCALED_WEIGHTS"),
         (ao.IntxWeightOnlyConfig(torch.int4, ao.PerGroup(32)), "TG_SCALED_WEIGHTS"),
@@ -82,7 +85,9 @@ def test_torchao(config, stored, tmp_path):
     assert f"= {stored}" in source
     assert package.manifest["weight_bytes"] < 160 * 70 * 2
     for rows in (x, x[:, :1]):
-        torch.testing.assert_close(torch.as_tensor(package(rows)), model(rows), atol=1e-5, rtol=1e-5)
+        torch.testing.assert_close(
+            torch.as_tensor(package(rows)), model(rows), atol=1e-5, rtol=1e-5
+        )
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
@@ -128,7 +133,12 @@ def per_block(x, mapping, block, keeps):
         x, mapping, block, torch.int8, -8, 7, zero_point_dtype=torch.int8, keepdim=keeps
     )
     q = torchao.quantize_affine(x, block, scale, zero, torch.int8, -8, 7)
-    return scale, zero, q, torchao.dequantize_affine(q, block, scale, zero, torch.int8, -8, 7, x.dtype)
+    return (
+        scale,
+        zero,
+        q,
+        torchao.dequantize_affine(q, block, scale, zero, torch.int8, -8, 7, x.dtype),
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,7 +154,11 @@ def per_block(x, mapping, block, keeps):
         lambda x: per_block(x.bfloat16(), "ASYMMETRIC", [1, 4], True),
         lambda x: per_block(x, "SYMMETRIC", [6, 1], False),
         lambda x: per_block(x, "SYMMETRIC_NO_CLIPPING_ERR", [1, 12], True),
-        lambda x: (torch._weight_int8pack_mm(x.repeat(1, 4), (x * 30).to(torch.int8).repeat(1, 4), x[:, 0] / 99),),
+        lambda x: (
+            torch._weight_int8pack_mm(
+                x.repeat(1, 4), (x * 30).to(torch.int8).repeat(1, 4), x[:, 0] / 99
+            ),
+        ),
     ],
 )
 def test_each_op_is_as_pytorch_defines_it(function):

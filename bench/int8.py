@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from caller import ROOT, tgexport
 from int8_engines import ENGINES, calls_in
+from models import export_as_onnx
 from pretrained import COUNTS, PRETRAINED
 from turns import take_turns
 
@@ -33,20 +34,7 @@ def trace(name: str, folder: Path) -> None:
     judged = calls_for("judge")
     np.save(folder / "expected.npy", np.stack([model.eval()(*call) for call in judged]))
     example = tuple(torch.cat([x, x]) for x in judged[0])
-    axes = {0: "batch", 1: "length"} if len(example) > 1 else {0: "batch"}
-    dims = {axis: torch.export.Dim(label, max=512) for axis, label in axes.items()}
-    program = torch.export.export(model, example, dynamic_shapes=[dims] * len(example))
-    torch.export.save(program, folder / "model.pt2")
-    names = [f"x{index}" for index in range(len(example))]
-    torch.onnx.export(
-        model,
-        example,
-        folder / "model.onnx",
-        input_names=names,
-        dynamic_axes=dict.fromkeys(names, axes),
-        opset_version=17,
-        dynamo=False,
-    )
+    torch.export.save(export_as_onnx(model, example, folder), folder / "model.pt2")
 
 
 def quantise_for_onnx_runtime(folder: Path, feeds: list[dict[str, np.ndarray]], kind: str) -> None:

@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 import torchvision
@@ -84,11 +85,9 @@ def export_for_specialist(model: nn.Module, side: int, folder: Path) -> None:
     subprocess.run([converter, "model.pt", *settings], cwd=folder, check=True, capture_output=True)
 
 
-@torch.no_grad()
-def export_for_all(model: nn.Module, side: int, folder: Path) -> None:
-    """Every engine gets a dynamic batch, and a dynamic length."""
-    example = inputs_for(model, 2, side, 16)
-    axes = {0: "batch", 1: "length"} if isinstance(model, Text) else {0: "batch"}
+def export_as_onnx(model: nn.Module, example: Inputs, folder: Path) -> Any:
+    """Gives PyTorch's own export. Both have a dynamic batch, and a text has a dynamic length."""
+    axes = {0: "batch", 1: "length"} if len(example) > 1 else {0: "batch"}
     dims = {axis: torch.export.Dim(name, max=512) for axis, name in axes.items()}
     program = torch.export.export(model, example, dynamic_shapes=[dims] * len(example))
     torch.backends.mha.set_fastpath_enabled(False)  # ONNX cannot express it
@@ -102,6 +101,12 @@ def export_for_all(model: nn.Module, side: int, folder: Path) -> None:
         opset_version=17,
         dynamo=False,
     )
+    return program
+
+
+@torch.no_grad()
+def export_for_all(model: nn.Module, side: int, folder: Path) -> None:
+    program = export_as_onnx(model, inputs_for(model, 2, side, 16), folder)
     export_for_specialist(model, side, folder)
     torch._inductor.aoti_compile_and_package(
         program,

@@ -59,6 +59,9 @@ static const char *const definitions[] = {
     "variances = exp(four)",
     "column = select(y, 1, 0)",
     "even = repeat(image2, [1, 1, 2, 2])",
+    "bytes = to.dtype(integers, int8)",
+    "scales = exp(column)",
+    "zeros = zeros_like(column, dtype=int64)",
     "png = encode_png(picture)",
     "jpeg = encode_jpeg(picture)",
 };
@@ -189,6 +192,14 @@ static const char *const choices[][2] = {
     {"*.sum_to_size", "size=[1,m]"},
     {"*_rms_norm", "weight=line"},
     {"*._unsafe_index_put", "values=y"},
+    {"*quantize_* *_qparams*",
+     "scale=0.25 zero_point=1 scales=scales zero_points=zeros axis=0 group_size=m quant_min=-8 "
+     "quant_max=7 "
+     "dtype=int8 block_size=[1,m] mapping_type='ASYMMETRIC' target_dtype=int8 input_dtype=int8"},
+    {"torchao.*", "scale=scales zero_point=zeros"},
+    {"torchao.quantize*", "output_dtype=int8"},
+    {"*dequantize_*", "input=bytes"},
+    {"*int8pack_mm", "mat2=bytes scales=scales"},
     {"*.nms*", "dets=boxes scores=scores iou_threshold=0.1"},
     {"image.encode* image.write_*", "data=picture input=picture"},
     {"image.write_file", "data=png"},

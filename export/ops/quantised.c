@@ -232,24 +232,19 @@ static tg_value choose_asymmetric_for_tokens(tg_builder *b, tg_call *call)
                 TG_INT64);
 }
 
+/* Without keepdim, an axis that is one block of several elements is dropped. */
 static tg_shape shape_of_blocks(tg_builder *b, const tg_call *call)
 {
-    const blocking blocks = in_blocks(b, call);
+    const char *reason = "to give its scales their axes";
     tg_value x = tg_arg_self(b, call);
     tg_shape shape = {0};
-    if (tg_arg_bool(b, call, "keepdim")) {
-        for (int axis = 0; axis < tg_rank(x); axis++)
-            tg_shape_push(
-                b, &shape,
-                tg_expr_floordiv(b->s, x->shape.sizes[axis], block_along(b, call, x, axis)));
-        return shape;
-    }
-    for (int axis = 0, own = 0; axis < tg_rank(x); axis++, own++) {
-        tg_expr block = block_along(b, call, x, axis);
-        const bool is_one = tg_expr_is(block, 1), is_cut = !is_one && block != x->shape.sizes[axis];
-        if (is_one || is_cut)
-            tg_shape_push(b, &shape, blocks.x->shape.sizes[own]);
-        own += is_cut;
+    for (int axis = 0; axis < tg_rank(x); axis++) {
+        tg_expr size = x->shape.sizes[axis], block = block_along(b, call, x, axis);
+        if (tg_arg_bool(b, call, "keepdim") ||
+            tg_branch(b, tg_expr_eq(b->s, block, tg_fixed(b, 1)), reason) ||
+            !tg_branch(b, tg_expr_eq(b->s, block, size), reason))
+            tg_shape_push(b, &shape,
+                          block == size ? tg_fixed(b, 1) : tg_expr_floordiv(b->s, size, block));
     }
     return shape;
 }

@@ -6,13 +6,10 @@ int64_t tg_depth_of_constant_layer(tg_value node)
 {
     if (!tg_is_layer(node) || node->as.layer.format != TG_FP32 || tg_groups_of(node) != 1)
         return 0;
-    tg_value w = node->operands[TG_W], bias = node->operands[TG_BIAS];
-    const bool is_constant =
-        w->primitive == TG_CONSTANT && (!bias || bias->primitive == TG_CONSTANT);
-    return is_constant && tg_expr_is(w->shape.sizes[0], 1) &&
-                   w->shape.sizes[2]->value <= TG_DEEPEST_INTEGERS
-               ? w->shape.sizes[2]->value
-               : 0;
+    tg_value w = node->operands[TG_W];
+    const bool fits = w->primitive == TG_CONSTANT && tg_expr_is(w->shape.sizes[0], 1) &&
+                      w->shape.sizes[2]->value <= TG_DEEPEST_INTEGERS;
+    return fits ? w->shape.sizes[2]->value : 0;
 }
 
 float *tg_unpacked(tg_arena *arena, const float *panels, int64_t depth, int64_t columns,
@@ -23,6 +20,11 @@ float *tg_unpacked(tg_arena *arena, const float *panels, int64_t depth, int64_t 
         for (int64_t k = 0; k < depth; k++)
             w[n * stride + k] = panels[(n / TG_PANEL * depth + k) * TG_PANEL + n % TG_PANEL];
     return w;
+}
+
+bool tg_may_take_bytes(tg_value layer)
+{
+    return !layer->operands[TG_BIAS] || layer->operands[TG_BIAS]->primitive == TG_CONSTANT;
 }
 
 bool tg_may_give_bytes(tg_value layer)

@@ -11,13 +11,13 @@ typedef struct {
     const tg_coding *coding;
 } tg_coded;
 
-/* The rows of a prepared layer's one matrix, if that is a constant in TG_FP32 and so is any bias.
- * Otherwise 0. */
+/* The rows of a prepared layer's one matrix, if that is a constant in TG_FP32. Otherwise 0. */
 int64_t tg_depth_of_constant_layer(tg_value node);
 /* Such a matrix as [columns][stride]. */
 float *tg_unpacked(tg_arena *arena, const float *panels, int64_t depth, int64_t columns,
                    int64_t stride);
-/* Whether the layer's activation is one that a result in bytes can have. */
+/* These go by its bias, and by its activation. */
+bool tg_may_take_bytes(tg_value layer);
 bool tg_may_give_bytes(tg_value layer);
 
 tg_value tg_stored_constant(tg_builder *b, tg_bytes stored);

@@ -141,7 +141,8 @@ static tg_integer_layer layer_on(tg_builder *b, tg_value node, weights w, tg_cod
 static tg_value with_fixed_scale(tg_builder *b, tg_value node, weights w, tg_map *layers)
 {
     const tg_coded x = as_coded(b, node->operands[TG_X]);
-    tg_integer_layer given = x.coding ? layer_on(b, node, w, x) : (tg_integer_layer){0};
+    tg_integer_layer given =
+        x.coding && tg_may_take_bytes(node) ? layer_on(b, node, w, x) : (tg_integer_layer){0};
     if (!given.weights.size)
         return NULL;
     given.residual = as_coded(b, node->operands[TG_RESIDUAL]);

@@ -92,8 +92,8 @@ static void survey_layer(tg_quantiser *q, tg_surveyed_entry *e, tg_value node)
     m.columns = node->shape.sizes[tg_rank(node) - 1]->value;
     m.panels = node->operands[TG_W]->as.data;
     if (m.columns < TG_PANEL || (!is_conv && m.columns * m.depth < SMALLEST_MATRIX) ||
-        (is_conv &&
-         (q->precision != TG_AT_INT8 || tg_any_attribute(TG_CONV, &node->as, varies, NULL))))
+        (is_conv && (q->precision != TG_AT_INT8 || !tg_may_take_bytes(node) ||
+                     tg_any_attribute(TG_CONV, &node->as, varies, NULL))))
         return;
     m.input = is_conv ? ranges_of(q, e, node->operands[TG_X]) : NULL;
     m.is_multiplied = true;

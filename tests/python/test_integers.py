@@ -266,3 +266,10 @@ def test_rows_that_are_not_finite_or_are_tiny_stay_apart():
     assert y[:2].isnan().all() and not y[2].any()
     for row, scale in ((3, 1e-25), (4, 1e25), (5, 1)):
         assert distance(y[row] / scale, layer(x[row] / scale)) < 0.025
+
+
+def test_a_lone_row_with_a_residual():
+    layer, x = nn.Linear(100, 100), randn(1, 100)
+    package = export(lambda x: layer(x) + x, x, precision="w4")
+    assert formats_of(package) == ["int4"]
+    assert distance(package(x), layer(x) + x) < 0.08

@@ -51,7 +51,7 @@ RUNTIME_FILES := $(filter-out runtime/loader/% runtime/tgrt.h,$(call files_in,ru
 EMBEDDED := -DTG_SHIPPED='"$(SHIPPED)"' -DTG_PYTHON_FILES='"$(PYTHON_FILES:python/%=%)"' \
             -DTG_RUNTIME_FILES='"$(RUNTIME_FILES)"'
 $(BUILD)/objects/aot/embedded.o: private LANGUAGE += $(EMBEDDED) -Wno-overlength-strings
-$(BUILD)/objects/aot/embedded.o: $(SHIPPED)/runtime.o $(SHIPPED)/codecs.a $(SHIPPED)/libtgrt.so.0 \
+$(BUILD)/objects/aot/embedded.o: $(addprefix $(SHIPPED)/,runtime.o extras.a codecs.a libtgrt.so.0) \
                                  $(PYTHON_FILES) $(RUNTIME_FILES)
 
 $(BUILD)/tgexport: $(BUILD)/objects/aot/main.o $(TOOL_OBJECTS)

@@ -9,6 +9,7 @@
     extern __attribute__((visibility("hidden"))) const char name[], name##_end[]
 
 EMBED(runtime_object, TG_SHIPPED "/runtime.o");
+EMBED(extra_archive, TG_SHIPPED "/extras.a");
 EMBED(codec_archive, TG_SHIPPED "/codecs.a");
 EMBED(loader_library, TG_SHIPPED "/libtgrt.so.0");
 EMBED(abi_header, "runtime/tgabi.h");
@@ -25,7 +26,7 @@ EMBED_TEXTS(runtime_files, "", TG_RUNTIME_FILES);
 /* What generated C is written over, each after those that it includes. */
 EMBED_TEXTS(prelude_files, "",
             "tables/kinds.h, tables/dtypes.h, tables/formats.h, tables/invoked.h, "
-            "tables/pointwise.h, runtime/program.h, runtime/scalar.h");
+            "tables/pointwise.h, runtime/program.h, runtime/scalar.h, runtime/special.h");
 
 static tg_members members_of(tg_arena *arena, const char *list)
 {
@@ -55,6 +56,11 @@ tg_members tg_embedded_runtime_sources(tg_arena *arena)
 tg_bytes tg_embedded_runtime(void)
 {
     return (tg_bytes){runtime_object, (size_t)runtime_object_end - (size_t)runtime_object};
+}
+
+tg_bytes tg_embedded_extras(void)
+{
+    return (tg_bytes){extra_archive, (size_t)extra_archive_end - (size_t)extra_archive};
 }
 
 tg_bytes tg_embedded_codecs(void)

@@ -7,7 +7,8 @@
 
 /* runtime/, compiled into one object whose only global symbols are the ABI's functions. */
 tg_bytes tg_embedded_runtime(void);
-/* runtime/codecs/, as an archive. */
+/* runtime/extras/ and runtime/codecs/, as archives. */
+tg_bytes tg_embedded_extras(void);
 tg_bytes tg_embedded_codecs(void);
 /* libtgrt.so, for Python. */
 tg_bytes tg_embedded_loader(void);

@@ -50,6 +50,8 @@ static void survey(tg_builder *b, void *context)
 {
     reject_missing(b, NULL);
     settings *given = context;
+    double start = tg_seconds();
+    after(b, "lower-to-pairs", &start, tg_lower_to_pairs(b));
     tg_note_uses(b, &given->uses);
     given->is_quantised |= tg_has_byte_weights(b->graph);
 }
@@ -108,6 +110,7 @@ static void share_tables(tg_builder *b, void *context)
 static void prepare(tg_builder *b, void *context)
 {
     reject_missing(b, context);
+    tg_lower_to_pairs(b);
     tg_prepare_layers(b, TG_AT_FP32);
     tg_verify_graph(b, "prepare-layers");
 }

@@ -1,7 +1,7 @@
 # The examples and the benchmarks.
 
 .PHONY: demo examples recipes peers bench bench-calls bench-decoding bench-images bench-int8 bench-llama
-.PHONY: bench-models bench-ops bench-tracing
+.PHONY: bench-mathematics bench-models bench-ops bench-tracing
 
 EXAMPLES := $(BUILD)/examples
 
@@ -38,17 +38,7 @@ $(EXAMPLES)/photos.so: $(EXAMPLES)/photos.pt2 $(BUILD)/tgexport
 $(EXAMPLES)/classify: examples/photos/classify.c $(EXAMPLES)/photos.so
 	$(LINK) $(WARNINGS) -Iruntime $< -L$(@D) -l:photos.so -Wl,-rpath,'$$ORIGIN' -o $@
 
-$(EXAMPLES)/text.pt2: examples/text/make.py
-	@mkdir -p $(@D)
-	python=$$(tools/python-env) && $$python $< trace $(@D)
-
-$(EXAMPLES)/text.so: $(EXAMPLES)/text.pt2 $(BUILD)/tgexport
-	$(BUILD)/tgexport $< -o $@
-
-$(EXAMPLES)/generate: examples/text/generate.c examples/text/tokens.c $(EXAMPLES)/text.so
-	$(LINK) $(WARNINGS) -Iruntime $(filter %.c,$^) -L$(@D) -l:text.so -Wl,-rpath,'$$ORIGIN' -o $@
-
-RECIPES := $(addprefix $(EXAMPLES)/,chat translate transcribe)
+RECIPES := $(addprefix $(EXAMPLES)/,chat embed translate transcribe)
 
 $(RECIPES:=.so): $(EXAMPLES)/%.so: examples/language/%.py $(BUILD)/tgexport
 	@mkdir -p $(@D)
@@ -58,17 +48,16 @@ $(RECIPES): $(EXAMPLES)/%: examples/language/%.c examples/language/stream.c $(EX
 	$(LINK) $(WARNINGS) -Iruntime $(filter %.c,$^) -L$(@D) -l:$*.so -Wl,-rpath,'$$ORIGIN' -o $@
 
 recipes: $(RECIPES)
-	python=$$(tools/python-env) && for program in $^; do \
+	python=$$(tools/python-env) && $$python -m pip install -q sentence-transformers && for program in $^; do \
 	    PYTHONPATH=python $$python examples/language/compare.py $$program || exit; \
 	done
 
-examples: $(BUILD)/tgexport $(EXAMPLES)/generate $(EXAMPLES)/classify $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
+examples: $(BUILD)/tgexport $(EXAMPLES)/classify $(EXAMPLES)/compare $(EXAMPLES)/resnet18.pt2 $(EXAMPLES)/minilm.pt2
 	$< $(EXAMPLES)/resnet18.pt2 --dynamic dim0=batch -o $(EXAMPLES)/resnet18.so
 	$(EXAMPLES)/compare $(EXAMPLES)/resnet18.so $(EXAMPLES)/resnet18.calls float32 1
 	$< $(EXAMPLES)/minilm.pt2 --dynamic dim0=batch --dynamic dim1=length -o $(EXAMPLES)/minilm.tgx
 	$(EXAMPLES)/compare $(EXAMPLES)/minilm.tgx $(EXAMPLES)/minilm.calls int64 2
 	python=$$(tools/python-env) && $$python examples/photos/make.py compare $(EXAMPLES)
-	python=$$(tools/python-env) && $$python examples/text/make.py compare $(EXAMPLES)
 
 peers:
 	python=$$(tools/python-env) && $$python -m pip install -q onnx onnxruntime openvino nncf gguf matplotlib scikit-image && \
@@ -79,6 +68,9 @@ bench-calls: all peers
 
 bench-decoding: all $(EXAMPLES)/chat.so
 	python=$$(tools/python-env) && PYTHONPATH=python:examples/language $$python bench/decoding.py $(EXAMPLES)/chat.so
+
+bench-mathematics: all
+	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/mathematics.py
 
 bench-tracing: all
 	python=$$(tools/python-env) && PYTHONPATH=python $$python bench/tracing.py

@@ -1,10 +1,10 @@
 # libFuzzer on the parsers. tests/fuzz/targets.c has them; what one finds goes to build/fuzz/found.
 
-FUZZERS := exif expression manifest npy pt2 safetensors spec text
+FUZZERS := exif expression manifest npy pt2 safetensors spec text tokenizer
 FUZZ_SECONDS ?= 600
 FUZZ := build/fuzz
 FUZZED := $(FRONT) $(call files_in,codegen tests/fuzz,%.c) aot/commands/inspect.c $(LOADER) \
-          runtime/codecs/exif.c
+          aot/calibration/report.c runtime/codecs/exif.c $(TEXT)
 
 .PHONY: fuzz $(FUZZERS:%=fuzz-%)
 
@@ -18,9 +18,10 @@ $(FUZZ)/objects/support/arena.o $(FUZZ)/objects/support/map.o $(FUZZ)/objects/ex
 $(FUZZ)/fuzzer: $(call objects,$(FUZZ)/objects,$(FUZZED)) $(call runtime_objects,$(SHIPPED))
 	$(CC) $(CHECKS) -fsanitize=fuzzer $^ -larchive -ljansson -ldw $(LOADER_LIBS) -lm -o $@
 
-$(FUZZ)/seeds: tests/fuzz/seeds.py $(BUILD)/tgexport
+$(FUZZ)/seeds: tests/fuzz/seeds.py tests/fuzz/tokenizer_seeds.py $(BUILD)/tgexport
 	rm -rf $@
 	python3 $< $(BUILD)/tgexport $@
+	python=$$(tools/python-env) && PYTHONPATH=python $$python $(word 2,$^) $@/tokenizer
 
 $(FUZZERS:%=fuzz-%): fuzz-%: $(FUZZ)/fuzzer $(FUZZ)/seeds
 	@mkdir -p $(FUZZ)/corpus/$* $(FUZZ)/found

@@ -14,7 +14,7 @@ $(BUILD)/tests/runtime/test_layers: $(addprefix $(MODELLED)/engines/,amx.o avx51
 $(BUILD)/tests/runtime/test_integers: $(addprefix $(MODELLED)/dots/,amx.o avx2.o avx512.o avx_vnni.o avx512_vnni.o sdot.o)
 
 $(BUILD)/tests/runtime/test_codecs $(BUILD)/tests/runtime/test_faults: $(BUILD)/objects/tests/harness/failing.o
-$(BUILD)/tests/runtime/test_damage: $(BUILD)/objects/tests/fuzz/targets.o
+$(BUILD)/tests/runtime/test_damage: $(call objects,$(BUILD)/objects,tests/fuzz/targets.c $(TEXT))
 
 $(BUILD)/objects/tests/harness/custom_ops.o: private LANGUAGE += -Iruntime
 $(BUILD)/tests/aot/test_custom: $(BUILD)/objects/tests/harness/custom_ops.o

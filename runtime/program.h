@@ -301,6 +301,11 @@ typedef struct {
 
 /* ---- The table of kernels ---- */
 
+typedef struct {
+    int64_t begin, end;
+} tg_span;
+typedef void tg_span_work(const void *context, tg_span span, void *scratch);
+
 /* Those that take one of the structures above. A PORTABLE one is the function tg_portable_NAME, and
  * a VECTOR one is ISA(NAME). */
 // clang-format off
@@ -323,6 +328,10 @@ typedef struct {
 struct tg_kernels {
     const char *name;
     void (*invoke)(tg_run *, const tg_invocation *);
+    /* For runtime/extras/: tg_run_spans and tg_run_shared. */
+    void (*spans)(tg_run *, tg_span_work *, const void *context, int64_t total, double cost,
+                  double scratch_bytes);
+    void *(*shared)(tg_run *, double bytes);
     /* Keeps all threads multiplying, with nothing to load. Returns the operations done. */
     double (*saturate)(tg_run *, tg_weight_format);
     /* The next `count` of the instance's random numbers, from 0 up to 1. */

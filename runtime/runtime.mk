@@ -1,4 +1,4 @@
-# Builds what goes into every model, as $(SHIPPED)/runtime.o and $(SHIPPED)/codecs.a, for the machine
+# Builds what goes into every model, as runtime.o, extras.a and codecs.a in $(SHIPPED), for the machine
 # that $(CC) compiles for. The project's Makefile includes this, and so does that of --emit-source.
 
 SHIPPED ?= build/shipped
@@ -35,6 +35,9 @@ REALS := $(sort $(wildcard runtime/kernels/reals/*.c)) # and for float32 and flo
 ENGINES := $(ENGINES_$(MACHINE):%=runtime/kernels/products/%.c)
 RUNTIME := $(filter-out $(ABI),$(sort $(wildcard runtime/instance/*.c runtime/kernels/portable/*.c))) \
            runtime/instance/machines/$(MACHINE).c
+TRANSFORMS := $(addprefix runtime/extras/fourier/,passes.c transform.c) # as REALS are
+FACTORS := $(filter-out %/matrices.c,$(sort $(wildcard runtime/extras/matrices/*.c))) # for reals and complex numbers
+TEXT := $(call files_in,runtime/extras/text,%.c)
 CODECS := $(call files_in,runtime/codecs,%.c)
 
 # In each of these, $(1) is a folder of objects.
@@ -49,6 +52,9 @@ $(1)/%.o: %.c runtime/runtime.mk
 $(1)/%.doubles.o: %.c runtime/runtime.mk
 	@mkdir -p $$(@D)
 	$$(COMPILE) $(2) -DTG_DOUBLES -c $$< -o $$@
+$(1)/%.complex.o: %.c runtime/runtime.mk
+	@mkdir -p $$(@D)
+	$$(COMPILE) $(2) $$(LAST_FLAGS) -DTG_COMPLEX -c $$< -o $$@
 endef
 define compile_rules
 $(eval $(call compile_rule,$(1),$(2)))
@@ -59,12 +65,22 @@ endef
 $(call compile_rules,$(SHIPPED),-O2)
 $(foreach file,folds typed,$(ISAS:%=$(SHIPPED)/%/runtime/kernels/vector/$(file).o)): private LAST_FLAGS := -O3
 
+EXTRAS := $(addprefix $(SHIPPED)/,fourier.o matrices.o text.o)
 $(SHIPPED)/runtime.o: $(call runtime_objects,$(SHIPPED)) $(call objects,$(SHIPPED),$(ABI))
+$(SHIPPED)/fourier.o: $(SHIPPED)/runtime/extras/fourier/fourier.o \
+    $(foreach isa,$(ISAS),$(foreach end,.o .doubles.o,$(TRANSFORMS:%.c=$(SHIPPED)/$(isa)/%$(end))))
+$(SHIPPED)/matrices.o: $(SHIPPED)/runtime/extras/matrices/matrices.o \
+    $(foreach end,.o .complex.o,$(FACTORS:%.c=$(SHIPPED)/%$(end)))
+$(SHIPPED)/runtime/extras/matrices/%.o: private LAST_FLAGS := -O3
+$(SHIPPED)/text.o: $(call objects,$(SHIPPED),$(TEXT))
+$(SHIPPED)/runtime.o $(EXTRAS):
 	$(CC) -r -nostdlib -Wl,--build-id=none $^ -o $@
 	$(OBJCOPY) --localize-hidden $@
 
 # libtcc leaves a text relocation for a call to a hidden function of another object.
 $(SHIPPED)/runtime/codecs/%.o: private LAST_FLAGS := -fvisibility=default
 $(SHIPPED)/codecs.a: $(call objects,$(SHIPPED),$(CODECS))
+$(SHIPPED)/extras.a: $(EXTRAS)
+$(SHIPPED)/codecs.a $(SHIPPED)/extras.a:
 	rm -f $@
 	$(AR) rcsD $@ $^

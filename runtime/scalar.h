@@ -85,25 +85,4 @@ static inline int64_t tg_gcd(int64_t a, int64_t b)
     return a < 0 ? (int64_t)(0 - (uint64_t)a) : a;
 }
 
-/* Newton's method from Winitzki's estimate. Near 1 only erfc has the digits. */
-static inline double tg_erfinv(double y)
-{
-    double size = fabs(y), lost = log1p(-size * size), shift = 4.330746750799873 + lost / 2;
-    if (!(size < 1))
-        return size == 1 ? y * TG_INFINITY : TG_NAN;
-    double x = sqrt(sqrt(shift * shift - lost / 0.147) - shift);
-    for (int i = 0; i < 4; i++)
-        x -= (size < 0.5 ? erf(x) - size : 1 - size - erfc(x)) * exp(x * x) * 0.886226925452758;
-    return copysign(x, y);
-}
-
-/* The sum of ((x / 2)^k / k!)^2. PyTorch gives NaN for an infinity. */
-static inline double tg_i0(double x)
-{
-    double term = 1, sum = 1 + (x - x);
-    for (int k = 1; term > sum * 1e-17; k++)
-        sum += term *= x * x / (4.0 * k * k);
-    return sum;
-}
-
 #endif

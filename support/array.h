@@ -15,6 +15,8 @@ typedef struct {
     void *data;
 } tg_array;
 
+/* Complex numbers as reals, with a last axis of 2. Any other array is as it was. */
+tg_array tg_array_of_parts(tg_arena *arena, tg_array array);
 size_t tg_array_bytes(const tg_array *array);
 /* The same before the shape is trusted: it cannot overflow. */
 double tg_array_claimed_bytes(const tg_array *array);

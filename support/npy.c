@@ -12,7 +12,7 @@
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_BYTES = 6, MOST_AXES = 64, HEADER_ALIGNMENT = 64 };
 
-static const char kinds[] = "iuf???b"; /* by DLPack's code */
+static const char kinds[] = "iuf??cb"; /* by DLPack's code */
 
 size_t tg_array_bytes(const tg_array *array)
 {
@@ -42,11 +42,23 @@ static bool read_dtype(const char *descr, tg_array *out)
     const char *kind = *descr && strchr("<>|=", *descr) && isalpha((unsigned char)descr[1])
                            ? strchr(kinds, descr[1])
                            : NULL;
-    if (!kind || !descr[2] || !strchr("1248", descr[2]) || isdigit((unsigned char)descr[3]))
+    const long bytes = kind && isdigit((unsigned char)descr[2]) ? strtol(descr + 2, NULL, 10) : 0;
+    if (!bytes || bytes & (bytes - 1) || (*kind == 'c' ? bytes != 8 && bytes != 16 : bytes > 8))
         return false;
     out->code = kind - kinds;
-    out->bits = 8 * (descr[2] - '0');
+    out->bits = 8 * bytes;
     return true;
+}
+
+tg_array tg_array_of_parts(tg_arena *arena, tg_array array)
+{
+    if (kinds[array.code] != 'c')
+        return array;
+    int64_t *shape = TG_NEW(arena, int64_t, array.rank + 1);
+    for (int axis = 0; axis <= array.rank; axis++)
+        shape[axis] = axis < array.rank ? array.shape[axis] : 2;
+    return (tg_array){array.name, strchr(kinds, 'f') - kinds, array.bits / 2, array.rank + 1, shape,
+                      array.data};
 }
 
 static bool read_shape(const char *text, tg_array *array)
@@ -104,9 +116,10 @@ bool tg_npy_parse(tg_arena *arena, tg_bytes file, const char *name, tg_array *ou
         return tg_fail(error, TG_MALFORMED, "%s is damaged: its header cannot be read", name);
     const char *descr = value_of(header, "descr");
     if (!read_dtype(descr, out))
-        return tg_fail(error, TG_UNSUPPORTED,
-                       "%s holds %.*s, and only booleans, integers and reals are supported", name,
-                       (int)strcspn(descr, "'\""), descr);
+        return tg_fail(
+            error, TG_UNSUPPORTED,
+            "%s holds %.*s, and only booleans and numbers of up to 64 bits a part are supported",
+            name, (int)strcspn(descr, "'\""), descr);
     double claimed = tg_array_claimed_bytes(out);
     if (claimed > (double)(file.size - start))
         return tg_fail(error, TG_MALFORMED,
@@ -124,7 +137,7 @@ bool tg_npy_parse(tg_arena *arena, tg_bytes file, const char *name, tg_array *ou
     else
         memcpy(out->data, data, tg_array_bytes(out));
     if (*descr == '>')
-        swap_bytes(out->data, tg_array_bytes(out), out->bits / 8);
+        swap_bytes(out->data, tg_array_bytes(out), tg_array_of_parts(arena, *out).bits / 8);
     return true;
 }
 

@@ -106,7 +106,7 @@ bool tg_safetensors_save(tg_arena *arena, const char *path, const tg_arrays *arr
     tg_bytes *pieces = TG_NEW(arena, tg_bytes, 2 + arrays->count);
     json_t *header = json_pack("{s{ss}}", "__metadata__", "note", MARK);
     size_t count = 2, offset = 0;
-    for (int bits = 64; bits >= 8; bits /= 2) {
+    for (int bits = 128; bits >= 8; bits /= 2) {
         TG_EACH(array, *arrays) {
             if (array->bits != bits)
                 continue;

@@ -10,6 +10,7 @@ typedef enum {
     TG_UNSIGNED_CODE = 1,
     TG_FLOAT_CODE = 2,
     TG_BFLOAT_CODE = 4,
+    TG_COMPLEX_CODE = 5,
     TG_BOOL_CODE = 6,
 } tg_type_code;
 
@@ -27,7 +28,9 @@ typedef enum {
     X(TG_FLOAT16,  "float16",  "F16",  uint16_t, TG_FLOAT_CODE,    11,   16) \
     X(TG_BFLOAT16, "bfloat16", "BF16", uint16_t, TG_BFLOAT_CODE,    8,  128) \
     X(TG_FLOAT32,  "float32",  "F32",  float,    TG_FLOAT_CODE,    24,  128) \
-    X(TG_FLOAT64,  "float64",  "F64",  double,   TG_FLOAT_CODE,    53, 1024)
+    X(TG_FLOAT64,  "float64",  "F64",  double,   TG_FLOAT_CODE,    53, 1024) \
+    X(TG_COMPLEX64,  "complex64",  "C64",  float[2],  TG_COMPLEX_CODE, 24,  128) \
+    X(TG_COMPLEX128, "complex128", "C128", double[2], TG_COMPLEX_CODE, 53, 1024)
 // clang-format on
 
 typedef enum { TG_DTYPES(TG_ENUMERATOR) TG_DTYPE_COUNT } tg_dtype;

@@ -35,10 +35,10 @@ typedef enum {
 
 /* OP(enumerator, name, operands, traits, C for integers, C for reals, routine, its types, its
  * value) In the C, $0 to $2 are the operands, and $f is the suffix of libm's float functions. It
- * may call runtime/scalar.h. Without C for integers, they become reals; without C for reals, those
- * are refused. The value of a routine is written over runtime/kernels/reals/functions.h.
- * LIBM(enumerator, name, operands, routine, its types, its value)
- *   A costly function of reals that libm has under that name. */
+ * may call runtime/scalar.h and special.h. Without C for integers, they become reals; without C for
+ * reals, those are refused. The value of a routine is written over
+ * runtime/kernels/reals/functions.h. LIBM(enumerator, name, operands, routine, its types, its
+ * value) A costly function of reals that libm has under that name. */
 // clang-format off
 #define TG_POINTWISE_OPS(OP, LIBM) \
     OP(TG_NONE, none, 0, 0, 0, 0, NO_ROUTINE, FOR_EACH, 0) \
@@ -73,6 +73,12 @@ typedef enum {
     OP(TG_ABS, abs, 1, 0, "$0 < 0 ? -$0 : $0", "fabs($0)", UNARY, FOR_EACH, absolute(a)) \
     OP(TG_ERFINV, erfinv, 1, TG_IS_COSTLY, 0, "tg_erfinv($0)", UNARY, WIDENED, short_inverse_error(a)) \
     OP(TG_I0, i0, 1, TG_IS_COSTLY, 0, "tg_i0($0)", NO_ROUTINE, FOR_EACH, 0) \
+    OP(TG_I0E, i0e, 1, TG_IS_COSTLY, 0, "tg_scaled_bessel(0, $0)", NO_ROUTINE, FOR_EACH, 0) \
+    OP(TG_I1E, i1e, 1, TG_IS_COSTLY, 0, "tg_scaled_bessel(1, $0)", NO_ROUTINE, FOR_EACH, 0) \
+    OP(TG_NDTRI, ndtri, 1, TG_IS_COSTLY, 0, "tg_ndtri($0)", NO_ROUTINE, FOR_EACH, 0) \
+    OP(TG_ZETA, zeta, 2, TG_IS_COSTLY, 0, "tg_zeta($0, $1)", NO_ROUTINE, FOR_EACH, 0) \
+    OP(TG_IGAMMA, igamma, 2, TG_IS_COSTLY, 0, "tg_gamma_share($0, $1, 0)", NO_ROUTINE, FOR_EACH, 0) \
+    OP(TG_IGAMMAC, igammac, 2, TG_IS_COSTLY, 0, "tg_gamma_share($0, $1, 1)", NO_ROUTINE, FOR_EACH, 0) \
     OP(TG_SIGMOID, sigmoid, 1, TG_IS_COSTLY, 0, "1 / (1 + exp(-$0))", UNARY, FOR_EACH, sigmoid(a)) \
     OP(TG_SILU, silu, 1, TG_IS_COSTLY, 0, "$0 / (1 + exp(-$0))", UNARY, FOR_EACH, silu(a)) \
     OP(TG_GELU, gelu, 1, TG_IS_COSTLY, 0, "0.5 * $0 * (1 + erf($0 * 0.70710678118654752))", \

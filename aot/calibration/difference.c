@@ -12,7 +12,7 @@ typedef struct {
 
 static bool is_real(const tg_array *x)
 {
-    return x->code == kDLFloat || x->code == kDLBfloat;
+    return x->code == kDLFloat || x->code == kDLBfloat || x->code == kDLComplex;
 }
 
 static double real_at(const tg_array *x, size_t i)
@@ -33,6 +33,8 @@ static void add_reals(tally *t, const tg_array *exact, const tg_array *near, siz
 
 static void add(tg_arena *arena, tally *t, tg_array exact, tg_array near)
 {
+    exact = tg_array_of_parts(arena, exact);
+    near = tg_array_of_parts(arena, near);
     if (is_real(&exact) && exact.bits == 16) {
         exact = tg_array_converted(arena, exact, TG_FLOAT32);
         near = tg_array_converted(arena, near, TG_FLOAT32);

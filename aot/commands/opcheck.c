@@ -130,6 +130,9 @@ static DLTensor input_for(const trial *t, size_t index)
     TG_EACH(binding, graph->bindings)
         if (binding->input == index && binding->axis == TG_NO_AXIS)
             *(int64_t *)array.data = size_at(t, binding->expr);
+    if (graph->inputs.items[index].is_pairs)
+        array =
+            (tg_array){NULL, kDLComplex, 2 * array.bits, array.rank - 1, array.shape, array.data};
     return tg_as_tensor(made == x->dtype ? array : tg_array_converted(t->arena, array, x->dtype));
 }
 
@@ -161,6 +164,11 @@ static size_t first_difference(tg_arena *arena, const DLTensor *a, const DLTenso
             tg_as_tensor(tg_array_converted(arena, tg_as_array(b), TG_FLOAT32))};
         return first_difference(arena, &wide[0], &wide[1], count,
                                 a->dtype.code == kDLBfloat ? 0x1p-5 : 0x1p-8);
+    }
+    if (a->dtype.code == kDLComplex) {
+        const DLTensor parts[] = {tg_as_tensor(tg_array_of_parts(arena, tg_as_array(a))),
+                                  tg_as_tensor(tg_array_of_parts(arena, tg_as_array(b)))};
+        return first_difference(arena, &parts[0], &parts[1], 2 * count, share) / 2;
     }
     size_t bytes = a->dtype.bits / 8, i = 0;
     bool is_real = a->dtype.code == kDLFloat;

@@ -18,7 +18,7 @@ static const char weights_script[] =
 static const char rules[] =
     "SHIPPED := objects\n"
     "OBJECTS := objects/model.o objects/data.o objects/runtime.o $(OPS:%.c=objects/%.o) "
-    "$(CODEC_ARCHIVE)\n\n"
+    "$(ARCHIVES)\n\n"
     ".DELETE_ON_ERROR:\n\n"
     "model.so: $(OBJECTS) exports.map\n"
     "\t$(CC) " TG_SHARED_FLAGS
@@ -53,8 +53,9 @@ static const char *makefile_text(tg_arena *arena, const tg_toolchain *toolchain,
     tg_text_printf(&text, "OPS :=");
     for (size_t i = 0; i < sources->op_sources.count; i++)
         tg_text_printf(&text, " ops_%zu.c", i);
-    tg_text_printf(&text, "\nCODEC_ARCHIVE :=%s\nLIBRARIES := %s\nEXPORTS := %s\n%s",
-                   sources->code->uses ? " objects/codecs.a" : "",
+    tg_text_printf(&text, "\nARCHIVES :=%s%s\nLIBRARIES := %s\nEXPORTS := %s\n%s",
+                   sources->code->uses & TG_USES_EXTRAS ? " objects/extras.a" : "",
+                   sources->code->uses & TG_USES_CODECS ? " objects/codecs.a" : "",
                    tg_libraries_for(arena, sources->code),
                    tg_exports_options(arena, toolchain->prefix), rules);
     return text.data;

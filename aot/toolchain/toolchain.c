@@ -62,9 +62,12 @@ static bool add_library(tg_arena *arena, tg_link_job *job, const char *option, c
     return true;
 }
 
-static bool add_codecs(tg_arena *arena, tg_link_job *job, unsigned uses, tg_error *error)
+static bool add_what_is_used(tg_arena *arena, tg_link_job *job, unsigned uses, tg_error *error)
 {
-    return (!uses || add_runtime(arena, job, "codecs.a", tg_embedded_codecs(), error)) &&
+    return (!(uses & TG_USES_EXTRAS) ||
+            add_runtime(arena, job, "extras.a", tg_embedded_extras(), error)) &&
+           (!(uses & TG_USES_CODECS) ||
+            add_runtime(arena, job, "codecs.a", tg_embedded_codecs(), error)) &&
            (!(uses & TG_USES_PNG) ||
             add_library(arena, job, "-lpng", "png_create_read_struct", error)) &&
            (!(uses & TG_USES_JPEG) || add_library(arena, job, "-ljpeg", "jpeg_read_header", error));
@@ -90,7 +93,7 @@ static bool link_with_placeholder(tg_arena *arena, tg_link_job *job, const tg_co
     TG_EACH(object, toolchain->objects)
         TG_PUSH(arena, job->inputs, *object);
     return tg_file_write(placeholder, &assembly, 1, error) &&
-           add_codecs(arena, job, code->uses, error) &&
+           add_what_is_used(arena, job, code->uses, error) &&
            (toolchain->backend == TG_BACKEND_TCC ? tg_tcc_link : tg_cc_link)(arena, job, error) &&
            tg_file_read(arena, job->output, out, error);
 }

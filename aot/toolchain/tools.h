@@ -58,8 +58,8 @@ bool tg_tcc_link(tg_arena *arena, const tg_link_job *job, tg_error *error);
 /* source_folder.c. Writes runtime/ into `folder`. */
 bool tg_write_runtime_sources(tg_arena *arena, const char *folder, tg_error *error);
 
-/* cross.c. `name` is runtime.o or codecs.a. For the toolchain's target, from the cache or built
- * now. */
+/* cross.c. `name` is runtime.o, extras.a or codecs.a. For the toolchain's target, from the cache or
+ * built now. */
 bool tg_cross_runtime(tg_arena *arena, const tg_toolchain *toolchain, const char *name,
                       tg_bytes *out, tg_error *error);
 

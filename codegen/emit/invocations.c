@@ -102,13 +102,16 @@ static const char *function_c(tg_writer *w, const tg_callee *callee)
 {
     if (callee->provider == TG_FROM_KERNELS)
         return tg_format(w->arena, "run->kernels->%s, .context = run", callee->function);
-    bool is_new = !tg_map_get(&w->helpers->declared, callee->name);
-    tg_map_put(&w->helpers->declared, callee->name, w);
+    const char *key = callee->provider == TG_FROM_HOST ? callee->name : callee->function;
+    bool is_new = !tg_map_get(&w->helpers->declared, key);
+    tg_map_put(&w->helpers->declared, key, w);
     if (is_new && callee->provider == TG_FROM_HOST)
         TG_PUSH(w->arena, w->helpers->host_ops, callee->name);
     else if (is_new)
         tg_text_printf(&w->helpers->bodies, "tg_status %s(tg_custom_call *call);\n\n",
                        callee->function);
+    if (callee->provider == TG_FROM_EXTRAS)
+        return tg_format(w->arena, "%s, .context = run", callee->function);
     return callee->provider == TG_FROM_HOST ? "0" : callee->function;
 }
 

@@ -13,15 +13,16 @@ static json_t *describe_terminals(const tg_graph *graph, const tg_terminals *ter
     json_t *list = json_array();
     TG_EACH(terminal, *terminals) {
         json_t *shape = json_array();
-        for (int axis = 0; axis < tg_rank(terminal->value); axis++) {
+        for (int axis = 0; axis < tg_terminal_rank(terminal); axis++) {
             tg_expr size = terminal->value->shape.sizes[axis];
             json_array_append_new(
                 shape, tg_expr_is_int(size)
                            ? json_integer(size->value)
                            : tg_json_string(graph->arena, tg_expr_text(graph->arena, size)));
         }
-        json_t *item = json_pack("{so ss so}", "name", tg_json_string(graph->arena, terminal->name),
-                                 "dtype", tg_dtypes[terminal->value->dtype].name, "shape", shape);
+        json_t *item =
+            json_pack("{so ss so}", "name", tg_json_string(graph->arena, terminal->name), "dtype",
+                      tg_dtypes[tg_terminal_dtype(terminal)].name, "shape", shape);
         if (terminals == &graph->inputs)
             json_object_set_new(item, "mutated", json_boolean(terminal->update));
         json_array_append_new(list, item);

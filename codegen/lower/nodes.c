@@ -177,6 +177,7 @@ tg_place *tg_lower_node(tg_lowering *l, tg_value node)
     case TG_END:     tg_lower_end(l, node); break;
     case TG_INPUT: case TG_CONSTANT: case TG_SCALAR:
     case TG_VIEW: case TG_RESHAPE: case TG_RESULT: case TG_MISSING:
+    case TG_REINTERPRET: case TG_CONJUGATE: /* which no graph has any more */
         break;
     }
     // clang-format on

@@ -14,6 +14,7 @@ typedef tg_value tg_rule(tg_builder *b, tg_value node, void *context);
 bool tg_rewrite(tg_builder *b, tg_rule *rule, void *context);
 
 /* Each of these is true if it changed anything. */
+bool tg_lower_to_pairs(tg_builder *b);
 bool tg_simplify(tg_builder *b);
 bool tg_rewrite_thin_products(tg_builder *b);
 bool tg_find_activations(tg_builder *b);

@@ -1,7 +1,5 @@
 """A chat with SmolLM2. `tgexport chat.py -o chat.so` exports it for chat.c."""
 
-import sys
-
 import tgexport
 import torch
 import transformers
@@ -23,12 +21,10 @@ class Chat(torch.nn.Module):
 
 
 def build() -> dict[str, tgexport.Entry]:
-    return {"step": tgexport.Entry(Chat().eval(), (torch.arange(5),), dynamic="dim0=count:1..")}
-
-
-if __name__ == "__main__":
-    package, tokenizer = tgexport.export(build()), transformers.AutoTokenizer.from_pretrained(NAME)
-    question = [{"role": "user", "content": sys.argv[1]}]
-    tokens = tokenizer.apply_chat_template(question, add_generation_prompt=True).input_ids
-    while (tokens := [int(package(torch.tensor(tokens)).argmax())]) != [tokenizer.eos_token_id]:
-        print(tokenizer.decode(tokens), end="", flush=True)
+    tokenizer = tgexport.Tokenizer(transformers.AutoTokenizer.from_pretrained(NAME))
+    text, tokens = torch.tensor([*b"An example."], dtype=torch.uint8), torch.arange(5)
+    return {
+        "step": tgexport.Entry(Chat().eval(), (tokens,), dynamic="dim0=count:1.."),
+        "tokens": tgexport.Entry(tokenizer.encode, (text,), dynamic="dim0=bytes"),
+        "text": tgexport.Entry(tokenizer.decode, (tokens,), dynamic="dim0=count"),
+    }

@@ -1,4 +1,4 @@
-"""Runs one of the C programs, and holds its tokens against those of transformers' generate().
+"""Runs one of the C programs, and holds what it prints against what transformers gives.
 
 usage: compare.py PROGRAM. The speech for transcribe is made by espeak-ng.
 """
@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 GREEDY = {"do_sample": False, "num_beams": 1, "max_new_tokens": 200}
 QUESTIONS = [
     "What is the capital of France?",
     "And of Japan?",
     "Which of the two is larger?",
-    "Thanks!",
+    "Say thank you in Japanese: ありがとう 🙂",
 ]
 SENTENCES = [
     "The house is wonderful.",
@@ -27,39 +26,47 @@ SENTENCES = [
     "How much does a ticket to the museum cost?",
     "Good morning.",
 ]
-Case = tuple[bytes, list[int]]  # what the program reads, and the tokens that it must write
 
 
-def as_line(tokens: list[int]) -> bytes:
-    return " ".join(map(str, tokens)).encode() + b"\n"
+def printed(program: Path, given: list[str] | bytes) -> str:
+    data = given if isinstance(given, bytes) else "".join(f"{line}\n" for line in given).encode()
+    return subprocess.run([program], input=data, stdout=subprocess.PIPE, check=True).stdout.decode()
 
 
-def chat(name: str, tokenizer: Any) -> list[Case]:
-    """One conversation. A turn begins with the last token that the model wrote."""
+def expect_texts(ours: str, tokenizer: Any, answers: list[list[int]]) -> str:
+    theirs = "".join(tokenizer.backend_tokenizer.decode(tokens) + "\n" for tokens in answers)
+    if ours != theirs:
+        sys.exit(f"transformers gives:\n{theirs}\nand the program:\n{ours}")
+    return f"{ours}the same text, of {sum(map(len, answers))} tokens, on {len(answers)} inputs"
+
+
+def chat(program: Path, name: str, tokenizer: Any) -> str:
+    """One conversation."""
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    cases: list[Case] = []
-    history: list[int] = []
+    messages, answers = [{"role": "system", "content": "You are a helpful assistant."}], []
     for question in QUESTIONS:
-        text = tokenizer.apply_chat_template(
-            [{"role": "user", "content": question}], add_generation_prompt=True, tokenize=False
-        )
-        turn = tokenizer(
-            "\n" + text[text.index("<|im_start|>user") :] if history else text
-        ).input_ids
-        given = torch.tensor([history + turn])
-        answer = model.generate(given, attention_mask=torch.ones_like(given), **GREEDY)[0].tolist()
-        cases.append((as_line(history[-1:] + turn), answer[given.numel() :]))
-        history = answer
-    return cases
+        messages.append({"role": "user", "content": question})
+        given = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+        answers.append(model.generate(**given, **GREEDY)[0, given.input_ids.numel() :].tolist())
+        messages.append({"role": "assistant", "content": tokenizer.backend_tokenizer.decode(answers[-1])})
+    return expect_texts(printed(program, QUESTIONS), tokenizer, answers)
 
 
-def translate(name: str, tokenizer: Any) -> list[Case]:
+def translate(program: Path, name: str, tokenizer: Any) -> str:
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32)
     texts = [f"translate English to {to}: {s}" for to in ("German", "French") for s in SENTENCES]
-    return [
-        (as_line(tokens), model.generate(torch.tensor([tokens]), **GREEDY)[0, 1:].tolist())
-        for tokens in tokenizer(texts).input_ids
-    ]
+    answers = [model.generate(**tokenizer(text, return_tensors="pt"), **GREEDY)[0].tolist() for text in texts]
+    return expect_texts(printed(program, texts), tokenizer, answers)
+
+
+def embed(program: Path, name: str, _: Any) -> str:
+    from sentence_transformers import SentenceTransformer
+
+    texts = [*QUESTIONS, *SENTENCES, " ".join(SENTENCES * 20), ""]
+    ours = np.loadtxt(printed(program, texts).splitlines())
+    if (error := np.abs(ours - SentenceTransformer(name).encode(texts)).max()) > 1e-5:
+        sys.exit(f"the vectors differ from those of sentence-transformers by {error}")
+    return f"the same {len(texts)} vectors, to {error:.1e}"
 
 
 def spoken(text: str) -> Any:
@@ -73,39 +80,21 @@ def spoken(text: str) -> Any:
     )
 
 
-def transcribe(name: str, _: Any) -> list[Case]:
+def transcribe(program: Path, name: str, tokenizer: Any) -> str:
     model = transformers.WhisperForConditionalGeneration.from_pretrained(name)
     extract = transformers.AutoFeatureExtractor.from_pretrained(name)
-    sounds = [extract(spoken(text), sampling_rate=16000, return_tensors="pt") for text in SENTENCES]
-    return [
-        (
-            features.numpy().tobytes(),
-            model.generate(features, language="en", task="transcribe", **GREEDY)[0].tolist(),
-        )
-        for features in (sound.input_features for sound in sounds)
-    ]
-
-
-def vocabulary(tokenizer: Any) -> str:
-    """T5 spells a space as a low bar. The others spell each byte as a letter."""
-    byte_of = {letter: byte for byte, letter in bytes_to_unicode().items()}
-    pieces = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
-    if "\u2581" in pieces:
-        return "".join(piece.replace("\u2581", " ").encode().hex() + "\n" for piece in pieces)
-    return "".join(bytes(map(byte_of.__getitem__, piece)).hex() + "\n" for piece in pieces)
+    ours, answers = "", []
+    for samples in (spoken(text).astype(np.float32) for text in SENTENCES):
+        features = extract(samples, sampling_rate=16000, return_tensors="pt").input_features
+        answers += model.generate(features, language="en", task="transcribe", **GREEDY).tolist()
+        ours += printed(program, samples.tobytes())
+    return expect_texts(ours, tokenizer, answers)
 
 
 def main(program: Path) -> None:
     name = importlib.import_module(program.name).NAME
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    cases = {f.__name__: f for f in (chat, translate, transcribe)}[program.name](name, tokenizer)
-    (path := program.with_suffix(".vocabulary")).write_text(vocabulary(tokenizer))
-    given = b"".join(case[0] for case in cases)
-    report = subprocess.run([program, path], input=given, stderr=subprocess.PIPE).stderr.decode()
-    expected = [[token for token in case[1] if token != tokenizer.eos_token_id] for case in cases]
-    if [line.split() for line in report.splitlines()] != [[*map(str, each)] for each in expected]:
-        sys.exit(f"transformers gives {expected}, and the program:\n{report}")
-    print(f"{program.name}: the same {sum(map(len, expected))} tokens, on {len(cases)} inputs")
+    compare = {f.__name__: f for f in (chat, embed, translate, transcribe)}[program.name]
+    print(compare(program, name, transformers.AutoTokenizer.from_pretrained(name)))
 
 
 if __name__ == "__main__":

@@ -1,53 +1,30 @@
 #include "stream.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 
-enum { LARGEST_VOCABULARY = 1 << 16, MOST_NEW_TOKENS = 200 };
+enum { MOST_NEW_TOKENS = 200 };
 
-static char *texts[LARGEST_VOCABULARY];
-
-bool read_vocabulary(const char *path)
+char *read_line(void)
 {
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return false;
-    for (size_t i = 0; i < LARGEST_VOCABULARY && getline(&texts[i], &(size_t){0}, file) > 0; i++)
-        continue;
-    return fclose(file) == 0;
+    static char *line;
+    static size_t room;
+    if (getline(&line, &room, stdin) < 0)
+        return NULL;
+    line[strcspn(line, "\r\n")] = 0;
+    return line;
 }
 
-static void print_token(int64_t token)
+DLTensor vector_of(const void *elements, DLDataType type, int64_t *count)
 {
-    const char *text = token < LARGEST_VOCABULARY && texts[token] ? texts[token] : "";
-    for (; text[0] && text[1]; text += 2)
-        putchar((int)strtol((char[]){text[0], text[1], 0}, NULL, 16));
-    fflush(stdout);
+    return (DLTensor){(void *)elements, {kDLCPU, 0}, 1, type, count, NULL, 0};
 }
 
-bool read_tokens(tokens *out)
+tg_status call_with_text(tg_instance *model, size_t entry, const char *text, DLTensor *out_result)
 {
-    char *line = NULL;
-    const bool has_line = getline(&line, &(size_t){0}, stdin) > 0;
-    out->count = 0;
-    for (char *at = line, *end; has_line; at = end) {
-        const int64_t token = strtoll(at, &end, 10);
-        if (end == at)
-            break;
-        if (out->count == MOST_TOKENS) {
-            fprintf(stderr, "a line has more than %d tokens\n", MOST_TOKENS);
-            exit(TG_BAD_ARGUMENT);
-        }
-        out->items[out->count++] = token;
-    }
-    free(line);
-    return has_line;
-}
-
-DLTensor as_tensor(tokens *given)
-{
-    return (DLTensor){given->items, {kDLCPU, 0}, 1, {kDLInt, 64, 1}, &given->count, NULL, 0};
+    int64_t length = (int64_t)strlen(text);
+    const DLTensor bytes = vector_of(text, (DLDataType){kDLUInt, 8, 1}, &length);
+    return tg_instance_call(model, entry, NULL, &bytes, 1, out_result, out_result != NULL);
 }
 
 static int64_t likeliest(const DLTensor *scores)
@@ -59,29 +36,40 @@ static int64_t likeliest(const DLTensor *scores)
     return best;
 }
 
-tg_status stream(tg_instance *model, size_t entry, tokens *given, int64_t last)
+/* Text that ends in U+FFFD is held back: the rest of that character may be in the next token. */
+static void print_new(const DLTensor *text, int64_t *printed)
 {
-    for (int written = 0; written < MOST_NEW_TOKENS; written++) {
-        DLTensor input = as_tensor(given), scores;
-        const tg_status status = tg_instance_call(model, entry, NULL, &input, 1, &scores, 1);
-        if (status != TG_OK)
-            return status;
-        given->items[0] = likeliest(&scores);
-        given->count = 1;
-        if (given->items[0] == last)
+    const char *bytes = text->data;
+    const int64_t length = text->shape[0];
+    if (length <= *printed || (length >= 3 && memcmp(bytes + length - 3, "\xef\xbf\xbd", 3) == 0))
+        return;
+    fwrite(bytes + *printed, 1, length - *printed, stdout);
+    fflush(stdout);
+    *printed = length;
+}
+
+tg_status stream(tg_instance *model, writer w, DLTensor tokens)
+{
+    static int64_t written[MOST_NEW_TOKENS], one = 1;
+    const DLDataType ids = {kDLInt, 64, 1};
+    tg_status status = TG_OK;
+    for (int64_t count = 1, printed = 0; count <= MOST_NEW_TOKENS; count++) {
+        DLTensor scores, text, all = vector_of(written, ids, &count);
+        if ((status = tg_instance_call(model, w.step, NULL, &tokens, 1, &scores, 1)) != TG_OK ||
+            (written[count - 1] = likeliest(&scores)) == w.last ||
+            (status = tg_instance_call(model, w.text, NULL, &all, 1, &text, 1)) != TG_OK)
             break;
-        print_token(given->items[0]);
-        fprintf(stderr, "%" PRId64 " ", given->items[0]);
+        print_new(&text, &printed);
+        tokens = vector_of(&written[count - 1], ids, &one);
     }
     puts("");
-    fputs("\n", stderr);
-    return TG_OK;
+    return status;
 }
 
 int finish(tg_instance *model, tg_status status)
 {
     if (status != TG_OK)
-        fprintf(stderr, "\n%s\n", tg_instance_error(model));
+        fprintf(stderr, "%s\n", tg_instance_error(model));
     tg_instance_free(model);
     return (int)status;
 }

@@ -1,26 +1,21 @@
-/* What the three programs share: tokens in, and text out. */
+/* What the programs share. */
 #ifndef STREAM_H
 #define STREAM_H
 
-#include <stdbool.h>
-
 #include "tgabi.h"
 
-enum { MOST_TOKENS = 8192 };
+/* The next line of standard input, valid until the one after it is read. NULL at the end. */
+char *read_line(void);
+DLTensor vector_of(const void *elements, DLDataType type, int64_t *count);
+tg_status call_with_text(tg_instance *model, size_t entry, const char *text, DLTensor *out_result);
 
 typedef struct {
-    int64_t items[MOST_TOKENS], count;
-} tokens;
+    size_t step, text; /* the entry points that score the next token, and that decode */
+    int64_t last;      /* the token that ends a text */
+} writer;
 
-/* From the file that compare.py writes: each token's text, as a line in hexadecimal. */
-bool read_vocabulary(const char *path);
-/* The numbers on the next line of standard input. False at its end. */
-bool read_tokens(tokens *out);
-DLTensor as_tensor(tokens *given);
-
-/* Shows `given` to an entry point that scores the next token, and then the likeliest, until that is
- * `last`. Prints their text as it comes, and their numbers to standard error. */
-tg_status stream(tg_instance *model, size_t entry, tokens *given, int64_t last);
+/* Shows the model `tokens` and then each likeliest one, and prints their text as it comes. */
+tg_status stream(tg_instance *model, writer w, DLTensor tokens);
 /* Reports a failure, frees the model, and gives an exit status. */
 int finish(tg_instance *model, tg_status status);
 

@@ -1,32 +1,17 @@
-/* Translates each line of tokens.
- *
- * usage: translate VOCABULARY <SENTENCES */
-#include <stdio.h>
-
+/* Translates each line of standard input, such as "translate English to German: Good morning." */
 #include "stream.h"
 
-enum { ENCODE, DECODE }; /* TRANSLATE_ENTRY_ENCODE and so on in translate.h */
+enum { READ, WRITE, TEXT }; /* TRANSLATE_ENTRY_READ and so on in translate.h */
 enum { START_OF_TEXT = 0, END_OF_TEXT = 1 };
 
-static tg_status translate(tg_instance *model, tokens *text)
+int main(void)
 {
-    const DLTensor source = as_tensor(text);
-    const tg_status status = tg_instance_call(model, ENCODE, NULL, &source, 1, NULL, 0);
-    text->items[0] = START_OF_TEXT;
-    text->count = 1;
-    return status == TG_OK ? stream(model, DECODE, text, END_OF_TEXT) : status;
-}
-
-int main(int argc, char **argv)
-{
-    static tokens text;
-    if (argc != 2 || !read_vocabulary(argv[1])) {
-        fputs("usage: translate VOCABULARY <SENTENCES\n", stderr);
-        return TG_BAD_ARGUMENT;
-    }
+    const DLTensor start =
+        vector_of(&(int64_t){START_OF_TEXT}, (DLDataType){kDLInt, 64, 1}, &(int64_t){1});
     tg_instance *model;
     tg_status status = tg_instance_new(NULL, &model);
-    while (status == TG_OK && read_tokens(&text))
-        status = translate(model, &text);
+    for (const char *line; status == TG_OK && (line = read_line());)
+        if ((status = call_with_text(model, READ, line, NULL)) == TG_OK)
+            status = stream(model, (writer){WRITE, TEXT, END_OF_TEXT}, start);
     return finish(model, status);
 }

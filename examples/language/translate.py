@@ -11,13 +11,14 @@ class Translator(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.model = transformers.AutoModelForSeq2SeqLM.from_pretrained(NAME, dtype=torch.float32)
+        self.tokenizer = tgexport.Tokenizer(transformers.AutoTokenizer.from_pretrained(NAME))
         self.source = self.cache = None  # these become the package's state
 
-    def encode(self, tokens: torch.Tensor) -> None:
+    def read(self, text: torch.Tensor) -> None:
         """Begins a translation."""
-        self.source, self.cache = self.model.get_encoder()(tokens[None]), None
+        self.source, self.cache = self.model.get_encoder()(self.tokenizer.encode(text)[None]), None
 
-    def decode(self, tokens: torch.Tensor) -> torch.Tensor:
+    def write(self, tokens: torch.Tensor) -> torch.Tensor:
         """Takes the tokens of the translation that are new, and scores the next."""
         result = self.model(
             encoder_outputs=self.source, decoder_input_ids=tokens[None], past_key_values=self.cache
@@ -27,8 +28,9 @@ class Translator(torch.nn.Module):
 
 
 def build() -> dict[str, tgexport.Entry]:
-    model = Translator().eval()
+    model, text = Translator().eval(), torch.tensor([*b"An example."], dtype=torch.uint8)
     return {
-        "encode": tgexport.Entry(model.encode, (torch.arange(5),), dynamic="dim0=length:1.."),
-        "decode": tgexport.Entry(model.decode, (torch.tensor([0]),)),
+        "read": tgexport.Entry(model.read, (text,), dynamic="dim0=bytes"),
+        "write": tgexport.Entry(model.write, (torch.tensor([0]),)),
+        "text": tgexport.Entry(model.tokenizer.decode, (torch.arange(5),), dynamic="dim0=count"),
     }

@@ -91,7 +91,8 @@ static void fit_out(tg_builder *b, tg_tensor *out, tg_value result)
 static bool decides_real_type(const tg_arg *arg)
 {
     bool decides = arg->kind == TG_ARG_DTYPE ||
-                   (arg->value && !arg->value->is_weak && tg_dtype_is_float(arg->value->dtype));
+                   (arg->value && !arg->value->is_weak && !arg->value->is_literal &&
+                    !tg_dtype_is_whole(arg->value->dtype));
     for (size_t i = 0; i < arg->count && !decides; i++)
         decides = decides_real_type(&arg->items[i]);
     return decides;
@@ -105,8 +106,8 @@ static tg_dtype default_real_for(tg_derivation *d, const tg_statement *statement
     const tg_variable *result = statement->results.items;
     if (decides_real_type(args))
         return TG_FLOAT32;
-    if (d->trace->traced_by && result && result->is_tensor && tg_dtype_is_float(result->dtype))
-        d->default_real = result->dtype;
+    if (d->trace->traced_by && result && result->is_tensor && !tg_dtype_is_whole(result->dtype))
+        d->default_real = tg_dtype_real(result->dtype);
     return d->default_real;
 }
 

@@ -109,6 +109,21 @@ static tg_value unsigned_literal(tg_builder *b, const char *text)
     return tg_unsigned(b, value);
 }
 
+/* Such as "2j" or "1-2j", with `rest` after its first number. NULL for anything else. */
+static tg_value complex_literal(tg_builder *b, double first, const char *rest)
+{
+    if (strcmp(rest, "j") == 0)
+        return tg_complex_literal(b, 0, first);
+    char *end;
+    const char *sign = rest + strspn(rest, " ");
+    if (*sign != '+' && *sign != '-')
+        return NULL;
+    const double second = strtod(sign + 1, &end);
+    return end > sign + 1 && strcmp(end, "j") == 0
+               ? tg_complex_literal(b, first, *sign == '-' ? -second : second)
+               : NULL;
+}
+
 /* NULL if `text` is anything more than a number. Unlike a formula, this reads all 64 bits. */
 static tg_value literal(tg_builder *b, const char *text)
 {
@@ -120,7 +135,7 @@ static tg_value literal(tg_builder *b, const char *text)
     if (!*end)
         return errno ? unsigned_literal(b, text) : tg_int(b, integer);
     double real = strtod(text, &end);
-    return *end ? NULL : tg_real(b, real);
+    return end == text ? NULL : *end ? complex_literal(b, real, end) : tg_real(b, real);
 }
 
 static tg_arg list_of(tg_builder *b, size_t count)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "export/graph/complex.h"
 #include "symshape/evaluate.h"
 #include "symshape/polynomial.h"
 #include "symshape/print.h"
@@ -45,6 +46,13 @@ void tg_reject(tg_builder *b, tg_status status, const char *format, ...)
                  operands ? " on " : "", operands ? operands : "", *op ? ": " : "", problem.data,
                  *code ? "\n    " : "", code);
     tg_abandon(b);
+}
+
+void tg_reject_complex(tg_builder *b)
+{
+    tg_reject(
+        b, TG_UNSUPPORTED,
+        "it is not supported on complex numbers: give it their parts, from torch.view_as_real");
 }
 
 void tg_abandon(tg_builder *b)
@@ -136,9 +144,16 @@ tg_value tg_node_new(tg_builder *b, tg_primitive primitive, tg_dtype dtype, cons
     node->operands = tg_duplicate(b->arena, operands, operand_count, sizeof(tg_value));
     node->operand_count = operand_count;
     node->origin = b->origin;
-    for (size_t i = 0; i < operand_count; i++)
-        if (operands[i])
+    bool has_complex = tg_is_complex(node);
+    for (size_t i = 0; i < operand_count; i++) {
+        if (operands[i]) {
             note_use(b, operands[i]);
+            has_complex |= tg_is_complex(operands[i]);
+        }
+    }
+    if (has_complex &&
+        !tg_has_trait(node, TG_IS_LEAF | TG_IS_VIEW | TG_MARKS_REGION | TG_ONLY_MOVES))
+        tg_reject_complex(b);
     TG_PUSH(b->arena, b->graph->nodes, node);
     return node;
 }
@@ -159,6 +174,8 @@ static tg_expr data_symbol(tg_builder *b, tg_expr_kind kind, const char *what, t
 
 tg_value tg_result_new(tg_builder *b, tg_value node, tg_dtype dtype, tg_shape shape)
 {
+    if (node->primitive == TG_INVOKE && tg_dtype_is_complex(dtype))
+        tg_reject_complex(b);
     int64_t new_axes = 0;
     for (int axis = 0; axis < shape.rank; axis++) {
         if (!shape.sizes[axis]) {
@@ -231,6 +248,8 @@ tg_value tg_scalar(tg_builder *b, tg_dtype dtype, tg_expr value)
 {
     if (tg_dtype_is_half(dtype))
         return tg_conversion(b, tg_scalar(b, TG_FLOAT32, value), dtype);
+    if (tg_dtype_is_complex(dtype))
+        return tg_complex(b, tg_scalar(b, tg_dtype_real(dtype), value), NULL);
     value = converted(b->s, dtype, value);
     tg_value node = tg_node_new(b, TG_SCALAR, dtype, &(tg_shape){0}, NULL, 0);
     node->as.scalar = value;

@@ -29,6 +29,8 @@ _Noreturn void tg_reject(tg_builder *b, tg_status status, const char *format, ..
 /* Ends the build after a failure that is in b->error already. */
 _Noreturn void tg_abandon(tg_builder *b);
 
+_Noreturn void tg_reject_complex(tg_builder *b);
+
 /* Proves `condition`, or guards it: before a call starts or, if it depends on data or stands in a
  * region, at this point. `reason` says who needs it, as in "to reshape it". */
 #define tg_require(b, condition, reason) tg_require_at(b, condition, reason, TG_HERE)

@@ -1,7 +1,9 @@
 #include "export/graph/compute.h"
 
-#include "symshape/evaluate.h"
 #include <math.h>
+
+#include "export/graph/complex.h"
+#include "symshape/evaluate.h"
 
 /* Tensors with axes decide, then those without, then Python numbers. A later class counts only if
  * it brings a higher category. */
@@ -10,14 +12,16 @@ tg_dtype tg_result_type(const tg_builder *b, const tg_value *values, size_t coun
     tg_dtype classes[3] = {TG_BOOL, TG_BOOL, TG_BOOL};
     for (size_t i = 0; i < count; i++) {
         tg_value x = values[i];
-        int class = x->is_weak ? 2 : tg_rank(x) == 0;
-        tg_dtype dtype = x->is_weak && x->dtype == TG_FLOAT64 ? b->default_real : x->dtype;
+        int class = x->is_weak || x->is_literal ? 2 : tg_rank(x) == 0;
+        tg_dtype dtype = x->is_literal                          ? tg_dtype_complex(b->default_real)
+                         : x->is_weak && x->dtype == TG_FLOAT64 ? b->default_real
+                                                                : x->dtype;
         classes[class] = tg_dtype_promote(classes[class], dtype);
     }
     tg_dtype result = classes[0];
     for (int class = 1; class < 3; class ++)
         if (tg_dtype_category(classes[class]) > tg_dtype_category(result))
-            result = classes[class];
+            result = tg_dtype_is_float(result) ? tg_dtype_complex(result) : classes[class];
     return result;
 }
 
@@ -39,32 +43,38 @@ tg_value tg_cast(tg_builder *b, tg_value x, tg_dtype dtype)
 {
     if (x->is_weak)
         return tg_scalar(b, dtype,
-                         x->wrapped && !tg_dtype_is_float(dtype) ? x->wrapped : x->as.scalar);
-    if (x->dtype == dtype)
+                         x->wrapped && tg_dtype_is_whole(dtype) ? x->wrapped : x->as.scalar);
+    if (x->dtype == dtype && !x->is_literal)
         return x;
+    if (tg_is_complex(x) || tg_dtype_is_complex(dtype))
+        return tg_complex_cast(b, x, dtype);
     x = tg_dtype_is_half(dtype) ? tg_cast(b, x, TG_FLOAT32) : tg_widened(b, x);
     return x->dtype == dtype ? x : tg_conversion(b, x, dtype);
 }
 
 tg_value tg_to_float(tg_builder *b, tg_value x)
 {
-    return tg_dtype_is_float(x->dtype) ? x : tg_cast(b, x, b->default_real);
+    return tg_dtype_is_whole(x->dtype) ? tg_cast(b, x, b->default_real) : x;
 }
 
 tg_value tg_as_wide(tg_builder *b, tg_value x)
 {
-    return tg_dtype_is_float(x->dtype) ? tg_widened(b, x) : tg_cast(b, x, TG_INT64);
+    return tg_dtype_is_whole(x->dtype) ? tg_cast(b, x, TG_INT64) : tg_widened(b, x);
 }
 
 tg_value tg_unary_op(tg_builder *b, tg_pointwise op, tg_value x)
 {
     x = tg_cast(b, x, tg_result_type(b, &x, 1));
+    if (tg_is_complex(x))
+        return tg_complex_unary(b, op, x);
     x = tg_pointwise_ops[op].of_integers ? x : tg_to_float(b, x);
     return pointwise(b, op, x->dtype, &x, 1);
 }
 
 static tg_value binary_as(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_value x, tg_value y)
 {
+    if (tg_dtype_is_complex(dtype))
+        return tg_complex_binary(b, op, dtype, x, y);
     const tg_pointwise_info *row = &tg_pointwise_ops[op];
     /* The vector routines want a number second. */
     bool swaps = row->traits & TG_COMMUTES && x->primitive == TG_SCALAR;
@@ -78,7 +88,7 @@ static tg_value binary_as(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_val
 static tg_dtype common_type(const tg_builder *b, tg_value x, tg_value y, bool must_be_float)
 {
     tg_dtype dtype = tg_result_type(b, (tg_value[]){x, y}, 2);
-    return must_be_float && !tg_dtype_is_float(dtype) ? b->default_real : dtype;
+    return must_be_float && tg_dtype_is_whole(dtype) ? b->default_real : dtype;
 }
 
 tg_value tg_binary_op(tg_builder *b, tg_pointwise op, tg_value x, tg_value y)
@@ -114,6 +124,12 @@ tg_value tg_less(tg_builder *b, tg_value x, tg_value y)
 tg_value tg_where(tg_builder *b, tg_value condition, tg_value yes, tg_value no)
 {
     tg_dtype dtype = common_type(b, yes, no, false);
+    if (tg_dtype_is_complex(dtype)) {
+        const tg_parts first = tg_both_parts(b, tg_cast(b, yes, dtype)),
+                       second = tg_both_parts(b, tg_cast(b, no, dtype));
+        tg_value re = tg_where(b, condition, first.re, second.re);
+        return tg_complex(b, re, tg_where(b, condition, first.im, second.im));
+    }
     tg_value operands[3];
     operands[0] = tg_cast(b, condition, TG_BOOL);
     operands[1] = tg_cast(b, yes, dtype);
@@ -162,6 +178,20 @@ tg_value tg_full(tg_builder *b, tg_dtype dtype, const tg_shape *shape, tg_expr v
     return tg_expand(b, tg_scalar(b, dtype, value), shape);
 }
 
+tg_value tg_triangle(tg_builder *b, tg_value x, bool is_upper, tg_value diagonal)
+{
+    tg_value edge = tg_add(b, tg_along(b, tg_iota(b, tg_size(b, x, -2)), 0, 2), diagonal);
+    tg_value columns = tg_iota(b, tg_size(b, x, -1));
+    tg_value keeps = tg_at_most(b, is_upper ? edge : columns, is_upper ? columns : edge);
+    return tg_where(b, keeps, x, tg_scalar(b, x->dtype, tg_fixed(b, 0)));
+}
+
+tg_value tg_identity(tg_builder *b, tg_dtype dtype, tg_expr rows, tg_expr columns)
+{
+    tg_value row = tg_along(b, tg_iota(b, rows), 0, 2);
+    return tg_cast(b, tg_equal(b, row, tg_iota(b, columns)), dtype);
+}
+
 tg_expr tg_count_over(tg_builder *b, tg_value x, unsigned axes)
 {
     tg_expr count = tg_fixed(b, 1);
@@ -173,6 +203,8 @@ tg_expr tg_count_over(tg_builder *b, tg_value x, unsigned axes)
 
 static tg_value reduction(tg_builder *b, tg_reduction kind, tg_value x, unsigned axes, bool scans)
 {
+    if (tg_is_complex(x))
+        return tg_complex_reduction(b, kind, x, axes, scans);
     bool selects = kind != TG_SUM && kind != TG_PRODUCT && kind != TG_LOG_SUM,
          locates = kind == TG_ARGMAX || kind == TG_ARGMIN;
     if (selects && !scans)

@@ -6,8 +6,9 @@
 
 /* What torch.result_type gives. */
 tg_dtype tg_result_type(const tg_builder *b, const tg_value *values, size_t count);
+/* It rejects a cast that would drop an imaginary part. */
 tg_value tg_cast(tg_builder *b, tg_value x, tg_dtype dtype);
-/* `x` if it is of a floating type, else `x` as float32. */
+/* `x` as float32 if it is of integers, and otherwise as it is. */
 tg_value tg_to_float(tg_builder *b, tg_value x);
 /* As float32, float64 or int64, which are the types that kernels take. */
 tg_value tg_as_wide(tg_builder *b, tg_value x);
@@ -29,6 +30,9 @@ tg_value tg_lerp(tg_builder *b, tg_value start, tg_value end, tg_value weight);
 /* w[count, depth, columns] in float32, as the kernels multiply by it. */
 tg_value tg_packed(tg_builder *b, tg_value w);
 tg_value tg_full(tg_builder *b, tg_dtype dtype, const tg_shape *shape, tg_expr value);
+/* As torch.triu and torch.tril. */
+tg_value tg_triangle(tg_builder *b, tg_value x, bool is_upper, tg_value diagonal);
+tg_value tg_identity(tg_builder *b, tg_dtype dtype, tg_expr rows, tg_expr columns);
 
 #define TG_OF_ONE(name, op)                                     \
     static inline tg_value tg_##name(tg_builder *b, tg_value x) \

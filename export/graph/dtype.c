@@ -30,6 +30,8 @@ static bool holds(tg_dtype wide, tg_dtype narrow)
 
 tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b)
 {
+    if (tg_dtype_is_complex(a) || tg_dtype_is_complex(b))
+        return tg_dtype_complex(tg_dtype_promote(tg_dtype_real(a), tg_dtype_real(b)));
     if (a == b || tg_dtype_category(a) != tg_dtype_category(b))
         return tg_dtype_category(a) > tg_dtype_category(b) ? a : b;
     tg_dtype best = tg_dtype_is_float(a) ? TG_FLOAT64 : TG_INT64;

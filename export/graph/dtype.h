@@ -29,10 +29,31 @@ static inline bool tg_dtype_is_half(tg_dtype dtype)
     return tg_dtype_is_float(dtype) && tg_dtypes[dtype].bytes == 2;
 }
 
-/* Booleans give way to integers, and those to reals. */
+static inline bool tg_dtype_is_complex(tg_dtype dtype)
+{
+    return tg_dtypes[dtype].dlpack_code == TG_COMPLEX_CODE;
+}
+
+static inline bool tg_dtype_is_whole(tg_dtype dtype)
+{
+    return !tg_dtype_is_float(dtype) && !tg_dtype_is_complex(dtype);
+}
+
+/* That of a complex type's parts. Any other type is its own. */
+static inline tg_dtype tg_dtype_real(tg_dtype dtype)
+{
+    return dtype == TG_COMPLEX64 ? TG_FLOAT32 : dtype == TG_COMPLEX128 ? TG_FLOAT64 : dtype;
+}
+
+static inline tg_dtype tg_dtype_complex(tg_dtype dtype)
+{
+    return tg_dtype_real(dtype) == TG_FLOAT64 ? TG_COMPLEX128 : TG_COMPLEX64;
+}
+
+/* Booleans give way to integers, those to reals, and those to complex numbers. */
 static inline int tg_dtype_category(tg_dtype dtype)
 {
-    return tg_dtype_is_float(dtype) ? 2 : dtype != TG_BOOL;
+    return tg_dtype_is_complex(dtype) ? 3 : tg_dtype_is_float(dtype) ? 2 : dtype != TG_BOOL;
 }
 
 bool tg_dtype_named(const char *name, tg_dtype *out);

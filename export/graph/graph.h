@@ -8,7 +8,10 @@
  *     IF ... ELSE(results) ... END(results)
  *     LOOP(first values) ... WHILE ... END(next values)
  *
- * What is computed in a region leaves it only as a result of its END. */
+ * What is computed in a region leaves it only as a result of its END.
+ *
+ * Complex values are only moved; complex.h computes on their parts. The first pass turns each into
+ * pairs of reals, so no other pass meets one. */
 #ifndef TG_EXPORT_GRAPH_GRAPH_H
 #define TG_EXPORT_GRAPH_GRAPH_H
 
@@ -37,6 +40,7 @@ struct tg_node {
     tg_values results; /* of TG_INVOKE, TG_LOOP and TG_END, used or not */
     const tg_origin *origin;
     bool is_weak;    /* a Python number, whose type gives way to a tensor's */
+    bool is_literal; /* a complex one, which is a tensor in all but that */
     tg_expr wrapped; /* of one past 2^63, whose `scalar` is a real: what it is among integers */
 
     size_t id;            /* its position, as of the last tg_graph_prune */
@@ -50,6 +54,7 @@ typedef struct {
     const char *name;
     tg_value value;
     tg_value update; /* what an input or a state holds after the call, if that changes */
+    bool is_pairs;   /* to the caller it is complex, and lacks the value's last axis */
 
     tg_bytes initial;           /* of a state */
     const tg_origin *first_use; /* of an input; may be NULL */
@@ -163,6 +168,22 @@ static inline bool tg_is_comparison_of(tg_value node, tg_dtype dtype)
 static inline int tg_rank(tg_value x)
 {
     return (int)x->shape.rank;
+}
+
+static inline bool tg_is_complex(tg_value x)
+{
+    return tg_dtype_is_complex(x->dtype);
+}
+
+/* As the caller sees them. */
+static inline tg_dtype tg_terminal_dtype(const tg_terminal *terminal)
+{
+    return terminal->is_pairs ? tg_dtype_complex(terminal->value->dtype) : terminal->value->dtype;
+}
+
+static inline int tg_terminal_rank(const tg_terminal *terminal)
+{
+    return tg_rank(terminal->value) - terminal->is_pairs;
 }
 
 /* What `x` is a view of, or `x` itself. */

@@ -80,7 +80,7 @@ tg_view tg_view_compose(tg_builder *b, const tg_view *view, tg_value inner)
 bool tg_is_invertible(tg_builder *b, tg_value node)
 {
     if (node->primitive != TG_VIEW)
-        return node->primitive == TG_RESHAPE;
+        return tg_is_view(node);
     const tg_view *view = &node->as.view;
     tg_shape unseen = node->operands[0]->shape; /* an axis that has been met counts as size 1 */
     for (int axis = 0; axis < tg_rank(node); axis++) {
@@ -103,6 +103,8 @@ tg_value tg_invert(tg_builder *b, tg_value node, tg_value y)
     const tg_shape *shape = &node->operands[0]->shape;
     if (node->primitive == TG_RESHAPE)
         return tg_reshape(b, y, shape);
+    if (node->primitive != TG_VIEW)
+        return tg_node_new(b, node->primitive, node->operands[0]->dtype, shape, &y, 1);
     tg_view inverse = tg_view_begin(b, y);
     for (int axis = 0; axis < shape->rank; axis++)
         tg_view_push(b, &inverse, shape->sizes[axis], TG_NO_AXIS);
@@ -120,7 +122,9 @@ tg_value tg_replay(tg_builder *b, tg_value viewed, tg_value root, tg_value x)
     while (chain.count) {
         tg_value link = chain.items[--chain.count];
         x = link->primitive == TG_VIEW ? tg_view_of(b, x, &link->as.view)
-                                       : tg_reshape(b, x, &link->shape);
+            : link->primitive == TG_RESHAPE
+                ? tg_reshape(b, x, &link->shape)
+                : tg_node_new(b, link->primitive, link->dtype, &link->shape, &x, 1);
     }
     return x;
 }
@@ -341,4 +345,16 @@ tg_value tg_pad(tg_builder *b, tg_value x, const tg_expr *before, const tg_expr 
     if (tg_shapes_match(b->s, &shape, &x->shape))
         return x;
     return tg_paste(b, tg_expand(b, tg_scalar(b, x->dtype, filler), &shape), &inside, x, NULL);
+}
+
+tg_value tg_fitted(tg_builder *b, tg_value x, int axis, tg_expr size)
+{
+    tg_expr own = x->shape.sizes[axis], zero = tg_fixed(b, 0);
+    if (tg_proves_at_most(b->s, size, own))
+        return tg_narrow(b, x, axis, zero, size);
+    x = tg_narrow(b, x, axis, zero, tg_expr_min(b->s, own, size));
+    const tg_view inside = tg_view_whole(b, x);
+    tg_shape shape = x->shape;
+    shape.sizes[axis] = size;
+    return tg_paste(b, tg_expand(b, tg_scalar(b, x->dtype, zero), &shape), &inside, x, NULL);
 }

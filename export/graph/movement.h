@@ -15,7 +15,7 @@ tg_value tg_view_of(tg_builder *b, tg_value x, const tg_view *view);
 
 /* The view that `view` is of `x`, when it is a view of `inner` and that is a view of `x`. */
 tg_view tg_view_compose(tg_builder *b, const tg_view *view, tg_value inner);
-/* Whether the view or reshape `node` shows each element of its operand exactly once, forwards. */
+/* Whether `node` is a view that shows each element of its operand exactly once, forwards. */
 bool tg_is_invertible(tg_builder *b, tg_value node);
 /* Undoes an invertible `node` on `y`, which has its shape. */
 tg_value tg_invert(tg_builder *b, tg_value node, tg_value y);
@@ -46,6 +46,8 @@ tg_value tg_cat(tg_builder *b, const tg_value *parts, size_t count, int axis);
 /* The same as torch.cat has it, where a part of shape [0] goes with any other. `axis` may be
  * negative. */
 tg_value tg_join(tg_builder *b, tg_values parts, int64_t axis);
+/* The first `size` elements of the axis, with zeros for any that it lacks. */
+tg_value tg_fitted(tg_builder *b, tg_value x, int axis, tg_expr size);
 /* `index` may be NULL. `part` is broadcast to the view. */
 tg_value tg_paste(tg_builder *b, tg_value x, const tg_view *view, tg_value part, tg_value index);
 /* Puts before[axis] and after[axis] elements of `filler` around each axis. NULL is none. */

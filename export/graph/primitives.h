@@ -15,6 +15,7 @@ enum {
     TG_KEEPS_DTYPE = 1 << 5,  /* that of its first operand */
     TG_IN_FLOAT32 = 1 << 6,   /* as are all its operands */
     TG_MAY_BE_BYTES = 1 << 7, /* or each of them uint8, once the graph is quantised */
+    TG_ONLY_MOVES = 1 << 8,   /* so it may be complex, as leaves, views and marks may */
 };
 
 enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
@@ -41,11 +42,14 @@ enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
     X(TG_POINTWISE, "pointwise", TG_ANY_NUMBER, 0, 0, 0, HAS(pointwise)) \
     X(TG_VIEW, "view", 1, 0, TG_IS_VIEW | TG_KEEPS_DTYPE, TG_ALL_AXES, HAS(view)) \
     X(TG_RESHAPE, "reshape", 1, 0, TG_IS_VIEW | TG_KEEPS_DTYPE, TG_ALL_AXES, NOTHING) \
-    X(TG_CAT, "cat", TG_ANY_NUMBER, 0, TG_KEEPS_DTYPE, TG_ALL_AXES, HAS(axis)) \
+    /* complex numbers as their pairs of parts, along a last axis of 2; or the other way */ \
+    X(TG_REINTERPRET, "reinterpret", 1, 0, TG_IS_VIEW, TG_ALL_AXES, NOTHING) \
+    X(TG_CONJUGATE, "conjugate", 1, 0, TG_IS_VIEW | TG_KEEPS_DTYPE, 0, NOTHING) \
+    X(TG_CAT, "cat", TG_ANY_NUMBER, 0, TG_KEEPS_DTYPE | TG_ONLY_MOVES, TG_ALL_AXES, HAS(axis)) \
     /* x, index: the result at i is x[index[i], i...] */ \
-    X(TG_GATHER, "gather", 2, 0, TG_KEEPS_DTYPE, TG_ALL_AXES, NOTHING) \
+    X(TG_GATHER, "gather", 2, 0, TG_KEEPS_DTYPE | TG_ONLY_MOVES, TG_ALL_AXES, NOTHING) \
     /* x, part, [index]: x with `part` written to its `view`, indexed as by gather, or combined with that */ \
-    X(TG_PASTE, "paste", 2, 1, TG_KEEPS_DTYPE, TG_ALL_AXES, \
+    X(TG_PASTE, "paste", 2, 1, TG_KEEPS_DTYPE | TG_ONLY_MOVES, TG_ALL_AXES, \
       HAS(view), HAS(paste.combines), HAS(paste.kind)) \
     /* x; the reduced axes stay, with size 1 */ \
     X(TG_REDUCE, "reduce", 1, 0, 0, TG_ALL_AXES, \
@@ -78,9 +82,9 @@ enum { TG_ANY_NUMBER = -1, TG_ALL_AXES = (1 << TG_MAX_RANK) - 1 };
      * positions, in stable order */ \
     X(TG_SORT, "sort", 1, 1, 0, 0x6, HAS(descends)) \
     /* one of the `results` of its operand */ \
-    X(TG_RESULT, "result", 1, 0, TG_VARIES, TG_ALL_AXES, HAS(result.index), HAS(result.new_axes)) \
+    X(TG_RESULT, "result", 1, 0, TG_VARIES | TG_ONLY_MOVES, TG_ALL_AXES, HAS(result.index), HAS(result.new_axes)) \
     /* a result that cannot be computed: an error only if it is used */ \
-    X(TG_MISSING, "missing", 0, 0, 0, 0, HAS(missing)) \
+    X(TG_MISSING, "missing", 0, 0, TG_ONLY_MOVES, 0, HAS(missing)) \
     /* the tensors among the arguments of `callee`; it has an effect unless that is pure */ \
     X(TG_INVOKE, "invoke", TG_ANY_NUMBER, 0, TG_VARIES, TG_ALL_AXES, HAS(callee)) \
     /* x, of int64: refuses the call if an element is out of range */ \
@@ -113,8 +117,21 @@ typedef struct tg_node *tg_value;
 typedef TG_LIST(tg_value) tg_values;
 
 /* Where a tg_custom_function comes from. */
-typedef enum { TG_FROM_KERNELS, TG_FROM_CODECS, TG_FROM_SOURCE, TG_FROM_HOST } tg_provider;
-enum { TG_USES_PNG = 1, TG_USES_JPEG = 2, TG_READS_FILE = 4, TG_WRITES_FILE = 8 };
+typedef enum {
+    TG_FROM_KERNELS,
+    TG_FROM_EXTRAS,
+    TG_FROM_CODECS,
+    TG_FROM_SOURCE,
+    TG_FROM_HOST
+} tg_provider;
+enum {
+    TG_USES_PNG = 1,
+    TG_USES_JPEG = 2,
+    TG_READS_FILE = 4,
+    TG_WRITES_FILE = 8,
+    TG_USES_EXTRAS = 16
+};
+enum { TG_USES_CODECS = TG_USES_PNG | TG_USES_JPEG | TG_READS_FILE | TG_WRITES_FILE };
 
 typedef struct {
     tg_provider provider;

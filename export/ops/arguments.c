@@ -75,6 +75,8 @@ tg_values tg_arg_tensors(tg_builder *b, const tg_call *call, const char *name)
 
 static tg_expr number_of(tg_builder *b, const tg_arg *arg, const char *name, bool is_integer)
 {
+    if (arg->value && arg->value->is_literal)
+        tg_reject(b, TG_UNSUPPORTED, "a complex number is not supported as the argument %s", name);
     if (arg->kind != TG_ARG_TENSOR || !arg->value->is_weak ||
         (is_integer && tg_expr_is_real(arg->value->as.scalar)))
         wrong_kind(b, name, is_integer ? "an integer" : "a number");
@@ -176,7 +178,7 @@ tg_value tg_arg_keeping(tg_builder *b, const tg_call *call, tg_value reduced, un
 tg_value tg_arg_converted(tg_builder *b, const tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    return tg_cast(b, x, tg_arg_dtype(b, call, x->dtype));
+    return tg_converted(b, x, tg_arg_dtype(b, call, x->dtype));
 }
 
 bool tg_arg_equals(const tg_call *call, const char *name, const char *string)

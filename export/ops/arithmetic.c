@@ -17,16 +17,16 @@ static tg_value binary(tg_builder *b, tg_call *call)
 static tg_value rounded(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    return tg_dtype_is_float(x->dtype) ? unary(b, call) : x;
+    return tg_dtype_is_whole(x->dtype) ? x : unary(b, call);
 }
 
 /* x + alpha * y or x - alpha * y. Alpha has no say in the type. */
-static tg_value add_scaled(tg_builder *b, tg_pointwise op, tg_value x, tg_value y, tg_expr alpha)
+static tg_value add_scaled(tg_builder *b, tg_pointwise op, tg_value x, tg_value y, tg_value alpha)
 {
-    if (!tg_expr_is_number(alpha) || tg_expr_number(alpha) != 1) {
+    if (!alpha->is_weak || !tg_is_number(alpha) || tg_number_of(alpha) != 1) {
         tg_dtype dtype = tg_result_type(b, (tg_value[]){x, y}, 2);
         y = tg_cast(b, y, dtype);
-        y = tg_mul(b, y, tg_scalar(b, dtype, alpha));
+        y = tg_mul(b, y, tg_cast(b, alpha, dtype));
     }
     return tg_binary_op(b, op, x, y);
 }
@@ -44,20 +44,20 @@ static tg_value rounded_other(tg_builder *b, const tg_call *call)
 static tg_value add(tg_builder *b, tg_call *call)
 {
     return add_scaled(b, call->op->variant, rounded_self(b, call), rounded_other(b, call),
-                      tg_arg_number(b, call, "alpha"));
+                      tg_arg_tensor(b, call, "alpha"));
 }
 
 static tg_value rsub(tg_builder *b, tg_call *call)
 {
     return add_scaled(b, TG_SUB, rounded_other(b, call), rounded_self(b, call),
-                      tg_arg_number(b, call, "alpha"));
+                      tg_arg_tensor(b, call, "alpha"));
 }
 
 static tg_value add_product(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_tensor(b, call, "tensor1"), y = tg_arg_tensor(b, call, "tensor2");
     tg_value term = call->op->variant == TG_MUL ? tg_mul(b, x, y) : tg_div(b, x, y);
-    return add_scaled(b, TG_ADD, tg_arg_self(b, call), term, tg_arg_number(b, call, "value"));
+    return add_scaled(b, TG_ADD, tg_arg_self(b, call), term, tg_arg_tensor(b, call, "value"));
 }
 
 /* C's remainder. Of integers it refuses a zero divisor, as PyTorch does. */
@@ -133,7 +133,7 @@ static tg_value power(tg_builder *b, tg_call *call)
         return exponent == 1 ? x : tg_mul(b, exponent == 2 ? x : tg_mul(b, x, x), x);
     if (fabs(exponent) == 0.5)
         return exponent > 0 ? tg_unary_op(b, TG_SQRT, x) : tg_rsqrt(b, x);
-    if (tg_dtype_is_float(x->dtype) && (exponent == -1 || exponent == -2))
+    if (!tg_dtype_is_whole(x->dtype) && (exponent == -1 || exponent == -2))
         return reciprocal_of(b, exponent == -1 ? x : tg_mul(b, x, x));
     return tg_binary_op(b, TG_POW, x, y);
 }
@@ -158,6 +158,10 @@ static tg_value reciprocal_root(tg_builder *b, tg_call *call)
 static tg_value sign(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), zero = tg_int(b, 0);
+    if (tg_is_complex(x)) {
+        tg_value size = tg_abs(b, x), unit = tg_div(b, x, size);
+        return tg_where(b, tg_equal(b, size, zero), zero, unit);
+    }
     tg_value positive = tg_cast(b, tg_less(b, zero, x), x->dtype);
     return tg_sub(b, positive, tg_cast(b, tg_less(b, x, zero), x->dtype));
 }
@@ -188,7 +192,7 @@ static tg_value lerp(tg_builder *b, tg_call *call)
 
 static tg_value nan_to_num(tg_builder *b, tg_call *call)
 {
-    tg_value x = tg_arg_self(b, call), result = x;
+    tg_value z = tg_arg_self(b, call), x = tg_as_pairs(b, z), result = x;
     const tg_dtype_info *stored = &tg_dtypes[x->dtype == TG_FLOAT32 ? call->rounded : x->dtype];
     const double largest = ldexp(1 - ldexp(1, -stored->digits), stored->bound);
     const struct {
@@ -201,7 +205,7 @@ static tg_value nan_to_num(tg_builder *b, tg_call *call)
                              : tg_binary_op(b, TG_NE, x, x);
         result = tg_where(b, matches, given ? given : tg_real(b, cases[i].otherwise), result);
     }
-    return result;
+    return x == z ? result : tg_from_pairs(b, result);
 }
 
 /* The neighbour in float32 is not that in 16 bits. */

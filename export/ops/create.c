@@ -37,7 +37,7 @@ static tg_value arange(tg_builder *b, tg_call *call)
             count;
     bool is_real = tg_expr_is_real(span) || tg_expr_is_real(step);
     tg_dtype dtype = tg_arg_dtype(b, call, is_real ? b->default_real : TG_INT64);
-    if (is_real && !tg_dtype_is_float(dtype))
+    if (is_real && tg_dtype_is_whole(dtype))
         tg_reject(b, TG_UNSUPPORTED,
                   "a range of integers with limits that are not is not supported");
     tg_require(b, tg_expr_ne(s, step, zero), "to step through a range");
@@ -60,9 +60,7 @@ static tg_value eye(tg_builder *b, tg_call *call)
             columns = tg_arg_is_given(call, "m") ? tg_arg_size(b, call, "m") : rows;
     tg_require(b, tg_expr_ge(b->s, tg_expr_min(b->s, rows, columns), tg_fixed(b, 0)),
                "to make a tensor");
-    tg_value row = tg_along(b, tg_iota(b, rows), 0, 2);
-    return tg_cast(b, tg_binary_op(b, TG_EQ, row, tg_iota(b, columns)),
-                   tg_arg_dtype(b, call, b->default_real));
+    return tg_identity(b, tg_arg_dtype(b, call, b->default_real), rows, columns);
 }
 
 /* Values have no layout and no identity, so a copy is the value itself. */
@@ -71,7 +69,7 @@ static tg_value convert(tg_builder *b, tg_call *call)
     tg_value x = tg_arg_self(b, call), like = tg_arg_optional(b, call, "other");
     if (tg_arg_bool(b, call, "copy"))
         call->aliasing = TG_COPIES;
-    return tg_cast(b, x, tg_arg_dtype(b, call, (like ? like : x)->dtype));
+    return tg_converted(b, x, tg_arg_dtype(b, call, (like ? like : x)->dtype));
 }
 
 static tg_value overwrite(tg_builder *b, tg_call *call)
@@ -79,7 +77,7 @@ static tg_value overwrite(tg_builder *b, tg_call *call)
     tg_value x = tg_arg_self(b, call);
     tg_value value =
         call->args.count > 1 ? tg_arg_tensor(b, call, call->args.items[1].name) : tg_int(b, 0);
-    return tg_expand(b, tg_cast(b, value, x->dtype), &x->shape);
+    return tg_expand(b, tg_converted(b, value, x->dtype), &x->shape);
 }
 
 const tg_op tg_create_ops[] = {
@@ -116,11 +114,6 @@ const tg_op tg_create_ops[] = {
     {"fill.Scalar|Tensor(self, value)", overwrite},
     {"zero(self)", overwrite},
     {"positive(self)", convert, 0, TG_ALIASES},
-    {"real(self)", convert, 0, TG_ALIASES},
-    {"conj(self)", convert, 0, TG_ALIASES},
-    {"resolve_conj(self)", convert, 0, TG_ALIASES},
-    {"resolve_neg(self)", convert, 0, TG_ALIASES},
-    {"conj_physical(self)", convert, 0, TG_ALIASES},
     {"empty_strided(size, stride, dtype=None)", filled, 0},
     {"empty_permuted(size, physical_layout, dtype=None)", filled, 0},
     {"new_empty_strided(self, size, stride, dtype=None)", filled, 0},

@@ -2,14 +2,16 @@
 #include <math.h>
 
 #include "export/ops/matmul.h"
+#include "export/ops/matrices.h"
 #include "export/ops/positions.h"
 
 static tg_value norm_over(tg_builder *b, tg_value x, double order, unsigned axes)
 {
     if (order == 2)
-        return tg_sqrt(b, tg_reduce_axes(b, TG_SUM, tg_mul(b, x, x), axes));
+        return tg_sqrt(b, tg_reduce_axes(b, TG_SUM, tg_squared_size(b, x), axes));
     if (order == 0)
-        return tg_reduce_axes(b, TG_SUM, tg_cast(b, tg_cast(b, x, TG_BOOL), x->dtype), axes);
+        return tg_reduce_axes(b, TG_SUM,
+                              tg_cast(b, tg_cast(b, x, TG_BOOL), tg_dtype_real(x->dtype)), axes);
     x = tg_abs(b, x);
     if (isinf(order) || order == 1)
         return tg_reduce_axes(b,
@@ -22,12 +24,15 @@ static tg_value norm_over(tg_builder *b, tg_value x, double order, unsigned axes
 }
 
 /* It is called "ord" or "p". */
+static bool has_order(const tg_call *call, const char *word)
+{
+    return tg_arg_equals(call, "ord", word) || tg_arg_equals(call, "p", word);
+}
+
 static double order_of(tg_builder *b, const tg_call *call)
 {
     const char *name = tg_arg_is_given(call, "ord") ? "ord" : "p";
-    return tg_arg_is_given(call, name) && !tg_arg_equals(call, name, "fro")
-               ? tg_arg_real(b, call, name)
-               : 2;
+    return tg_arg_is_given(call, name) && !has_order(call, "fro") ? tg_arg_real(b, call, name) : 2;
 }
 
 static tg_value vector_norm(tg_builder *b, tg_call *call)
@@ -37,24 +42,65 @@ static tg_value vector_norm(tg_builder *b, tg_call *call)
     return tg_arg_keeping(b, call, norm_over(b, x, order_of(b, call), axes), axes);
 }
 
-/* That of Frobenius, or the largest or smallest sum of a column (1) or of a row (infinity). */
+/* Over the last two axes. That of Frobenius; the sum of the singular values; or the largest or
+ * smallest of those (2), or of the sums of the columns (1) or of the rows (infinity). */
+static tg_value norm_of_matrices(tg_builder *b, const tg_call *call, tg_value a)
+{
+    const unsigned rows = 1U << (tg_rank(a) - 2), columns = 2 * rows;
+    const bool is_nuclear = call->op->variant || has_order(call, "nuc");
+    const double order = is_nuclear ? 2 : order_of(b, call);
+    if (has_order(call, "fro"))
+        return norm_over(b, a, 2, rows | columns);
+    tg_expect(b, fabs(order) == 1 || fabs(order) == 2 || isinf(order),
+              "an order that matrices have");
+    tg_value sizes =
+        fabs(order) != 2
+            ? norm_over(b, a, 1, isinf(order) ? columns : rows)
+            : tg_cast(b,
+                      tg_unsqueeze(b,
+                                   tg_singular_values(
+                                       b, tg_cast(b, a, tg_dtype_promote(a->dtype, TG_FLOAT64))),
+                                   tg_rank(a) - 1),
+                      tg_dtype_real(a->dtype));
+    const bool is_sum =
+        is_nuclear || (order > 0 && tg_expr_is(tg_count_over(b, sizes, rows | columns), 0));
+    return norm_over(b, sizes, is_sum ? 1 : copysign(INFINITY, order), rows | columns);
+}
+
 static tg_value matrix_norm(tg_builder *b, tg_call *call)
 {
-    if (tg_arg_equals(call, "ord", "fro"))
-        return vector_norm(b, call);
-    double order = tg_arg_equals(call, "ord", "nuc") ? 2 : order_of(b, call);
-    if (fabs(order) == 2)
-        tg_reject(b, TG_UNSUPPORTED, "a norm that takes singular values is not supported");
     tg_value x = tg_arg_converted(b, call);
-    tg_exprs given = tg_arg_sizes(b, call, "dim");
-    tg_expect(b, given.count == 2 || (!given.count && tg_rank(x) == 2), "two axes");
-    unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
-    int summed = given.count ? tg_axis(b, given.items[isinf(order) != 0]->value, tg_rank(x))
-                             : isinf(order) != 0;
-    x = norm_over(b, x, 1, 1U << summed);
-    if (order > 0 && tg_expr_is(tg_count_over(b, x, axes), 0))
-        return tg_arg_keeping(b, call, norm_over(b, x, 1, axes), axes);
-    return tg_arg_keeping(b, call, norm_over(b, x, copysign(INFINITY, order), axes), axes);
+    const tg_exprs given = tg_arg_sizes(b, call, "dim");
+    const unsigned axes = tg_arg_reduced_axes(b, call, tg_rank(x));
+    const int last = tg_rank(x) - 1;
+    tg_expect(b, __builtin_popcount(axes) == 2 && given.count <= 2, "two axes");
+    const int rows = given.count ? tg_axis(b, given.items[0]->value, tg_rank(x)) : 0,
+              columns = __builtin_ctz(axes & ~(1U << rows));
+    tg_value norm = norm_of_matrices(
+        b, call, tg_move_axis(b, tg_move_axis(b, x, rows, last), columns - (columns > rows), last));
+    tg_shape shape = x->shape;
+    shape.sizes[rows] = shape.sizes[columns] = tg_fixed(b, 1);
+    return tg_arg_keeping(b, call, tg_reshape(b, norm, &shape), axes);
+}
+
+/* That of a singular matrix is infinite. */
+static tg_value condition(tg_builder *b, tg_call *call)
+{
+    tg_value a = tg_arg_matrices(b, call, NULL), ratio;
+    const unsigned rows = 1U << (tg_rank(a) - 2);
+    if (tg_expr_is(tg_shorter_side(b, a), 0)) {
+        ratio = norm_over(b, a, 1, 3 * rows);
+    } else if (tg_arg_named(call, "p")->kind != TG_ARG_STRING && fabs(order_of(b, call)) == 2) {
+        tg_value values = tg_singular_values(b, a),
+                 top = norm_over(b, values, order_of(b, call) * INFINITY, rows);
+        ratio = tg_div(b, top, norm_over(b, values, order_of(b, call) * -INFINITY, rows));
+    } else {
+        ratio = norm_of_matrices(b, call, tg_arg_squares(b, call, NULL));
+        ratio = tg_mul(b, ratio, norm_of_matrices(b, call, tg_unchecked_inverse(b, a)));
+        tg_value is_singular = tg_is_nan(b, ratio);
+        ratio = tg_where(b, is_singular, tg_real(b, INFINITY), ratio);
+    }
+    return tg_narrowed(b, call, tg_drop_axes(b, ratio, 3 * rows));
 }
 
 static tg_value either_norm(tg_builder *b, tg_call *call)
@@ -171,12 +217,13 @@ static tg_value covariance(tg_builder *b, tg_call *call)
     tg_expect(b, tg_rank(x) <= 2, "at most two axes");
     while (tg_rank(x) < 2)
         x = tg_unsqueeze(b, x, 0);
-    tg_value ones = tg_full(b, x->dtype, TG_SHAPE(x->shape.sizes[1]), tg_fixed(b, 1)), given[2];
+    const tg_dtype real = tg_dtype_real(x->dtype);
+    tg_value ones = tg_full(b, real, TG_SHAPE(x->shape.sizes[1]), tg_fixed(b, 1)), given[2];
     for (int i = 0; i < 2; i++) {
         given[i] = tg_arg_optional(b, call, i ? "aweights" : "fweights");
         if (given[i])
             tg_insist(b, tg_at_most(b, tg_int(b, 0), given[i]), "a weight is negative");
-        given[i] = given[i] ? tg_expand(b, tg_cast(b, given[i], x->dtype), &ones->shape) : ones;
+        given[i] = given[i] ? tg_expand(b, tg_cast(b, given[i], real), &ones->shape) : ones;
     }
     tg_value weights = tg_mul(b, given[0], given[1]), total = total_of(b, weights);
     x = tg_sub(b, x, tg_div(b, tg_reduce_axes(b, TG_SUM, tg_mul(b, x, weights), 2), total));
@@ -184,12 +231,15 @@ static tg_value covariance(tg_builder *b, tg_call *call)
     lost = tg_arg_is_given(call, "correction")
                ? tg_mul(b, lost, tg_arg_tensor(b, call, "correction"))
                : lost;
-    tg_value c = tg_div(b, tg_linear(b, x, tg_mul(b, x, weights), NULL),
+    tg_value c = tg_div(b, tg_linear(b, x, tg_conjugate(b, tg_mul(b, x, weights)), NULL),
                         tg_clamp(b, tg_sub(b, total, lost), 0, INFINITY));
     if (call->op->variant) {
-        tg_value deviations = tg_sqrt(
-            b, tg_div(b, tg_reduce_axes(b, TG_SUM, tg_mul(b, x, x), 2), tg_sub(b, total, lost)));
-        c = tg_clamp(b, tg_div(b, tg_div(b, c, deviations), tg_drop_axes(b, deviations, 2)), -1, 1);
+        tg_value deviations =
+            tg_sqrt(b, tg_div(b, tg_reduce_axes(b, TG_SUM, tg_squared_size(b, x), 2),
+                              tg_sub(b, total, lost)));
+        c = tg_div(b, tg_div(b, c, deviations), tg_drop_axes(b, deviations, 2));
+        c = tg_clamp(b, tg_as_pairs(b, c), -1, 1);
+        c = tg_is_complex(x) ? tg_from_pairs(b, c) : c;
     }
     bool is_single = tg_branch(b, tg_expr_eq(b->s, x->shape.sizes[0], tg_fixed(b, 1)),
                                "to keep the rank that it was traced with");
@@ -207,6 +257,10 @@ const tg_op tg_distance_ops[] = {
      matrix_norm},
     {"linalg_norm(self, ord=None, dim=None, keepdim=False, dtype=None)", either_norm},
     {"linalg_norm.ord_str(self, ord, dim=None, keepdim=False, dtype=None)", either_norm},
+    {"nuclear_norm(self, keepdim=False)", matrix_norm, true},
+    {"nuclear_norm.dim(self, dim, keepdim=False)", matrix_norm, true},
+    {"linalg_cond(self, p=None)", condition},
+    {"linalg_cond.p_str(self, p)", condition},
     {"renorm(self, p, dim, maxnorm)", renorm},
     {"embedding_renorm(self, indices, max_norm, norm_type)", renorm_rows},
     {"dist(self, other, p=2)", distance},

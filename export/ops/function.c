@@ -41,7 +41,7 @@ static tg_value round_to(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
     double decimals = tg_arg_real(b, call, "decimals");
-    if (!tg_dtype_is_float(x->dtype))
+    if (tg_dtype_is_whole(x->dtype))
         return x;
     tg_value power = tg_real(b, pow(10, fabs(decimals)));
     x = tg_unary_op(b, TG_ROUND, (decimals < 0 ? tg_div : tg_mul)(b, x, power));
@@ -55,7 +55,10 @@ static tg_value convert_angle(tg_builder *b, tg_call *call)
 
 static tg_value angle(tg_builder *b, tg_call *call)
 {
-    tg_value x = real_self(b, call), is_negative = tg_less(b, x, tg_int(b, 0));
+    tg_value x = real_self(b, call);
+    if (tg_is_complex(x))
+        return tg_angle(b, x);
+    tg_value is_negative = tg_less(b, x, tg_int(b, 0));
     return tg_where(b, tg_is_nan(b, x), x,
                     tg_mul(b, tg_cast(b, is_negative, x->dtype), tg_real(b, M_PI)));
 }
@@ -75,8 +78,9 @@ static tg_value heaviside(tg_builder *b, tg_call *call)
 
 static tg_value float_power(tg_builder *b, tg_call *call)
 {
-    tg_value x = tg_cast(b, tg_arg_self(b, call), TG_FLOAT64);
-    return tg_pow(b, x, tg_cast(b, other_of(b, call), TG_FLOAT64));
+    tg_value x = tg_arg_self(b, call), y = other_of(b, call);
+    x = tg_cast(b, x, tg_is_complex(x) || tg_is_complex(y) ? TG_COMPLEX128 : TG_FLOAT64);
+    return tg_pow(b, x, tg_cast(b, y, x->dtype));
 }
 
 /* fmax and fmin: the other one, where one is NaN. */
@@ -99,7 +103,7 @@ static tg_value scaled_by(tg_builder *b, tg_value x, tg_value exponent)
 static tg_value load_exponent(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), exponent = other_of(b, call);
-    if (tg_dtype_is_float(x->dtype) && !tg_dtype_is_float(exponent->dtype))
+    if (tg_dtype_is_float(x->dtype) && tg_dtype_is_whole(exponent->dtype))
         return tg_cast(b, scaled_by(b, tg_cast(b, x, TG_FLOAT64), tg_cast(b, exponent, TG_FLOAT64)),
                        x->dtype);
     return tg_mul(b, x, tg_unary_op(b, TG_EXP2, exponent));

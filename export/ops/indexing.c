@@ -94,6 +94,8 @@ tg_value tg_scattered_values(tg_builder *b, const tg_call *call, const tg_select
 tg_value tg_combine(tg_builder *b, const tg_selection *at, tg_value x, tg_value values,
                     tg_reduction kind)
 {
+    if (tg_is_complex(x) && kind != TG_SUM)
+        tg_reject_complex(b);
     tg_value result = tg_paste(b, tg_as_wide(b, at->source), &at->view,
                                tg_as_wide(b, tg_cast(b, values, x->dtype)), at->index);
     result->as.paste.combines = true;

@@ -1,5 +1,7 @@
 /* Ops that rearrange elements into a new tensor: joining, padding, repeating and shuffling. */
-#include "export/ops/op.h"
+#include "export/ops/join.h"
+
+#include <string.h>
 
 static tg_value cat(tg_builder *b, tg_call *call)
 {
@@ -63,6 +65,16 @@ static cutting rolled(tg_builder *b, tg_value x, int axis, tg_expr shift)
     return (cutting){axis, 2, {{kept, moved, 1}, {tg_fixed(b, 0), kept, 1}}};
 }
 
+tg_value tg_roll(tg_builder *b, tg_value x, const tg_expr *shifts)
+{
+    cutting cuts[TG_MAX_RANK];
+    size_t count = 0;
+    for (int axis = 0; axis < tg_rank(x); axis++)
+        if (shifts[axis])
+            cuts[count++] = rolled(b, x, axis, shifts[axis]);
+    return rejoin(b, x, cuts, count);
+}
+
 static tg_value roll(tg_builder *b, tg_call *call)
 {
     tg_value given = tg_arg_self(b, call);
@@ -75,12 +87,7 @@ static tg_value roll(tg_builder *b, tg_call *call)
         totals[axis] =
             totals[axis] ? tg_expr_add(b->s, totals[axis], shifts.items[i]) : shifts.items[i];
     }
-    cutting cuts[TG_MAX_RANK];
-    size_t count = 0;
-    for (int axis = 0; axis < tg_rank(x); axis++)
-        if (totals[axis])
-            cuts[count++] = rolled(b, x, axis, totals[axis]);
-    return tg_reshape(b, rejoin(b, x, cuts, count), &given->shape);
+    return tg_reshape(b, tg_roll(b, x, totals), &given->shape);
 }
 
 /* Repeats `axis` as a whole or, if `interleaves`, each element of it. */
@@ -142,16 +149,27 @@ static cutting bordered(tg_builder *b, tg_value x, int axis, int mode, tg_expr b
         {{before, before, -1}, {zero, size, 1}, {tg_expr_linear(s, 1, size, -2), after, -1}}};
 }
 
-static int padding_mode(tg_builder *b, const tg_call *call)
+static int mode_named(tg_builder *b, const char *name)
 {
     static const char *const names[] = {[CONSTANT] = "constant",
                                         [REFLECT] = "reflect",
                                         [REPLICATE] = "replicate",
                                         [CIRCULAR] = "circular"};
     for (int mode = 0; mode < (int)TG_COUNT(names); mode++)
-        if (call->op->variant == mode || tg_arg_equals(call, "mode", names[mode]))
+        if (name && strcmp(name, names[mode]) == 0)
             return mode;
     tg_reject(b, TG_MALFORMED, "unknown padding mode");
+}
+
+tg_value tg_pad_ends(tg_builder *b, tg_value x, tg_expr amount, const char *mode)
+{
+    const int last = tg_rank(x) - 1;
+    tg_expr amounts[TG_MAX_RANK] = {0};
+    amounts[last] = amount;
+    if (mode_named(b, mode) == CONSTANT)
+        return tg_pad(b, x, amounts, amounts, tg_fixed(b, 0));
+    const cutting cut = bordered(b, x, last, mode_named(b, mode), amount, amount);
+    return rejoin(b, x, &cut, 1);
 }
 
 /* Pads by what is positive, then crops by what is negative. */
@@ -160,7 +178,10 @@ static tg_value pad(tg_builder *b, tg_call *call)
     tg_shapes *s = b->s;
     tg_value x = tg_arg_self(b, call);
     tg_exprs amounts = tg_arg_sizes(b, call, call->args.items[1].name);
-    int mode = padding_mode(b, call), rank = tg_rank(x), first = rank - (int)(amounts.count / 2);
+    const int mode = call->op->variant == BY_NAME
+                         ? mode_named(b, tg_arg_named(call, "mode")->string)
+                         : call->op->variant;
+    int rank = tg_rank(x), first = rank - (int)(amounts.count / 2);
     tg_expect(b, amounts.count % 2 == 0 && amounts.count / 2 <= (size_t)rank,
               "two amounts for each padded axis");
     tg_expr before[TG_MAX_RANK] = {0}, after[TG_MAX_RANK] = {0}, zero = tg_fixed(b, 0);

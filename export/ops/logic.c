@@ -42,8 +42,13 @@ static tg_value is_nan(tg_builder *b, tg_call *call)
 
 static tg_value against_infinity(tg_builder *b, tg_call *call)
 {
-    tg_value magnitude = tg_unary_op(b, TG_ABS, tg_to_float(b, tg_arg_self(b, call)));
-    return tg_binary_op(b, call->op->variant, magnitude, tg_real(b, INFINITY));
+    const tg_parts parts = tg_both_parts(b, tg_to_float(b, tg_arg_self(b, call)));
+    tg_value infinity = tg_real(b, INFINITY),
+             holds = tg_binary_op(b, call->op->variant, tg_abs(b, parts.re), infinity);
+    if (!parts.im)
+        return holds;
+    return (call->op->variant == TG_EQ ? tg_or : tg_and)(
+        b, holds, tg_binary_op(b, call->op->variant, tg_abs(b, parts.im), infinity));
 }
 
 static tg_value where(tg_builder *b, tg_call *call)
@@ -59,27 +64,16 @@ static tg_value masked_fill(tg_builder *b, tg_call *call)
                     tg_cast(b, tg_arg_tensor(b, call, "value"), x->dtype), x);
 }
 
-/* Keeps the elements with column - row on one side of the diagonal. */
 static tg_value triangle(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call);
-    tg_value rows = tg_along(b, tg_iota(b, tg_size(b, x, -2)), 0, 2);
-    tg_value edge = tg_add(b, rows, tg_arg_tensor(b, call, "diagonal"));
-    tg_value columns = tg_iota(b, tg_size(b, x, -1));
-    bool is_upper = call->op->variant;
-    tg_value keeps = tg_binary_op(b, TG_LE, is_upper ? edge : columns, is_upper ? columns : edge);
-    return tg_where(b, keeps, x, tg_scalar(b, x->dtype, tg_fixed(b, 0)));
+    return tg_triangle(b, x, call->op->variant, tg_arg_tensor(b, call, "diagonal"));
 }
 
 static tg_value is_infinity(tg_builder *b, tg_call *call)
 {
     return tg_equal(b, tg_to_float(b, tg_arg_self(b, call)),
                     tg_real(b, copysign(INFINITY, call->op->variant)));
-}
-
-static tg_value is_real(tg_builder *b, tg_call *call)
-{
-    return tg_full(b, TG_BOOL, &tg_arg_self(b, call)->shape, tg_fixed(b, 1));
 }
 
 const tg_op tg_logic_ops[] = {
@@ -118,6 +112,5 @@ const tg_op tg_logic_ops[] = {
     {"__rshift__.Tensor|Scalar(self, other)", binary, TG_SHIFT_RIGHT},
     {"isposinf(self)", is_infinity, 1},
     {"isneginf(self)", is_infinity, -1},
-    {"isreal(self)", is_real},
     {0},
 };

@@ -21,8 +21,31 @@ static tg_value batched_product(tg_builder *b, tg_value x, tg_value w, tg_terms 
     return tg_node_new(b, TG_MATMUL, x->dtype, &shape, (tg_value[]){x, w, NULL, NULL}, 4);
 }
 
+/* One product of reals: each row's pairs, by a matrix with a block [[re, im], [-im, re]] for each
+ * element. */
+static tg_value complex_product(tg_builder *b, tg_value x, tg_value w)
+{
+    const int x_rank = tg_rank(x), w_rank = tg_rank(w);
+    tg_expect(b, x->dtype == w->dtype, "factors of one dtype");
+    tg_require_equal(b, tg_size(b, x, -1), tg_size(b, w, -2), "to multiply matrices");
+    const tg_parts parts = tg_both_parts(b, w);
+    tg_value rows[] = {w, tg_complex(b, tg_neg(b, parts.im), parts.re)};
+    for (int i = 0; i < 2; i++)
+        rows[i] = tg_unsqueeze(b, tg_flatten(b, tg_as_pairs(b, rows[i]), w_rank - 1, w_rank + 1),
+                               w_rank - 1);
+    tg_value blocks = tg_flatten(b, tg_cat(b, rows, 2, w_rank - 1), w_rank - 2, w_rank);
+    tg_value y = tg_matrix_product(b, tg_flatten(b, tg_as_pairs(b, x), x_rank - 1, x_rank + 1),
+                                   blocks, TG_PRODUCTS);
+    tg_shape shape = y->shape;
+    shape.sizes[shape.rank - 1] = tg_size(b, w, -1);
+    tg_shape_push(b, &shape, tg_fixed(b, 2));
+    return tg_from_pairs(b, tg_reshape(b, y, &shape));
+}
+
 tg_value tg_matrix_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms)
 {
+    if (tg_is_complex(x) && terms == TG_PRODUCTS)
+        return complex_product(b, x, w);
     tg_expr rows = tg_size(b, x, -2), depth = tg_size(b, x, -1), columns = tg_size(b, w, -1);
     tg_require_equal(b, depth, tg_size(b, w, -2), "to multiply matrices");
     tg_shape x_shape = {0}, w_shape = {0}, shape = {0};
@@ -58,9 +81,13 @@ tg_value tg_product(tg_builder *b, tg_value x, tg_value w)
                         ((unsigned)x_is_vector | (unsigned)w_is_vector << 1) << (tg_rank(y) - 2));
 }
 
+enum { PLAIN, OUTER, SUMMED_BATCH, CONJUGATED };
+
 static tg_value matmul(tg_builder *b, tg_call *call)
 {
-    return tg_product(b, tg_arg_self(b, call), tg_arg_tensor(b, call, call->args.items[1].name));
+    tg_value x = tg_arg_self(b, call);
+    return tg_product(b, call->op->variant == CONJUGATED ? tg_conjugate(b, x) : x,
+                      tg_arg_tensor(b, call, call->args.items[1].name));
 }
 
 tg_value tg_linear(tg_builder *b, tg_value x, tg_value w, tg_value bias)
@@ -75,9 +102,14 @@ static tg_value linear(tg_builder *b, tg_call *call)
                      tg_arg_optional(b, call, "bias"));
 }
 
+static bool is_exactly(tg_builder *b, const tg_call *call, const char *name, double value)
+{
+    return !tg_arg_tensor(b, call, name)->is_literal && tg_arg_real(b, call, name) == value;
+}
+
 static tg_value scaled(tg_builder *b, const tg_call *call, tg_value x, const char *name)
 {
-    return tg_arg_real(b, call, name) == 1
+    return is_exactly(b, call, name, 1)
                ? x
                : tg_mul(b, x, tg_cast(b, tg_arg_tensor(b, call, name), x->dtype));
 }
@@ -86,8 +118,6 @@ static tg_value outer_product(tg_builder *b, tg_value x, tg_value y)
 {
     return tg_mul(b, tg_along(b, x, 0, 2), tg_along(b, y, 1, 2));
 }
-
-enum { PLAIN, OUTER, SUMMED_BATCH };
 
 /* beta * self + alpha * product. With a beta of 0, a NaN in self is not seen. */
 static tg_value addmm(tg_builder *b, tg_call *call)
@@ -98,7 +128,7 @@ static tg_value addmm(tg_builder *b, tg_call *call)
     if (call->op->variant == SUMMED_BATCH)
         y = tg_cast(b, tg_drop_axes(b, tg_reduce_axes(b, TG_SUM, y, 1), 1), y->dtype);
     y = scaled(b, call, y, "alpha");
-    return tg_arg_real(b, call, "beta") == 0
+    return is_exactly(b, call, "beta", 0)
                ? y
                : tg_add(b, y,
                         tg_expand(b, scaled(b, call, tg_arg_self(b, call), "beta"), &y->shape));
@@ -119,7 +149,8 @@ static tg_value several(tg_builder *b, tg_call *call)
 
 static tg_value dot_along(tg_builder *b, tg_call *call)
 {
-    tg_value products = tg_mul(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "y"));
+    tg_value products =
+        tg_mul(b, tg_conjugate(b, tg_arg_self(b, call)), tg_arg_tensor(b, call, "y"));
     unsigned axis = tg_arg_axes(b, call, "dim", tg_rank(products));
     return tg_drop_axes(b, tg_reduce_axes(b, TG_SUM, products, axis), axis);
 }
@@ -162,7 +193,7 @@ const tg_op tg_matmul_ops[] = {
     {"ger(self, vec2)", outer},
     {"addr(self, vec1, vec2, beta=1, alpha=1)", addmm, OUTER},
     {"addbmm(self, batch1, batch2, beta=1, alpha=1)", addmm, SUMMED_BATCH},
-    {"vdot(self, other)", matmul},
+    {"vdot(self, other)", matmul, CONJUGATED},
     {"linalg_matmul(self, other)", matmul},
     {"linalg_multi_dot(tensors)", several},
     {"linalg_vecdot(x, y, dim=-1)", dot_along},

@@ -4,9 +4,9 @@
 #ifndef TG_EXPORT_OPS_OP_H
 #define TG_EXPORT_OPS_OP_H
 
-#include "export/graph/compute.h"
+#include "export/graph/complex.h"
 #include "export/trace/trace.h"
-#include "tables/invoked.h"
+#include "tables/extras.h"
 
 typedef enum {
     TG_ARG_NONE,
@@ -68,7 +68,9 @@ extern const tg_op tg_activation_ops[], tg_arithmetic_ops[], tg_assertion_ops[],
     tg_logic_ops[], tg_loss_ops[], tg_matmul_ops[], tg_norm_ops[], tg_patch_ops[], tg_pool_ops[],
     tg_quantised_ops[], tg_random_ops[], tg_rank_ops[], tg_recurrent_ops[], tg_reduce_ops[],
     tg_resize_ops[], tg_sample_ops[], tg_scatter_ops[], tg_series_ops[], tg_shape_ops[],
-    tg_sort_ops[], tg_split_ops[], tg_view_ops[];
+    tg_sort_ops[], tg_split_ops[], tg_complex_ops[], tg_factor_ops[], tg_fourier_ops[],
+    tg_solve_ops[], tg_special_ops[], tg_spectral_ops[], tg_spectrogram_ops[], tg_text_ops[],
+    tg_view_ops[];
 
 void tg_return(tg_builder *b, tg_call *call, tg_value result);
 
@@ -77,6 +79,8 @@ tg_value tg_invoke(tg_builder *b, tg_callee callee, const tg_arg *args, size_t c
 /* The same for a kernel of tables/invoked.h. A value may be NULL. */
 tg_value tg_invoke_kernel(tg_builder *b, tg_invoked_kernel kernel, const tg_value *values,
                           size_t count);
+/* And for one of tables/extras.h. */
+tg_value tg_invoke_extra(tg_builder *b, tg_extra extra, const tg_value *values, size_t count);
 
 /* The arguments of a call, by name. One of another kind is rejected. A name that the schema lacks
  * reads as None, so one function can serve schemas that differ. */

@@ -39,6 +39,8 @@ static tg_value rand_uniform(tg_builder *b, tg_call *call)
 {
     tg_dtype dtype = result_dtype(b, call, b->default_real);
     tg_shape shape = result_shape(b, call);
+    if (tg_dtype_is_complex(dtype))
+        tg_reject_complex(b);
     tg_expect(b, tg_dtype_is_float(dtype), "a floating type");
     tg_value x = uniform(b, call, &shape), steps = tg_real(b, dtype == TG_BFLOAT16  ? 0x1p8
                                                               : dtype == TG_FLOAT16 ? 0x1p11
@@ -79,17 +81,20 @@ static tg_value rand_normal(tg_builder *b, tg_call *call)
     tg_broadcast_shape(b, &shape, &deviation->shape);
     tg_value radius =
         tg_unary_op(b, TG_SQRT, tg_mul(b, exponential(b, call, &shape), tg_real(b, 2)));
-    tg_value x =
-        tg_mul(b, radius,
-               tg_unary_op(b, TG_COS, tg_mul(b, uniform(b, call, &shape), tg_real(b, 2 * M_PI))));
+    tg_value angle = tg_mul(b, uniform(b, call, &shape), tg_real(b, 2 * M_PI));
+    const tg_dtype dtype =
+        result_dtype(b, call, tg_result_type(b, (tg_value[]){mean, deviation, tg_real(b, 0)}, 3));
+    if (tg_dtype_is_complex(dtype) && tg_arg_is_given(call, "std"))
+        tg_reject_complex(b);
+    tg_value x = tg_dtype_is_complex(dtype)
+                     ? tg_polar(b, tg_mul(b, radius, tg_real(b, M_SQRT1_2)), angle)
+                     : tg_mul(b, radius, tg_unary_op(b, TG_COS, angle));
     if (tg_arg_is_given(call, "std")) {
         tg_insist(b, tg_binary_op(b, TG_LE, tg_real(b, 0), deviation),
                   "a standard deviation is negative");
         x = tg_add(b, tg_mul(b, x, deviation), mean);
     }
-    return tg_cast(
-        b, x,
-        result_dtype(b, call, tg_result_type(b, (tg_value[]){mean, deviation, tg_real(b, 0)}, 3)));
+    return tg_cast(b, x, dtype);
 }
 
 static tg_value bernoulli(tg_builder *b, tg_call *call)

@@ -73,12 +73,13 @@ static tg_value variance(tg_builder *b, tg_call *call)
     tg_expr degrees =
         tg_expr_max(b->s, tg_expr_sub(b->s, tg_count_over(b, x, axes), correction), tg_fixed(b, 0));
     /* In float64 no square overflows, and equal values have exactly their mean. */
-    tg_value centre = tg_mean(b, tg_cast(b, x, TG_FLOAT64), axes);
-    tg_value offset = tg_sub(b, tg_cast(b, x, TG_FLOAT64), centre);
-    tg_value squares = tg_reduce_axes(b, TG_SUM, tg_mul(b, offset, offset), axes);
+    const tg_dtype wide = tg_dtype_promote(x->dtype, TG_FLOAT64);
+    tg_value centre = tg_mean(b, tg_cast(b, x, wide), axes);
+    tg_value offset = tg_sub(b, tg_cast(b, x, wide), centre);
+    tg_value squares = tg_reduce_axes(b, TG_SUM, tg_squared_size(b, offset), axes);
     tg_value spread = tg_div(b, squares, tg_weak(b, degrees));
     spread = call->op->variant & AS_DEVIATION ? tg_unary_op(b, TG_SQRT, spread) : spread;
-    tg_return(b, call, tg_arg_keeping(b, call, tg_cast(b, spread, x->dtype), axes));
+    tg_return(b, call, tg_arg_keeping(b, call, tg_cast(b, spread, tg_dtype_real(x->dtype)), axes));
     return call->op->variant & WITH_MEAN
                ? tg_arg_keeping(b, call, tg_cast(b, centre, x->dtype), axes)
                : NULL;

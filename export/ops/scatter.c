@@ -44,7 +44,7 @@ static tg_value combined(tg_builder *b, const tg_call *call, const tg_selection 
     onto.source = tg_full(b, TG_INT64, &result->shape, tg_fixed(b, counts_old));
     tg_value counts =
         tg_maximum(b, tg_combine(b, &onto, onto.source, tg_int(b, 1), TG_SUM), tg_int(b, 1));
-    if (tg_dtype_is_float(result->dtype))
+    if (!tg_dtype_is_whole(result->dtype))
         return tg_div(b, result, counts);
     return tg_cast(b, tg_binary_op(b, TG_FLOORDIV, result, counts), result->dtype);
 }

@@ -26,7 +26,7 @@ static tg_value evenly_spaced(tg_builder *b, const tg_call *call, bool is_whole)
 static tg_value space(tg_builder *b, tg_call *call)
 {
     const tg_dtype dtype = tg_arg_dtype(b, call, b->default_real);
-    tg_value x = evenly_spaced(b, call, !tg_dtype_is_float(dtype)),
+    tg_value x = evenly_spaced(b, call, tg_dtype_is_whole(dtype)),
              base = tg_arg_optional(b, call, "base");
     call->makes_tensor = true;
     return tg_cast(b, base ? tg_pow(b, base, x) : x, dtype);

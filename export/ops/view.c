@@ -229,8 +229,5 @@ const tg_op tg_view_ops[] = {
     {"as_strided_scatter(self, src, size, stride, storage_offset=None)", strided_scatter},
     {"ravel(self)", flatten, 0, TG_MAY_ALIAS},
     {"swapdims(self, dim0, dim1)", transpose, 0, TG_ALIASES},
-    {"mH(self)", transpose, 0, TG_ALIASES},
-    {"matrix_H(self)", transpose, 0, TG_ALIASES},
-    {"adjoint(self)", transpose, 0, TG_ALIASES},
     {0},
 };

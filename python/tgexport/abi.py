@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 BFLOAT = 4
-KINDS = {0: "int", 1: "uint", 2: "float", BFLOAT: "bfloat", 6: "bool"}
+KINDS = {0: "int", 1: "uint", 2: "float", BFLOAT: "bfloat", 5: "complex", 6: "bool"}
 IS_NONE, IS_TENSOR, IS_INTEGER, IS_REAL, IS_STRING, IS_LIST = range(6)
 
 

@@ -12,8 +12,8 @@ from .library import Library
 
 
 def _is_lazily_negated(value: Any) -> bool:
-    """PyTorch then hands out the memory without the sign, as of `z.conj().imag`."""
-    return hasattr(value, "is_neg") and value.is_neg()
+    """PyTorch then hands out the memory without the sign, as of `z.conj()`."""
+    return hasattr(value, "is_neg") and (value.is_neg() or value.is_conj())
 
 
 def _watch_for_signals(raised: list[BaseException]) -> Generator[bool, None, None]:
@@ -35,13 +35,13 @@ def _lend(value: Any, slot: dict[str, Any]) -> tuple[Any, Tensor]:
     name = slot["name"]
     if _is_lazily_negated(value):
         if slot["mutated"]:
-            raise GuardError(f"the model changes {name} in place, so call its resolve_neg() first")
-        value = value.detach().resolve_neg()
+            raise GuardError(f"the model changes {name} in place, so give it a clone()")
+        value = value.detach().resolve_neg().resolve_conj()
     elif getattr(value, "requires_grad", False):
         value = value.detach()
     elif isinstance(value, bytes | bytearray):
         value = np.frombuffer(value, np.uint8)
-    elif isinstance(value, int | float | np.generic):
+    elif isinstance(value, int | float | complex | np.generic):
         value = np.array(value)
     if not hasattr(value, "__dlpack__"):
         raise TypeError(f"{name} must be an array or have DLPack, but is a {type(value).__name__}")
@@ -56,7 +56,7 @@ def _lend(value: Any, slot: dict[str, Any]) -> tuple[Any, Tensor]:
         return capsule, versioned_tensor_in(capsule, b"dltensor_versioned")[0].tensor
     except (BufferError, TypeError):
         value = np.asarray(value)
-    if value.dtype.kind not in "biuf":
+    if value.dtype.kind not in "biufc":
         raise GuardError(f"{name} is {value.dtype}, but the model takes {slot['dtype']}")
     capsule = value.astype(value.dtype.newbyteorder("=")).__dlpack__()
     return capsule, tensor_in(capsule, b"dltensor")[0]

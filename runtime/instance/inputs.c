@@ -62,10 +62,10 @@ static bool accept_memory(tg_instance *instance, const tg_port *port, const DLTe
     }
     if (element_count(tensor) > 0 && !tensor->data)
         return tg_instance_fail(instance, TG_BAD_ARGUMENT, "%s.data is NULL", port->name);
-    if (element_count(tensor) > 0 && (uintptr_t)first_element(tensor) % (port->bits / 8))
+    const int alignment = port->bits / (port->code == TG_COMPLEX_CODE ? 16 : 8);
+    if (element_count(tensor) > 0 && (uintptr_t)first_element(tensor) % alignment)
         return tg_instance_fail(instance, TG_BAD_ARGUMENT,
-                                "%s is not aligned to its %d-byte elements", port->name,
-                                port->bits / 8);
+                                "%s is not aligned to its %d-byte elements", port->name, alignment);
     return true;
 }
 
@@ -115,6 +115,15 @@ static void copy(tg_run *run, const DLTensor *tensor, tg_operand to, tg_operand 
     tg_loop loop = {.rank = tensor->ndim, .cost = 1, .operand_count = 2, .operands = operands};
     for (int axis = 0; axis < tensor->ndim; axis++)
         loop.shape[axis] = tensor->shape[axis];
+    if (tensor->dtype.code == TG_COMPLEX_CODE) {
+        for (tg_operand *pairs = operands; pairs < operands + 2; pairs++) {
+            pairs->element_bytes /= 2;
+            for (int axis = 0; axis < tensor->ndim; axis++)
+                pairs->strides[axis] *= 2;
+            pairs->strides[tensor->ndim] = 1;
+        }
+        loop.shape[loop.rank++] = 2;
+    }
     run->kernels->loop(run, &loop);
 }
 

@@ -92,10 +92,6 @@ static inline int64_t tg_divide_up(int64_t a, int64_t b)
     return (a + b - 1) / b;
 }
 
-typedef struct {
-    int64_t begin, end;
-} tg_span;
-
 /* Part `index` of 0..total cut into `parts` that differ by at most one. */
 static inline tg_span tg_share(int64_t total, int64_t parts, int64_t index)
 {
@@ -105,7 +101,6 @@ static inline tg_span tg_share(int64_t total, int64_t parts, int64_t index)
 }
 
 /* Runs `work` over parts of 0..total, as many as keep the threads busy. */
-typedef void tg_span_work(const void *context, tg_span span, void *scratch);
 void tg_run_spans(tg_run *run, tg_span_work *work, const void *context, int64_t total, double cost,
                   double scratch_bytes);
 /* The same, to the end even if the call is stopped. */

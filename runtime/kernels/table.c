@@ -17,6 +17,8 @@
 const tg_kernels ISA(kernels) = {
     .name = NAME_OF(TG_ISA),
     .invoke = tg_run_invoke,
+    .spans = tg_run_spans,
+    .shared = tg_run_shared,
     .saturate = ISA(saturate),
     .random = tg_run_random,
     .find_outside = ISA(find_outside),

@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 
-KINDS = "iuf?V?b"  # NumPy's, by DLPack's code. It has no bfloat16, which goes as raw bytes.
+KINDS = "iuf?Vcb"  # NumPy's, by DLPack's code. It has no bfloat16, which goes as raw bytes.
 
 
 class Tensor(ctypes.Structure):

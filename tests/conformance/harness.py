@@ -53,7 +53,7 @@ def auto(*axes):
 def array_of(leaf):
     if not torch.is_tensor(leaf):
         return np.array(leaf)
-    leaf = leaf.detach()
+    leaf = leaf.detach().resolve_conj().resolve_neg()
     return (
         leaf.view(torch.int16).numpy().view("V2") if leaf.dtype == torch.bfloat16 else leaf.numpy()
     )
@@ -127,7 +127,7 @@ def assert_same(got, want, tolerance):
     assert [(a.dtype, a.shape) for a in got] == [(a.dtype, a.shape) for a in want]
     for index, (ours, theirs) in enumerate(zip(got, want, strict=True)):
         (ours, step), (theirs, _) = widened(ours), widened(theirs)
-        if theirs.dtype.kind != "f":
+        if theirs.dtype.kind not in "fc":
             np.testing.assert_array_equal(ours, theirs, err_msg=f"tensor {index}")
             continue
         scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0.1)

@@ -1,6 +1,6 @@
 """Each supported op against its ATen schema, and on samples from PyTorch's OpInfo database.
 
-TG_SAMPLES sets how many samples of each op and dtype are taken.
+TG_SAMPLES sets how many samples of each op and dtype are taken, and TG_DTYPE picks one dtype.
 """
 
 import io
@@ -30,18 +30,29 @@ LEFT_OUT = re.compile(
     "empty|dropout|rand|normal$|uniform|bernoulli|^exponential|multinomial|cauchy|geometric"
     "|fractional|rrelu"  # results that are arbitrary or random
     r"|backward|\.grad$|sparse|jiterator|triton|resize_|hash_|loss$"  # not inference
-    r"|^fft|stft|^special|gamma|cholesky|svd|pca_|qr|^lu|pinverse|logdet|matrix_exp|_solve|\.nuc"
-    "|complex$|^polar|^c(half|float|double)$"
-    r"|^linalg\.(?!.*norm|cross|vecdot|diagonal)"  # families that tgexport lacks
+    "|^chalf|_lowrank|ldl_|linalg.eig(vals)?$|linalg.tensor|vander"  # ops that tgexport lacks
+    r"|^special.*(bessel|airy|polynomial)"
 )
+# Of these, only what the vectors make together is settled.
+RECONSTRUCTED = {
+    "linalg.eigh": lambda values, v: (values, v * values[..., None, :] @ v.mH, v.mH @ v),
+    "linalg.svd": lambda u, values, vh: from_singular(u, values, vh),
+    "svd": lambda u, values, v: from_singular(u, values, v.mH),
+}
 # With ties, which position these give is left open.
 WITHOUT_TIES = re.compile("topk|kthvalue|median|^mode")
+MATHEMATICAL = re.compile("fft|linalg|conj|real|imag|mH")  # always tried on complex numbers
 # These may decline a sample in float32. All others must not.
 PARTLY_SUPPORTED = re.compile(
     "batch_norm|instance_norm|attention"  # in training
-    "|linalg.*norm|as_strided|unique|tensor_split"  # with singular values, or rare arguments
+    "|as_strided|unique|tensor_split|lstsq|stft"  # with rare arguments
     "|_chunk_cat|_segment_reduce|_unsafe_masked|chunked|histogram"  # not at all
 )
+
+
+def from_singular(u, values, vh):
+    count = values.shape[-1]
+    return values, u[..., :count] * values[..., None, :] @ vh[..., :count, :], u.mH @ u, vh @ vh.mH
 
 
 def is_same_default(ours, theirs):
@@ -83,7 +94,8 @@ def traced_sample(op, sample):
     def function(*given):
         filled = dict(enumerate(leaves)) | dict(zip(places, given, strict=True))
         first, args, kwargs = tree_unflatten(filled.values(), spec)
-        return tuple(tree_leaves(op.op(first, *args, **kwargs)))
+        results = tuple(tree_leaves(op.op(first, *args, **kwargs)))
+        return RECONSTRUCTED[op.name](*results) if op.name in RECONSTRUCTED else results
 
     dynamic = [auto(*(axis for axis in range(t.ndim) if t.shape[axis])) for t in tensors]
     case = of_function(function, [tensors], dynamic or None)
@@ -107,7 +119,10 @@ def test_samples(op, tmp_path_factory):
     if "grid_sample" not in op.name:  # for which PyTorch rounds the coordinates to 16 bits
         others += [torch.float16, torch.bfloat16]
     others = [torch.float64] if WITHOUT_TIES.search(op.name) else others
-    for dtype in (torch.float32, *pick.sample(others, min(count, len(others)))):
+    others = [torch.float32, *pick.sample(others, min(count, len(others)))]
+    if count > 1 or MATHEMATICAL.search(op.name) or pick.random() < 0.25:
+        others.append(pick.choice([torch.complex64, torch.complex128]))
+    for dtype in [getattr(torch, os.environ["TG_DTYPE"])] if "TG_DTYPE" in os.environ else others:
         torch.manual_seed(0)
         samples = list(op.sample_inputs("cpu", dtype)) if op.supports_dtype(dtype, "cpu") else []
         for sample in pick.sample(samples, min(count, len(samples))):

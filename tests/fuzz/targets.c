@@ -9,6 +9,7 @@
 #include "export/import/pt2/pt2.h"
 #include "export/import/text/text.h"
 #include "runtime/codecs/internal.h"
+#include "runtime/extras/extras.h"
 #include "runtime/loader/loader.h"
 #include "support/file.h"
 #include "support/zip.h"
@@ -167,15 +168,63 @@ static void take_exif(tg_arena *arena, tg_bytes input, tg_error *error)
     require(orientation >= 1 && orientation <= 8);
 }
 
+static void *any_result(tg_custom_call *call, size_t index, DLDataType dtype, int32_t ndim,
+                        const int64_t *shape)
+{
+    (void)index, (void)ndim;
+    return tg_alloc(((tg_error *)call->context)->message.arena, shape[0] + 1, dtype.bits / 8);
+}
+
+static tg_status refuse(tg_custom_call *call, tg_status status, const char *format, ...)
+{
+    tg_error_set(call->context, status, "%s", format);
+    return status;
+}
+
+/* A byte with the length of a text, that text, and a tokenizer's tables. Its bytes are ids too. */
+static void take_tokenizer(tg_arena *arena, tg_bytes input, tg_error *error)
+{
+    const uint8_t *bytes = input.data;
+    if (!input.size || input.size <= bytes[0])
+        return;
+    int64_t length = bytes[0], words = (int64_t)(input.size - 1 - length) / 4,
+            *ids = TG_NEW(arena, int64_t, length);
+    for (int64_t i = 0; i < length; i++)
+        ids[i] = bytes[1 + i];
+    tg_custom_argument arguments[] = {
+        {.tensor = {tg_duplicate(arena, bytes + 1, length, 1), .shape = &length}},
+        {.tensor = {tg_duplicate(arena, bytes + 1 + length, words, sizeof(int32_t)),
+                    .shape = &words}}};
+    DLTensor expected = {.dtype = {kDLInt, 64, 1}};
+    tg_custom_call call = {"",
+                           error,
+                           &(tg_options){.max_bytes = 1 << 20},
+                           arguments,
+                           2,
+                           &expected,
+                           1,
+                           .result = any_result,
+                           .fail = refuse};
+    tg_encode_text(&call);
+    arguments[0].tensor.data = ids;
+    expected.dtype = (DLDataType){kDLUInt, 8, 1};
+    tg_decode_text(&call);
+}
+
 bool fuzz(const char *target, tg_bytes input, tg_error *error)
 {
     static const struct {
         const char *name;
         void (*take)(tg_arena *, tg_bytes, tg_error *);
-    } targets[] = {{"exif", take_exif},         {"expression", take_expression},
-                   {"manifest", take_manifest}, {"npy", take_npy},
-                   {"pt2", take_pt2},           {"safetensors", take_safetensors},
-                   {"spec", take_spec},         {"text", take_text}};
+    } targets[] = {{"exif", take_exif},
+                   {"expression", take_expression},
+                   {"manifest", take_manifest},
+                   {"npy", take_npy},
+                   {"pt2", take_pt2},
+                   {"safetensors", take_safetensors},
+                   {"spec", take_spec},
+                   {"text", take_text},
+                   {"tokenizer", take_tokenizer}};
     for (size_t i = 0; i < TG_COUNT(targets); i++) {
         if (strcmp(targets[i].name, target) == 0) {
             targets[i].take(error->message.arena, input, error);

@@ -64,6 +64,11 @@ static const char *formula_text(pt2_importer *in, const pt2_scope *scope, const 
         return tg_format(in->b->arena, "%" PRId64, pt2_integer(in, payload));
     if (is(kind, "as_float"))
         return real_text(in, payload);
+    if (is(kind, "as_complex")) {
+        const char *re = real_text(in, pt2_field(in, payload, "real")),
+                   *im = real_text(in, pt2_field(in, payload, "imag"));
+        return tg_format(in->b->arena, "%s%s%sj", re, *im == '-' ? "" : "+", im);
+    }
     if (is(kind, "as_bool") || is(kind, "as_none"))
         return is(kind, "as_none") ? "None" : json_is_true(payload) ? "True" : "False";
     if (is(kind, "as_device") || is(kind, "as_layout") || is(kind, "as_memory_format"))

@@ -49,7 +49,7 @@ static tg_variable read_variable(reader *r)
         r->s.now = start;
         tg_scan_error(&r->s, dtype && strstr(dtype, "float16") ? TG_UNSUPPORTED : TG_MALFORMED,
                       "expected bool, uint8, int8, int16, uint16, int32, int64, float16, bfloat16, "
-                      "float32 or float64");
+                      "float32, float64, complex64 or complex128");
     }
     variable.sizes = tg_scan_list(&r->s, '[', ']');
     return variable;

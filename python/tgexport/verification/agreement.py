@@ -22,7 +22,7 @@ IMAGE_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff")
 def as_array(value: Any) -> Any:
     """A copy, with bfloat16 as a package gives it."""
     if torch.is_tensor(value):
-        value = value.detach().cpu().resolve_neg()
+        value = value.detach().cpu().resolve_neg().resolve_conj()
         value = (value.float() if value.dtype == torch.bfloat16 else value).numpy()
     return np.array(value)
 
@@ -38,6 +38,10 @@ def _decoded(array: Any) -> Any:
         return array
 
 
+def _widened(array: Any) -> Any:
+    return array.astype(complex if array.dtype.kind == "c" else float)
+
+
 def _small(values: Any, share: float = SMALL_SHARE) -> float:
     """The magnitude that this share of the distinct ones lie below, or less, before a wide gap."""
     sizes = np.unique(np.abs(values[np.isfinite(values) & (values != 0)])).astype(float)
@@ -50,9 +54,9 @@ def _gaps(ours: Any, theirs: Any) -> Any:
     """Flat. NaN equals NaN, and is infinitely far from all else."""
     ours, theirs = ours.ravel(), theirs.ravel()
     with np.errstate(all="ignore"):
-        gaps = np.abs(ours.astype(float) - theirs.astype(float))
+        gaps = np.abs(_widened(ours) - _widened(theirs))
     gaps[np.isnan(gaps)] = np.inf
-    if theirs.dtype.kind != "f":  # whatever float64 makes of large ones
+    if theirs.dtype.kind not in "fc":  # whatever float64 makes of large ones
         gaps = np.maximum(gaps, 1)
     gaps[(ours == theirs) | ((ours != ours) & (theirs != theirs))] = 0
     return gaps
@@ -86,7 +90,7 @@ class Difference:
     def _allowed_with(self, spread: Any) -> Any:
         """A few runs move some elements little by chance, so each gets what most others do."""
         spread = np.atleast_1d(spread)
-        is_smooth = self.theirs.dtype.kind == "f" and (spread > 0).mean() > SMALL_SHARE
+        is_smooth = self.theirs.dtype.kind in "fc" and (spread > 0).mean() > SMALL_SHARE
         return self.allowed + SPREAD_FACTOR * np.maximum(spread, _small(spread) if is_smooth else 0)
 
     def _unexplained(self) -> Any:
@@ -109,7 +113,7 @@ class Difference:
         """Whether rounding leaves enough of the result for agreement to mean something."""
         if self.gaps is None:
             return False
-        values = np.abs(self.theirs.ravel().astype(float))
+        values = np.abs(_widened(self.theirs.ravel()))
         return bool((values > self._allowed_with(self.furthest)).any() or not values.any())
 
     def __str__(self) -> str:
@@ -134,8 +138,8 @@ def difference(
     if not _is_alike(ours, theirs):
         return Difference(ours, theirs)
     gaps, allowed = _gaps(ours, theirs), np.zeros(1)
-    if theirs.dtype.kind == "f":
-        sizes = np.nan_to_num(np.abs(theirs.ravel().astype(float)), posinf=0)
+    if theirs.dtype.kind in "fc":
+        sizes = np.nan_to_num(np.abs(_widened(theirs.ravel())), posinf=0)
         limits = np.finfo(theirs.dtype)
         underflow = 2 * limits.smallest_subnormal if limits.bits == 16 else limits.tiny
         allowed = tolerance * (sizes + _small(theirs, small_share)) + float(underflow)

@@ -21,6 +21,7 @@ SUMS = (
 SUM_FAMILIES = (
     *("upsample_b", "_upsample_b", "upsample_linear", "upsample_trilinear", "_scaled_dot_product"),
     *("avg_pool", "_adaptive_avg_pool", "grid_sampler"),
+    *("_fft_", "linalg_", "_linalg_", "cholesky", "triangular_solve", "geqrf"),
 )
 FUNCTIONS = (
     *("_softmax", "_log_softmax", "_safe_softmax", "logsumexp", "sigmoid", "tanh", "exp", "erf"),
@@ -35,6 +36,8 @@ def _stable_topk(x: Any, k: int, dim: int = -1, largest: bool = True, sorted: bo
 
 def _is_inexact(x: Any) -> bool:
     """Whole numbers, such as counts, come out the same in any order."""
+    if torch.is_tensor(x) and x.is_complex():
+        return True
     is_real = torch.is_tensor(x) and x.is_floating_point() and not x.is_nested
     return is_real and not torch.equal(x, x.round())
 
@@ -44,7 +47,8 @@ class OtherRounding:
         self._nudge, self._generator = nudge, torch.Generator().manual_seed(seed)
 
     def _noise(self, scale: Any, like: torch.Tensor) -> Any:
-        normal = torch.randn(like.shape, generator=self._generator, dtype=torch.float32)
+        dtype = torch.complex64 if like.is_complex() else torch.float32
+        normal = torch.randn(like.shape, generator=self._generator, dtype=dtype)
         return self._nudge * normal.to(like.device) * scale.nan_to_num(0, 0, 0)
 
     def _nudged(self, x: Any) -> Any:

@@ -9,6 +9,10 @@ import torch
 from ..example import Example
 
 
+def _is_whole(x: torch.Tensor) -> bool:
+    return not x.is_floating_point() and not x.is_complex()
+
+
 class Variations:
     def __init__(self, limits: list[int | None]) -> None:
         """For each leaf that is an index, the size of what it is into."""
@@ -17,7 +21,7 @@ class Variations:
 
     def _reals(self, leaf: Any) -> Any:
         """Signs and ranges are kept."""
-        if not torch.is_tensor(leaf) or not leaf.is_floating_point():
+        if not torch.is_tensor(leaf) or _is_whole(leaf):
             return leaf
         shares = 1 - torch.rand(leaf.shape, generator=self._generator).to(leaf.device) / 2
         return (leaf * shares if leaf.any() else shares).to(leaf.dtype)
@@ -25,7 +29,7 @@ class Variations:
     def _integers(self, leaf: Any, limit: int | None) -> Any:
         """An index takes any row of its table. Others keep to their range, widened to hold 0 and 1.
         Those that differ throughout or are in order, as positions and offsets are, stay."""
-        if not torch.is_tensor(leaf) or leaf.is_floating_point() or not leaf.numel():
+        if not torch.is_tensor(leaf) or not _is_whole(leaf) or not leaf.numel():
             return leaf
         values = leaf.flatten().long()
         low, high, distinct = min(int(values.min()), 0), max(int(values.max()), 1), values.unique()

@@ -59,6 +59,8 @@ def phrase(value: Any) -> str:
         return repr(value)
     if isinstance(value, int | float):  # it may be of a subclass
         return repr(int(value) if isinstance(value, int) else float(value))
+    if isinstance(value, complex):
+        return f"{float(value.real)!r}{float(value.imag):+}j"
     current().refuse(f"an op cannot take a {type(value).__name__}")
 
 

@@ -22,6 +22,7 @@ _STORED_AS = {
     **{torch.bool: "BOOL", torch.uint8: "U8", torch.int8: "I8", torch.int16: "I16"},
     **{torch.uint16: "U16", torch.int32: "I32", torch.int64: "I64", torch.float16: "F16"},
     **{torch.bfloat16: "BF16", torch.float32: "F32", torch.float64: "F64"},
+    **{torch.complex64: "C64", torch.complex128: "C128"},
 }
 
 
@@ -30,11 +31,11 @@ def storage_of(x: torch.Tensor) -> int:
 
 
 def _identity_of(x: torch.Tensor) -> Any:
-    return storage_of(x), x.storage_offset(), x.shape, x.stride(), x.dtype, x.is_neg()
+    return storage_of(x), x.storage_offset(), x.shape, x.stride(), x.dtype, x.is_neg(), x.is_conj()
 
 
 def bytes_of(x: torch.Tensor) -> Any:
-    flat = x.detach().resolve_neg().cpu().reshape(-1).contiguous()
+    flat = x.detach().resolve_neg().resolve_conj().cpu().reshape(-1).contiguous()
     return flat.as_strided(flat.shape, [1]).view(torch.uint8).numpy()
 
 

@@ -1,0 +1,1 @@
+"""Tokenizers that go into a package."""

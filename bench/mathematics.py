@@ -14,7 +14,12 @@ import transformers
 from torch import fft, linalg
 
 ROUNDS, SECONDS = 7, 0.05
-TOKENIZERS = ["google-bert/bert-base-uncased", "openai-community/gpt2", "google-t5/t5-small", "FacebookAI/xlm-roberta-base"]
+TOKENIZERS = [
+    "google-bert/bert-base-uncased",
+    "openai-community/gpt2",
+    "google-t5/t5-small",
+    "FacebookAI/xlm-roberta-base",
+]
 TEXT = (Path(__file__).parents[1] / "docs/architecture.md").read_text(encoding="utf-8")
 
 
@@ -41,7 +46,10 @@ def cases() -> dict[str, tuple[Any, ...]]:
         "fft, 64 × 1,000": (fft.fft, waves(64, 1000)),
         "rfft2, 32 × 64 × 64": (fft.rfft2, randn(32, 64, 64)),
         "stft of 30 seconds": (stft, randn(480000)),
-        "istft of 30 seconds": (partial(torch.istft, n_fft=400, hop_length=160, window=window), waves(201, 3001)),
+        "istft of 30 seconds": (
+            partial(torch.istft, n_fft=400, hop_length=160, window=window),
+            waves(201, 3001),
+        ),
         "complex rotary embedding": (rotary, randn(8, 512, 128), waves(512, 64)),
         "complex matmul, 256": (torch.matmul, waves(256, 256), waves(256, 256)),
         "solve, 4,096 of 4 × 4": (linalg.solve, regular(4096, 4), randn(4096, 4, 1)),
@@ -83,7 +91,11 @@ def main() -> None:
         example = torch.tensor([*b"An example."], dtype=torch.uint8)
         package = tgexport.export(tgexport.Tokenizer(theirs).encode, (example,), dynamic="dim0")
         for text in (TEXT[:80], TEXT[:10000]):
-            race(f"{name.split('/')[1]}, {len(text):,} characters", partial(package, text.encode()), partial(theirs.backend_tokenizer.encode, text))
+            race(
+                f"{name.split('/')[1]}, {len(text):,} characters",
+                partial(package, text.encode()),
+                partial(theirs.backend_tokenizer.encode, text),
+            )
 
 
 if __name__ == "__main__":

@@ -46,16 +46,23 @@ def chat(program: Path, name: str, tokenizer: Any) -> str:
     messages, answers = [{"role": "system", "content": "You are a helpful assistant."}], []
     for question in QUESTIONS:
         messages.append({"role": "user", "content": question})
-        given = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+        given = tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, return_tensors="pt"
+        )
         answers.append(model.generate(**given, **GREEDY)[0, given.input_ids.numel() :].tolist())
-        messages.append({"role": "assistant", "content": tokenizer.backend_tokenizer.decode(answers[-1])})
+        messages.append(
+            {"role": "assistant", "content": tokenizer.backend_tokenizer.decode(answers[-1])}
+        )
     return expect_texts(printed(program, QUESTIONS), tokenizer, answers)
 
 
 def translate(program: Path, name: str, tokenizer: Any) -> str:
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32)
     texts = [f"translate English to {to}: {s}" for to in ("German", "French") for s in SENTENCES]
-    answers = [model.generate(**tokenizer(text, return_tensors="pt"), **GREEDY)[0].tolist() for text in texts]
+    answers = [
+        model.generate(**tokenizer(text, return_tensors="pt"), **GREEDY)[0].tolist()
+        for text in texts
+    ]
     return expect_texts(printed(program, texts), tokenizer, answers)
 
 

@@ -22,14 +22,21 @@ def uncompiled(model: Any) -> Any:
     return getattr(model, "_orig_mod", model)
 
 
+def signature_of(model: Any) -> inspect.Signature:
+    function = getattr(uncompiled(model), "forward", uncompiled(model))
+    try:
+        return inspect.signature(function)
+    except ValueError:  # PyTorch's own functions have none
+        return inspect.signature(lambda *input, **options: None)
+
+
 def _positional_names(model: Any, count: int) -> dict[str, list[str]]:
     """As torch.export names them, by the parameter that takes them: *args takes several."""
     if isinstance(model, torch.export.ExportedProgram):
         signature = model.module_call_graph[0].signature
         names = signature and signature.forward_arg_names or [f"input.{i}" for i in range(count)]
         return {name: [name] for name in names[:count]}
-    model = uncompiled(model)
-    bound = inspect.signature(getattr(model, "forward", model)).bind_partial(*range(count))
+    bound = signature_of(model).bind_partial(*range(count))
     return {
         name: [f"{name}_{i}" for i in range(len(value))] if type(value) is tuple else [name]
         for name, value in bound.arguments.items()

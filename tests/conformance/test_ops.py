@@ -116,7 +116,7 @@ OPS = [op for op in op_db if not LEFT_OUT.search(op.full_name)]
 def test_samples(op, tmp_path_factory):
     pick, count, compared = random.Random(op.full_name), int(os.environ.get("TG_SAMPLES", 1)), 0
     others = [torch.bool, torch.uint8, torch.int32, torch.int64, torch.float64]
-    if "grid_sample" not in op.name:  # for which PyTorch rounds the coordinates to 16 bits
+    if not re.search("grid_sample|matrix_exp", op.name):  # PyTorch rounds each of their steps
         others += [torch.float16, torch.bfloat16]
     others = [torch.float64] if WITHOUT_TIES.search(op.name) else others
     others = [torch.float32, *pick.sample(others, min(count, len(others)))]

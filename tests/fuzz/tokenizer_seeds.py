@@ -1,9 +1,9 @@
 """Makes the tokenizer fuzzer's first inputs, with small tables: tokenizer_seeds.py FOLDER."""
 
-import struct
 import sys
 from pathlib import Path
 
+from tgexport.text.characters import map_of_a
 from tgexport.text.reading import tables_of
 from tgexport.text.tables import Tables
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, trainers
@@ -12,14 +12,28 @@ from tokenizers import pre_tokenizers as p
 
 TEXTS = ["The cat's 12  hats <s>.", "Ünïcöde e\u0301\u0323, and\r\nmore ", "a" * 200, " the<s> THE"]
 SETTINGS = {"vocab_size": 90, "special_tokens": ["<unk>", "<s>"], "show_progress": False}
-# A double array in which "a" leads to the first replacement.
-UNITS = [0] * 256
-UNITS[ord("a")], UNITS[ord("a") ^ 1] = 1 << 10 | 1 << 8 | ord("a"), 1 << 31
-CHARACTER_MAP = struct.pack("<257I", 1024, *UNITS) + b"bc\0"
 KINDS = [
-    (models.WordPiece(unk_token="<unk>"), trainers.WordPieceTrainer(**SETTINGS), n.BertNormalizer(), p.BertPreTokenizer(), decoders.WordPiece()),
-    (models.BPE(), trainers.BpeTrainer(**SETTINGS), n.Strip(), p.Sequence([p.Digits(), p.ByteLevel()]), decoders.ByteLevel()),
-    (models.Unigram(), trainers.UnigramTrainer(unk_token="<unk>", **SETTINGS), n.Sequence([n.Precompiled(CHARACTER_MAP), n.Replace(Regex(" {2,}"), " ")]), p.Metaspace(), decoders.Metaspace()),
+    (
+        models.WordPiece(unk_token="<unk>"),
+        trainers.WordPieceTrainer(**SETTINGS),
+        n.BertNormalizer(),
+        p.BertPreTokenizer(),
+        decoders.WordPiece(),
+    ),
+    (
+        models.BPE(),
+        trainers.BpeTrainer(**SETTINGS),
+        n.Strip(),
+        p.Sequence([p.Digits(), p.ByteLevel()]),
+        decoders.ByteLevel(),
+    ),
+    (
+        models.Unigram(),
+        trainers.UnigramTrainer(unk_token="<unk>", **SETTINGS),
+        n.Sequence([n.Precompiled(map_of_a()), n.Replace(Regex(" {2,}"), " ")]),
+        p.Metaspace(),
+        decoders.Metaspace(),
+    ),
 ]
 
 all_pages = Tables.pages
@@ -33,4 +47,6 @@ for kind, (model, trainer, *steps) in enumerate(KINDS):
     own.add_tokens([AddedToken("THE", lstrip=True, rstrip=True)])
     own.enable_truncation(30, direction="left" if kind else "right")
     for number, text in enumerate(map(str.encode, TEXTS)):
-        (folder / f"{kind}_{number}").write_bytes(bytes([len(text)]) + text + tables_of(own).tobytes())
+        (folder / f"{kind}_{number}").write_bytes(
+            bytes([len(text)]) + text + tables_of(own).tobytes()
+        )

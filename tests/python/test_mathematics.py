@@ -41,7 +41,7 @@ def test_transforms_of_every_length(dtype, error, isa, monkeypatch):
 
 
 def test_transforms_do_not_depend_on_the_threads(tmp_path):
-    export(fft.rfft, torch.randn(2, 8), dynamic=["dim0", "dim1=:1.."], output=tmp_path / "m.so")
+    export(fft.rfft, torch.randn(2, 8), dynamic=["dim0", "dim1=n:1.."], output=tmp_path / "m.so")
     one, three = (tgexport.load(tmp_path / "m.so", threads=count) for count in (1, 3))
     for x in (torch.randn(1, 60000), torch.randn(70, 1009), torch.randn(5, 4096)):
         np.testing.assert_array_equal(one(x), three(x))
@@ -95,7 +95,12 @@ def test_complex_state_branches_and_loops():
 
 def test_complex_arguments_as_callers_have_them():
     package = export(lambda z: z * (1 - 2j), waves(3, 3, dtype=torch.complex128))
-    assert package.manifest["inputs"][0] | {"name": ""} == {"name": "", "dtype": "complex128", "shape": [3, 3], "mutated": False}
+    assert package.manifest["inputs"][0] | {"name": ""} == {
+        "name": "",
+        "dtype": "complex128",
+        "shape": [3, 3],
+        "mutated": False,
+    }
     z = waves(3, 6, dtype=torch.complex128)[:, ::2]
     for given in (z, z.mH, z.numpy()[::-1], z.numpy().astype(">c16")):
         plain = given.resolve_conj().numpy() if torch.is_tensor(given) else given
@@ -110,10 +115,27 @@ def test_an_op_without_a_complex_form_says_so():
 
     with pytest.raises(tgexport.UnsupportedError, match="not supported on complex") as caught:
         export(pooled, waves(3))
-    assert place_of(pooled, "logcumsumexp") in str(caught.value)
+    assert "return torch.logcumsumexp(z, 0)" in str(caught.value)
 
 
-@pytest.mark.parametrize("name", "sqrt log log1p expm1 asin acos atan asinh acosh atanh tan tanh reciprocal".split())
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sqrt",
+        "log",
+        "log1p",
+        "expm1",
+        "asin",
+        "acos",
+        "atan",
+        "asinh",
+        "acosh",
+        "atanh",
+        "tan",
+        "tanh",
+        "reciprocal",
+    ],
+)
 def test_complex_functions_on_their_cuts_and_far_out(name):
     parts = torch.tensor([0.0, 1e-9, 0.3, 0.999, 1.7, 25.0], dtype=torch.float64)
     z = torch.complex(*torch.meshgrid(*[torch.cat([parts, -parts])] * 2, indexing="ij")).flatten()
@@ -148,8 +170,18 @@ def test_factors_of_any_shape_and_rank(dtype):
     def assert_same(ours, theirs, scale=1):
         torch.testing.assert_close(ours, theirs.to(ours.dtype), rtol=0, atol=1e-12 * scale)
 
-    package = export(factors, waves(2, 5, 3, dtype=dtype), dynamic=["dim1=m", "dim2=n"], verify=False)
-    for rows, columns, rank, scale in [(1, 1, 1, 1), (7, 3, 3, 1e100), (3, 7, 2, 1), (6, 6, 0, 1), (40, 33, 9, 1e-100), (5, 30, 5, 1), (0, 3, 0, 1)]:
+    package = export(
+        factors, waves(2, 5, 3, dtype=dtype), dynamic=["dim1=m", "dim2=n"], verify=False
+    )
+    for rows, columns, rank, scale in [
+        (1, 1, 1, 1),
+        (7, 3, 3, 1e100),
+        (3, 7, 2, 1),
+        (6, 6, 0, 1),
+        (40, 33, 9, 1e-100),
+        (5, 30, 5, 1),
+        (0, 3, 0, 1),
+    ]:
         a = scale * waves(2, rows, rank, dtype=dtype) @ waves(2, rank, columns, dtype=dtype)
         u, values, vh, q, r, p, lower, upper, squares, vectors = map(torch.tensor, package(a))
         count = min(rows, columns)
@@ -162,10 +194,14 @@ def test_factors_of_any_shape_and_rank(dtype):
 
 
 SIZES = torch.logspace(-12, 12, 400, dtype=torch.float64)
-REALS = torch.cat([SIZES, -SIZES[:300], torch.arange(-30, 30, 0.25), torch.tensor([math.inf, math.nan])])
+REALS = torch.cat(
+    [SIZES, -SIZES[:300], torch.arange(-30, 30, 0.25), torch.tensor([math.inf, math.nan])]
+)
 
 
-@pytest.mark.parametrize("name", "gammaln psi entr erfcx log_ndtr i0e i1e i1".split())
+@pytest.mark.parametrize(
+    "name", ["gammaln", "psi", "entr", "erfcx", "log_ndtr", "i0e", "i1e", "i1"]
+)
 def test_special_functions_over_their_range(name):
     function = getattr(special, name)
     x = REALS[(REALS.abs() < 700) | (name != "i1")]
@@ -179,12 +215,23 @@ def test_special_functions_of_two():
     def several(a, x):
         return special.gammainc(a, x), special.gammaincc(a, x), special.zeta(a + 1, x)
 
-    sizes = torch.cat([torch.logspace(-3, 8, 45, dtype=torch.float64), torch.tensor([0.0, -2.0, -7.5, 3, 1e7 + 3e3])])
+    sizes = torch.cat(
+        [
+            torch.logspace(-3, 8, 45, dtype=torch.float64),
+            torch.tensor([0.0, -2.0, -7.5, 3, 1e7 + 3e3]),
+        ]
+    )
     a, x = (grid.contiguous() for grid in torch.meshgrid(sizes, sizes, indexing="ij"))
     ours = [*map(torch.tensor, export(several, a, x, verify=False)(a, x))]
     torch.testing.assert_close(ours, [*several(a, x)], rtol=1e-7, atol=1e-9, equal_nan=True)
     p = torch.cat([torch.logspace(-300, 0, 900, dtype=torch.float64), 1 - SIZES, torch.zeros(1)])
-    torch.testing.assert_close(torch.tensor(export(special.ndtri, p)(p)), special.ndtri(p), rtol=1e-12, atol=1e-15, equal_nan=True)
+    torch.testing.assert_close(
+        torch.tensor(export(special.ndtri, p)(p)),
+        special.ndtri(p),
+        rtol=1e-12,
+        atol=1e-15,
+        equal_nan=True,
+    )
 
 
 def test_a_package_links_only_what_it_uses(tmp_path):

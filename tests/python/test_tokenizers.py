@@ -31,7 +31,8 @@ SCRIPTS = [
     *[(0x2000, 0x2070), (0x3000, 0x3400), (0x4E00, 0xA000), (0xAC00, 0xD7A4), (0xF900, 0x10000)],
     *[(0x1D400, 0x1D800), (0x1F1E6, 0x1F200), (0x1F300, 0x1FB00), (0xE000, 0x110000)],
 ]
-WORDS = "the The THE cat's we'll I'M unbelievable naïve İstanbul ΟΔΟΣ 2026 3.14 ... e\u0301 ﬁ ▁ ##ing".split()
+WORDS = ["the", "The", "THE", "cat's", "we'll", "I'M", "unbelievable", "naïve", "İstanbul", "ΟΔΟΣ"]
+WORDS += ["2026", "3.14", "...", "e\u0301", "ﬁ", "▁", "##ing"]
 GAPS = ["", "", " ", " ", " ", "  ", "\n", "\r\n", "\t ", " \n\n ", "\u00a0", "\u200d", "\ufe0f"]
 
 
@@ -44,7 +45,10 @@ def strings(count, specials=()):
         script = pick.choice(SCRIPTS)
         return "".join(chr(pick.randrange(*script)) for _ in range(pick.randrange(1, 7)))
 
-    return [pick.choice(GAPS) + "".join(word() + pick.choice(GAPS) for _ in range(pick.randrange(9))) for _ in range(count)]
+    return [
+        pick.choice(GAPS) + "".join(word() + pick.choice(GAPS) for _ in range(pick.randrange(9)))
+        for _ in range(count)
+    ]
 
 
 def as_tensor(text):
@@ -61,11 +65,11 @@ def package_of(tokenizer, **options):
 
 def assert_same_ids(package, encode, backend, count):
     added = [token.content for token in backend.get_added_tokens_decoder().values()]
-    pick = np.random.default_rng(0)
+    pick, size = np.random.default_rng(0), backend.get_vocab_size()
     for text in strings(count, added):
         ids = encode(text)
         assert package["encode"](text.encode()).tolist() == ids, ascii(text)
-        for some in (np.array(ids, np.int64), pick.integers(backend.get_vocab_size(), size=5)):
+        for some in (np.array(ids, np.int64), pick.integers(size, size=5)):
             assert package["decode"](some).tobytes().decode() == backend.decode(some.tolist()), some
 
 
@@ -86,33 +90,47 @@ def trained(kind):
     specials = {"special_tokens": ["<unk>", "<s>"], "vocab_size": 1500, "show_progress": False}
     if kind == "WordPiece":
         own = tokenizers.Tokenizer(models.WordPiece(unk_token="<unk>"))
-        own.normalizer = normalizers.Sequence([normalizers.NFKD(), normalizers.Lowercase(), normalizers.StripAccents()])
-        own.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Whitespace(), pre_tokenizers.Digits()])
+        own.normalizer = normalizers.Sequence(
+            [normalizers.NFKD(), normalizers.Lowercase(), normalizers.StripAccents()]
+        )
+        own.pre_tokenizer = pre_tokenizers.Sequence(
+            [pre_tokenizers.Whitespace(), pre_tokenizers.Digits()]
+        )
         own.decoder, trainer = decoders.WordPiece(), trainers.WordPieceTrainer(**specials)
     elif kind == "BPE":
         own = tokenizers.Tokenizer(models.BPE())
-        own.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Punctuation("contiguous"), pre_tokenizers.ByteLevel()])
+        own.pre_tokenizer = pre_tokenizers.Sequence(
+            [pre_tokenizers.Punctuation("contiguous"), pre_tokenizers.ByteLevel()]
+        )
         own.decoder, trainer = decoders.ByteLevel(), trainers.BpeTrainer(**specials)
     else:
         own = tokenizers.Tokenizer(models.Unigram())
-        own.normalizer = normalizers.Sequence([normalizers.Nmt(), normalizers.Strip(), normalizers.Replace(Regex(" {2,}"), " ")])
+        own.normalizer = normalizers.Sequence(
+            [normalizers.Nmt(), normalizers.Strip(), normalizers.Replace(Regex(" {2,}"), " ")]
+        )
         own.pre_tokenizer, own.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
         trainer = trainers.UnigramTrainer(unk_token="<unk>", **specials)
     own.train_from_iterator(strings(200), trainer)
-    own.add_tokens([AddedToken("The", lstrip=True), AddedToken("<x>", rstrip=True, normalized=False)])
+    own.add_tokens(
+        [AddedToken("The", lstrip=True), AddedToken("<x>", rstrip=True, normalized=False)]
+    )
     return own
 
 
 @pytest.mark.parametrize("kind", ["WordPiece", "BPE", "Unigram"])
 def test_other_steps(kind):
     own = trained(kind)
-    assert_same_ids(package_of(tgexport.Tokenizer(own)), lambda text: own.encode(text).ids, own, 2000)
+    assert_same_ids(
+        package_of(tgexport.Tokenizer(own)), lambda text: own.encode(text).ids, own, 2000
+    )
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_only_max_length_cuts_and_nothing_pads(side):
     own = tokenizers.Tokenizer.from_str(trained("WordPiece").to_str())
-    own.post_processor = tokenizers.processors.TemplateProcessing("<s> $A <s>", special_tokens=[("<s>", 1)])
+    own.post_processor = tokenizers.processors.TemplateProcessing(
+        "<s> $A <s>", special_tokens=[("<s>", 1)]
+    )
     own.enable_padding(length=50)
     own.enable_truncation(3)
     fast = transformers.PreTrainedTokenizerFast(tokenizer_object=own, truncation_side=side)
@@ -135,7 +153,10 @@ def test_inside_a_model():
     class Bag(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.tokenizer, self.table = tgexport.Tokenizer(trained("Unigram")), torch.nn.Embedding(2000, 4)
+            self.tokenizer, self.table = (
+                tgexport.Tokenizer(trained("Unigram")),
+                torch.nn.Embedding(2000, 4),
+            )
 
         def forward(self, text):
             return self.table(self.tokenizer(text)).sum(0)
@@ -143,9 +164,18 @@ def test_inside_a_model():
     model = Bag()
     package = export(model, as_tensor("an example"), dynamic="dim0")
     for text in strings(20):
-        np.testing.assert_allclose(package(text.encode()), model(as_tensor(text)).detach(), atol=1e-5)
-    for text, offset in [(b"caf\xe9", 3), (b"\xed\xa0\x80", 0), (b"ab\xc0\xaf", 2), (b"a\xf4\x90\x80\x80", 1)]:
-        with pytest.raises(tgexport.GuardError, match=f"not UTF-8.* at offset {offset}.*test_tokenizers.py"):
+        np.testing.assert_allclose(
+            package(text.encode()), model(as_tensor(text)).detach(), atol=1e-5
+        )
+    for text, offset in [
+        (b"caf\xe9", 3),
+        (b"\xed\xa0\x80", 0),
+        (b"ab\xc0\xaf", 2),
+        (b"a\xf4\x90\x80\x80", 1),
+    ]:
+        with pytest.raises(
+            tgexport.GuardError, match=f"not UTF-8.* at offset {offset}.*test_tokenizers.py"
+        ):
             package(text)
 
 

@@ -47,7 +47,11 @@ def part_of(kind: str, settings: Any) -> Any:
 def changes(normaliser: str) -> dict[int, str]:
     """By position in ASKED: what it makes of each character that it does not keep."""
     results = map(part_of("normalizer", json.loads(normaliser)).normalize_str, map(chr, ASKED))
-    return {i: new for i, (point, new) in enumerate(zip(ASKED, results, strict=True)) if new != chr(point)}
+    return {
+        i: new
+        for i, (point, new) in enumerate(zip(ASKED, results, strict=True))
+        if new != chr(point)
+    }
 
 
 @functools.cache
@@ -86,11 +90,33 @@ def matching(pattern: str) -> Any:
     return for_all(found)
 
 
+def map_of_a() -> bytes:
+    """SentencePiece's double array, and its one text. It makes "b" of a short grapheme with "a" first."""
+    units, has_leaf, is_leaf = np.zeros(256, "<u4"), 1 << 8, 1 << 31
+    units[ord("a")], units[ord("a") ^ 1] = 1 << 10 | has_leaf | ord("a"), is_leaf
+    return units.nbytes.to_bytes(4, "little") + units.tobytes() + b"b\0"
+
+
+def _keeps_last(form: str) -> Any:
+    """Whether that map leaves the last character of `form`, with each character but ASCII in it."""
+    given = [form.format(chr(point)) for point in ASKED[128:]]
+    made = tokenizers.normalizers.Precompiled(map_of_a()).normalize_str("\n".join(given))
+    return np.array([a[-1] == b[-1] for a, b in zip(given, made.split("\n"), strict=True)])
+
+
 @functools.cache
 def grapheme_classes() -> Any:
+    """Those of `regex`, but that `tokenizers` says what joins the character before it, or after."""
     text, classes = "".join(map(chr, ASKED)), np.zeros(len(ASKED), np.int32)
-    breaks = {f"GCB={name}": number for number, name in enumerate(GRAPHEME_BREAKS, 1)}
-    for name, bits in (breaks | GRAPHEME_FLAGS).items():
+    breaks = {name: number for number, name in enumerate(GRAPHEME_BREAKS, 1)}
+    for name, bits in ({f"GCB={name}": n for name, n in breaks.items()} | GRAPHEME_FLAGS).items():
         for match in regex.finditer(rf"\p{{{name}}}+", text):
             classes[slice(*match.span())] |= bits
+    others = classes[128:]
+    for names, joins in [
+        (["Extend", "ZWJ", "SpacingMark"], ~_keeps_last("a{}")),
+        (["Prepend"], _keeps_last("{}a\u0301")),
+    ]:
+        is_said_to = np.isin(others % GRAPHEME_FLAGS["ExtPict"], [breaks[name] for name in names])
+        others[is_said_to & ~joins], others[joins & ~is_said_to] = 0, breaks[names[0]]
     return for_all(classes)

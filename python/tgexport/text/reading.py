@@ -55,7 +55,9 @@ def _normalisers(t: Tables, own: Settings) -> list[Stage]:
         return [Normaliser.ORDER_MARKS, t.pages(characters.ranks_of_marks())]
 
     match own:
-        case {"type": "BertNormalizer", "strip_accents": strips, "lowercase": lowers} if strips or (strips is None and lowers):
+        case {"type": "BertNormalizer", "strip_accents": strips, "lowercase": lowers} if strips or (
+            strips is None and lowers
+        ):
             cleaning = own | {"strip_accents": False, "lowercase": False}
             rest = own | {"clean_text": False, "handle_chinese_chars": False}
             return [_mapping(t, cleaning, {"type": "NFD"}), ordering(), _mapping(t, rest)]
@@ -63,7 +65,9 @@ def _normalisers(t: Tables, own: Settings) -> list[Stage]:
             return [_mapping(t, own)]
         case {"type": "NFD" | "NFKD"}:
             return [_mapping(t, own), ordering()]
-        case {"type": "Replace", "pattern": {"String": pattern}} if len(pattern) == 1 and ord(pattern) < 4 * characters.PLANE:
+        case {"type": "Replace", "pattern": {"String": pattern}} if (
+            len(pattern) == 1 and ord(pattern) < 4 * characters.PLANE
+        ):
             return [_mapping(t, own)]
         case {"type": "Replace", "pattern": {"Regex": " {2,}"}}:
             return [[Normaliser.JOIN_SPACES, t.string(own["content"].encode())]]
@@ -79,7 +83,10 @@ def _normalisers(t: Tables, own: Settings) -> list[Stage]:
 
 def _splitter(t: Tables, own: Settings) -> Stage:
     match own:
-        case {"type": "BertPreTokenizer" | "WhitespaceSplit" | "Whitespace" | "Digits"} | {"type": "Punctuation", "behavior": "Isolated" | "Removed" | "Contiguous"}:
+        case {"type": "BertPreTokenizer" | "WhitespaceSplit" | "Whitespace" | "Digits"} | {
+            "type": "Punctuation",
+            "behavior": "Isolated" | "Removed" | "Contiguous",
+        }:
             return [Splitter.RUNS, t.pages(characters.runs(json.dumps(own)))]
         case {"type": "Metaspace", "prepend_scheme": "always" | "never" as scheme}:
             mark = t.string(own["replacement"].encode())
@@ -102,7 +109,9 @@ def _word_piece(t: Tables, own: Settings) -> Stage:
 
 
 def _byte_pairs(t: Tables, own: Settings) -> Stage:
-    _expect_unset("model", own, "dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges")
+    _expect_unset(
+        "model", own, "dropout", "continuing_subword_prefix", "end_of_word_suffix", "ignore_merges"
+    )
     ids, merges = own["vocab"], own["merges"]
     by_byte = [ids.get(letter, -1) for letter in sorted(BYTE_OF, key=BYTE_OF.__getitem__)]
     if -1 in by_byte:
@@ -126,9 +135,13 @@ def _model(t: Tables, own: Settings, splitters: list[Settings]) -> Stage:
     """The kernel merges bytes, which is what a byte-level pre-tokenizer leaves."""
     in_bytes = [splitter["type"] == "ByteLevel" for splitter in splitters]
     if any(in_bytes[:-1]) or any(in_bytes) != (own["type"] == "BPE"):
-        refuse(f"the model {own['type']} after {', '.join(s['type'] for s in splitters) or 'nothing'}")
+        refuse(
+            f"the model {own['type']} after {', '.join(s['type'] for s in splitters) or 'nothing'}"
+        )
     makers = {"WordPiece": _word_piece, "BPE": _byte_pairs, "Unigram": _unigram}
-    return makers[own["type"]](t, own) if own["type"] in makers else refuse(f"the model {own['type']}")
+    return (
+        makers[own["type"]](t, own) if own["type"] in makers else refuse(f"the model {own['type']}")
+    )
 
 
 def _added_tokens(t: Tables, tokens: list[Settings], normaliser: Any, are_normalised: bool) -> int:
@@ -154,7 +167,9 @@ def _template(processor: Settings | None) -> tuple[list[int], list[int]]:
             if len(texts) != 1:
                 refuse(f"a template with {len(texts)} texts")
             names = [piece.get("SpecialToken", {}).get("id") for piece in own["single"]]
-            ids = [own["special_tokens"][name]["ids"] if name else [] for name in names]
+            ids: list[list[int]] = [
+                own["special_tokens"][name]["ids"] if name else [] for name in names
+            ]
             before, after = sum(ids[: texts[0]], []) + before, after + sum(ids[texts[0] :], [])
         elif own["type"] != "ByteLevel":
             refuse(f"the post-processor {own['type']}")
@@ -164,7 +179,9 @@ def _template(processor: Settings | None) -> tuple[list[int], list[int]]:
 def _texts(token: str, decoder: Any, kind: str | None) -> tuple[bytes, bytes]:
     """As the first token, and as a later one."""
     if kind == "ByteLevel":
-        data = bytes(map(BYTE_OF.__getitem__, token)) if {*token} <= BYTE_OF.keys() else token.encode()
+        data = (
+            bytes(map(BYTE_OF.__getitem__, token)) if {*token} <= BYTE_OF.keys() else token.encode()
+        )
         return data, data
     if kind is None:
         return token.encode(), b" " + token.encode()
@@ -177,7 +194,10 @@ def _decoding(t: Tables, backend: Any, whole: Settings) -> tuple[int, int]:
     skipped = {None, *(token["content"] for token in whole["added_tokens"] if token["special"])}
     decoder, kind = backend.decoder, whole["decoder"] and whole["decoder"]["type"]
     tokens = map(backend.id_to_token, range(max(backend.get_vocab().values()) + 1))
-    texts = [(0, 0) if token in skipped else [*map(t.string, _texts(token, decoder, kind))] for token in tokens]
+    texts = [
+        (0, 0) if token in skipped else [*map(t.string, _texts(token, decoder, kind))]
+        for token in tokens
+    ]
     return t.list([first for first, _ in texts]), t.list([later for _, later in texts])
 
 
@@ -190,7 +210,9 @@ def _stages(t: Tables, stages: list[Stage]) -> int:
 def tables_of(backend: Any) -> Any:
     """Of a `tokenizers.Tokenizer`, as an array of int32."""
     whole, t = json.loads(backend.to_str()), Tables()
-    normalisers = [s for own in _parts(whole["normalizer"], "normalizers") for s in _normalisers(t, own)]
+    normalisers = [
+        s for own in _parts(whole["normalizer"], "normalizers") for s in _normalisers(t, own)
+    ]
     splitters = [*_parts(whole["pre_tokenizer"], "pretokenizers")]
     before, after = _template(whole["post_processor"])
     cut = whole["truncation"]

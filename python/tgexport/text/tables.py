@@ -13,7 +13,9 @@ Field = IntEnum(
     "IDS_AFTER MOST_IDS CUTS_FRONT FIRST_TEXTS LATER_TEXTS",
     start=0,
 )
-Normaliser = IntEnum("Normaliser", "MAP_CHARACTERS ORDER_MARKS STRIP JOIN_SPACES MAP_GRAPHEMES", start=0)
+Normaliser = IntEnum(
+    "Normaliser", "MAP_CHARACTERS ORDER_MARKS STRIP JOIN_SPACES MAP_GRAPHEMES", start=0
+)
 Splitter = IntEnum("Splitter", "RUNS MARK_SPACES AS_GPT_2", start=0)
 Model = IntEnum("Model", "WORD_PIECE BYTE_PAIRS UNIGRAM", start=0)
 MOST_STAGES = 8

@@ -48,7 +48,9 @@ def _own_copy(given: Any) -> Any:
             return tokenizers.Tokenizer.from_str(file.read())
     backend = getattr(given, "backend_tokenizer", given)
     if not isinstance(backend, tokenizers.Tokenizer):
-        raise TypeError(f"expected a fast tokenizer or its tokenizer.json, not {type(given).__name__}")
+        raise TypeError(
+            f"expected a fast tokenizer or its tokenizer.json, not {type(given).__name__}"
+        )
     if getattr(given, "split_special_tokens", False) or backend.encode_special_tokens:
         refuse("split_special_tokens")
     return tokenizers.Tokenizer.from_str(backend.to_str())

@@ -70,7 +70,10 @@ def _save_program(trace: Trace, program: ExportedProgram, path: Path, name: str)
     """An archive has a weight's memory, and would lose the sign of a lazily negated one."""
 
     def resolved(values: dict[str, Any]) -> dict[str, Any]:
-        return {k: v.resolve_neg().resolve_conj() if torch.is_tensor(v) else v for k, v in values.items()}
+        return {
+            k: v.resolve_neg().resolve_conj() if torch.is_tensor(v) else v
+            for k, v in values.items()
+        }
 
     program = copy.copy(program)
     program._state_dict = resolved(program.state_dict)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ..errors import UnsupportedError
-from ..example import Example, uncompiled
+from ..example import Example, signature_of
 from .core.deriver import Deriver
 from .core.run import current
 from .core.script import Line, as_name, quoted
@@ -107,7 +107,7 @@ class Inputs:
             {"input": slots.index(index)} if index in slots else constant(leaf, "argument")
             for index, leaf in enumerate(example.leaves)
         )
-        parameters = inspect.signature(getattr(uncompiled(model), "forward", model)).parameters
+        parameters = signature_of(model).parameters
         arguments = []
         for name, tree in zip(example.parameters, example.trees, strict=True):
             arguments.append(item := tree.described(leaves) | {"key": name})

@@ -15,8 +15,8 @@ from torch import fft, linalg
 
 ROUNDS, SECONDS = 7, 0.05
 TOKENIZERS = [
-    "google-bert/bert-base-uncased",
-    "openai-community/gpt2",
+    "google-bert/bert-base-cased",
+    "distilbert/distilgpt2",
     "google-t5/t5-small",
     "FacebookAI/xlm-roberta-base",
 ]

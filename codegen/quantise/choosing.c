@@ -56,6 +56,7 @@ static void round_one(tg_quantiser *q, tg_matrix *m)
     tg_arena passing = {0};
     tg_integers integers = {m->columns, m->depth, tg_round_up(m->depth, TG_ROTATED), m->format,
                             .input = m->input ? &tg_joint_ranges(m->input)->coding : NULL};
+    tg_finish_moments(q->run, &m->moments);
     tg_round_matrix(&passing, q->run,
                     tg_unpacked(&passing, m->panels, m->depth, m->columns, integers.stride),
                     &m->moments, &integers);

@@ -18,6 +18,8 @@ typedef struct {
     double rows, weight; /* how many, and their weights together */
     double *sums;        /* [depth] */
     float *products;     /* [depth][block] */
+    float *waiting;      /* rows that are not yet in those, since a few take as long as many */
+    int64_t waiting_count;
 } tg_moments;
 
 typedef struct {
@@ -34,8 +36,12 @@ typedef struct {
 tg_moments tg_moments_new(tg_arena *arena, int64_t depth);
 /* `rows` is [count][depth], and is overwritten. If they are to be scaled one by one, each counts
  * the same whatever its size. */
-void tg_add_moments(tg_run *run, tg_moments *m, float *rows, int64_t count, bool are_scaled);
+void tg_add_moments(tg_arena *arena, tg_run *run, tg_moments *m, float *rows, int64_t count,
+                    bool are_scaled);
 /* 0 if there are no rows. */
+/* After the last rows. */
+void tg_finish_moments(tg_run *run, tg_moments *m);
+
 double tg_mean_of(const tg_moments *m, int64_t input);
 /* Of two inputs in the same block. With few rows, it is drawn towards 0 unless they are the same.
  */

@@ -6,6 +6,7 @@
 
 /* Time and memory grow with it, and the error hardly falls any more. */
 enum { LARGEST_BLOCK = 1024 };
+enum { FEW_ROWS = 64, MOST_WAITING = 4 * FEW_ROWS };
 
 tg_moments tg_moments_new(tg_arena *arena, int64_t depth)
 {
@@ -65,12 +66,32 @@ static void add_products(tg_run *run, tg_moments *m, const float *rows, int64_t 
     }
 }
 
-void tg_add_moments(tg_run *run, tg_moments *m, float *rows, int64_t count, bool are_scaled)
+static void add_all_products(tg_run *run, tg_moments *m, const float *rows, int64_t count)
+{
+    for (int64_t first = 0; count && first < m->depth; first += m->block)
+        add_products(run, m, rows, count, first);
+}
+
+void tg_finish_moments(tg_run *run, tg_moments *m)
+{
+    add_all_products(run, m, m->waiting, m->waiting_count);
+    m->waiting_count = 0;
+}
+
+void tg_add_moments(tg_arena *arena, tg_run *run, tg_moments *m, float *rows, int64_t count,
+                    bool are_scaled)
 {
     for (int64_t i = 0; i < count; i++)
         weigh(m, rows + i * m->depth, are_scaled);
-    for (int64_t first = 0; count && first < m->depth; first += m->block)
-        add_products(run, m, rows, count, first);
+    if (count > FEW_ROWS) {
+        add_all_products(run, m, rows, count);
+        return;
+    }
+    m->waiting = m->waiting ? m->waiting : TG_NEW(arena, float, MOST_WAITING * m->depth);
+    if (m->waiting_count + count > MOST_WAITING)
+        tg_finish_moments(run, m);
+    memcpy(m->waiting + m->waiting_count * m->depth, rows, count * m->depth * sizeof *rows);
+    m->waiting_count += count;
 }
 
 double tg_mean_of(const tg_moments *m, int64_t input)

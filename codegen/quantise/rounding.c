@@ -115,7 +115,7 @@ static float dot(const float *a, const float *b, int64_t count)
 }
 
 /* Replaces C by L, with zeros from the diagonal on. False if the inputs never varied. */
-static bool factorise(tg_arena *arena, float *c, int64_t size, double share)
+static bool factorise(float *c, int64_t size, double share, float *scratch)
 {
     double trace = 0;
     for (int64_t i = 0; i < size; i++)
@@ -123,7 +123,7 @@ static bool factorise(tg_arena *arena, float *c, int64_t size, double share)
     const float damping = (float)(share * trace / (double)size);
     if (!isnormal(damping))
         return false;
-    float *pivots = TG_NEW(arena, float, size), *scaled = TG_NEW(arena, float, size);
+    float *pivots = scratch, *scaled = scratch + size;
     for (int64_t i = 0; i < size; i++) {
         float *row = c + i * size;
         for (int64_t j = 0; j < i; j++) {
@@ -134,6 +134,25 @@ static bool factorise(tg_arena *arena, float *c, int64_t size, double share)
         memset(row + i, 0, (size - i) * sizeof *row);
     }
     return true;
+}
+
+typedef struct {
+    const tg_integers *out;
+    const tg_moments *moments;
+    int64_t size;  /* of each but the last */
+    float **lower; /* of each; NULL if its inputs never varied */
+} blocks;
+
+static void factorise_blocks(const void *context, tg_span span, void *scratch)
+{
+    const blocks *b = context;
+    for (int64_t i = span.begin; i < span.end; i++) {
+        const int64_t first = i * b->size, size = tg_smaller(b->size, b->out->stride - first);
+        fill_covariance(b->lower[i], b->out, b->moments, first, size);
+        if (!factorise(b->lower[i], size,
+                       b->out->format == TG_NIBBLE_WEIGHTS ? NIBBLE_DAMPING : DAMPING, scratch))
+            b->lower[i] = NULL;
+    }
 }
 
 /* ---- The weights ---- */
@@ -241,23 +260,18 @@ static void round_step(const void *context, tg_span columns, void *scratch)
     }
 }
 
-static void round_block(tg_run *run, rounding r, const tg_moments *moments, int64_t first,
-                        int64_t size)
+static void round_block(tg_run *run, rounding r, const float *lower, int64_t first, int64_t size)
 {
     enum { COST_OF_WEIGHT = 1000 };
     tg_arena arena = {0};
     const int64_t columns = r.out->columns;
-    float *lower = TG_NEW(&arena, float, size *size), *packed = TG_NEW(&arena, float, size *STEP),
+    float *packed = TG_NEW(&arena, float, size *STEP),
           *carried = TG_NEW(&arena, float, columns *STEP);
-    if (moments->rows > 1)
-        fill_covariance(lower, r.out, moments, first, size);
-    const bool carries = factorise(&arena, lower, size,
-                                   r.out->format == TG_NIBBLE_WEIGHTS ? NIBBLE_DAMPING : DAMPING);
     for (int64_t at = size - STEP, done = 0; at >= 0; at -= STEP, done += STEP) {
         r.first = first + at;
-        r.lower = carries ? lower + at * size + at : NULL;
+        r.lower = lower ? lower + at * size + at : NULL;
         r.lower_stride = size;
-        r.carried = carries && done ? carried : NULL;
+        r.carried = lower && done ? carried : NULL;
         if (r.carried) {
             run->kernels->pack(
                 run, &(tg_pack){1, done, STEP, r.lower + STEP * size, {0, size, 1}, packed});
@@ -307,8 +321,17 @@ void tg_round_matrix(tg_arena *arena, tg_run *run, float *weights, const tg_mome
     const rounding r = {out, weights, means};
     tg_run_spans(run, prepare_columns, &r, columns, (double)(columns * stride) * TG_ROTATED, 0);
     const int64_t block = moments->rows > 1 ? moments->block : STEP;
-    for (int64_t first = 0; first < stride; first += block)
-        round_block(run, r, moments, first, tg_smaller(block, stride - first));
+    const int64_t count = tg_divide_up(stride, block);
+    tg_arena passing = {0};
+    const blocks b = {out, moments, block, TG_NEW(&passing, float *, count)};
+    for (int64_t i = 0; i < count && moments->rows > 1; i++)
+        b.lower[i] = TG_NEW(&passing, float, block *block);
+    if (moments->rows > 1)
+        tg_run_spans(run, factorise_blocks, &b, count, (double)(stride * block * block),
+                     2 * (double)block * sizeof(float));
+    for (int64_t i = 0; i < count; i++)
+        round_block(run, r, b.lower[i], i * block, tg_smaller(block, stride - i * block));
+    tg_arena_free(&passing);
     if (out->input)
         take_back_means(out, means);
 }

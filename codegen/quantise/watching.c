@@ -5,7 +5,8 @@
 #include "codegen/quantise/quantiser.h"
 #include "runtime/kernels/vector/lanes.h"
 
-enum { MOST_ROWS = 512, MOST_WINDOWS = 192 }; /* of one call that go into the moments */
+/* Of one call that go into the moments. Once those have settled, later calls add fewer windows. */
+enum { MOST_ROWS = 512, MOST_WINDOWS = 192, SETTLED_ROWS = 2048, FEWER_WINDOWS = 64 };
 
 static int64_t count_of(const DLTensor *x)
 {
@@ -15,21 +16,26 @@ static int64_t count_of(const DLTensor *x)
     return count;
 }
 
-static void widen(tg_ranges *ranges, const DLTensor *x)
+/* A few pixels at a time, so that the ranges stay in registers and the pixels in the cache. */
+static void widen(tg_ranges *r, const DLTensor *x)
 {
-    const int64_t channels = ranges->coding.channels;
-    const float *pixel = x->data;
-    for (int64_t left = count_of(x); left > 0; left -= channels, pixel += channels) {
+    enum { PIXELS = 16 };
+    const int64_t channels = r->coding.channels, pixels = count_of(x) / channels;
+    for (int64_t first = 0; first < pixels; first += PIXELS) {
         for (int64_t at = 0, rest = channels; rest > 0; at += LANES, rest -= LANES) {
-            const vec v = load_up_to(pixel + at, rest);
-            store_up_to(ranges->lows + at, smaller(v, load_up_to(ranges->lows + at, rest)), rest);
-            store_up_to(ranges->highs + at, larger(v, load_up_to(ranges->highs + at, rest)), rest);
-            store_up_to(ranges->actives + at,
-                        load_up_to(ranges->actives + at, rest) + choose(v != 0, splat(1), splat(0)),
-                        rest);
+            vec low = load_up_to(r->lows + at, rest), high = load_up_to(r->highs + at, rest),
+                active = {0};
+            for (int64_t pixel = first; pixel < tg_smaller(first + PIXELS, pixels); pixel++) {
+                const vec v = load_up_to((const float *)x->data + pixel * channels + at, rest);
+                low = smaller(v, low), high = larger(v, high);
+                active += choose(v != 0, splat(1), splat(0));
+            }
+            store_up_to(r->lows + at, low, rest);
+            store_up_to(r->highs + at, high, rest);
+            store_up_to(r->actives + at, load_up_to(r->actives + at, rest) + active, rest);
         }
-        ranges->pixels++;
     }
+    r->pixels += (double)pixels;
 }
 
 /* One from each of `count` equal parts of 0..total, at places that no period of an image has. */
@@ -82,7 +88,9 @@ static void add_rows(tg_quantiser *q, const tg_use *use, const DLTensor *x)
     const tg_window w = m->input ? window_over(&use->node->as.layer.sliding, x) : (tg_window){0};
     const int64_t total = m->input ? x->shape[0] * w.output[0] * w.output[1] * w.output[2]
                                    : x->shape[1],
-                  count = tg_smaller(total, m->input ? MOST_WINDOWS : MOST_ROWS),
+                  count = tg_smaller(total, !m->input                        ? MOST_ROWS
+                                            : m->moments.rows < SETTLED_ROWS ? MOST_WINDOWS
+                                                                             : FEWER_WINDOWS),
                   stride = m->moments.depth;
     float *rows = tg_run_shared(q->run, (double)(count * stride) * sizeof *rows);
     if (!rows)
@@ -95,7 +103,7 @@ static void add_rows(tg_quantiser *q, const tg_use *use, const DLTensor *x)
             memcpy(rows + i * stride, (const float *)x->data + picked(total, count, i) * m->depth,
                    m->depth * sizeof *rows);
     }
-    tg_add_moments(q->run, &m->moments, rows, count, !m->input);
+    tg_add_moments(q->arena, q->run, &m->moments, rows, count, !m->input);
     m->cost += (double)total * (double)(m->depth * m->columns);
 }
 

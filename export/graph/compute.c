@@ -259,6 +259,8 @@ static tg_value normalise_plainly(tg_builder *b, tg_normalisation kind, tg_value
 tg_value tg_normalise(tg_builder *b, tg_normalisation kind, tg_value x, tg_value weight,
                       tg_value bias, double epsilon)
 {
+    if (tg_is_complex(x))
+        tg_reject_complex(b);
     tg_expect(b, tg_dtype_is_float(x->dtype), "a tensor of a floating type");
     const tg_shape *row = TG_SHAPE(tg_size(b, x, -1));
     weight = weight ? tg_expand(b, tg_cast(b, weight, x->dtype), row) : NULL;

@@ -91,7 +91,7 @@ def matching(pattern: str) -> Any:
 
 
 def map_of_a() -> bytes:
-    """SentencePiece's double array, and its one text. It makes "b" of a short grapheme with "a" first."""
+    """In SentencePiece's form. It makes "b" of a short grapheme that begins with "a"."""
     units, has_leaf, is_leaf = np.zeros(256, "<u4"), 1 << 8, 1 << 31
     units[ord("a")], units[ord("a") ^ 1] = 1 << 10 | has_leaf | ord("a"), is_leaf
     return units.nbytes.to_bytes(4, "little") + units.tobytes() + b"b\0"

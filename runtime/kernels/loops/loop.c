@@ -366,8 +366,32 @@ static void run_slices(const void *context, tg_span slices, void *scratch)
                            (tg_span){first_tile(p, i, slice), first_tile(p, i, slice + 1)});
 }
 
+/* A copy of pairs of words, as complex numbers are, is one of elements that are twice as wide. */
+static bool is_copy_of_pairs(const tg_loop *loop, tg_loop *wide, tg_operand operands[2])
+{
+    const int64_t last = loop->rank - 1;
+    if (loop->body || loop->next || last < 1 || loop->shape[last] != 2)
+        return false;
+    for (int i = 0; i < 2; i++) {
+        tg_operand *own = &operands[i];
+        *own = loop->operands[i];
+        bool fits = !own->index && own->element_bytes == 4 && own->strides[last] == 1;
+        for (int64_t axis = 0; axis < last; own->strides[axis++] /= 2)
+            fits &= own->strides[axis] % 2 == 0;
+        own->element_bytes *= 2;
+        if (!fits)
+            return false;
+    }
+    *wide = (tg_loop){last, .cost = loop->cost, 2, operands};
+    memcpy(wide->shape, loop->shape, last * sizeof *wide->shape);
+    return true;
+}
+
 void ISA(loop)(tg_run *run, const tg_loop *first)
 {
+    tg_loop wide;
+    tg_operand pairs[2];
+    first = is_copy_of_pairs(first, &wide, pairs) ? &wide : first;
     parts p;
     p.count = 0;
     double cost = 0, bytes = 0;

@@ -31,6 +31,12 @@ INLINE void copy_row(plane to, plane from, int64_t count, int64_t bytes)
               permuted(load((float *)from.data + 1 - LANES), LANES - 1 - lane_numbers()));
         to = moved(to, LANES, 0), from = moved(from, LANES, 0);
     }
+    for (; bytes == 4 && to.column_stride == 4 && from.column_stride == 8 && count >= LANES;
+         count -= LANES) {
+        store((float *)to.data, even_lanes(load((float *)from.data),
+                                           load_up_to((float *)from.data + LANES, LANES - 1)));
+        to = moved(to, LANES, 0), from = moved(from, LANES, 0);
+    }
     if (to.column_stride != bytes || (from.column_stride != bytes && from.column_stride)) {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < count; i++)

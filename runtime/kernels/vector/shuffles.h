@@ -24,6 +24,20 @@ INLINE vec interleaved(vec a, vec b, int half)
 #endif
 }
 
+/* Every other lane of `a`, and then of `b`. */
+INLINE vec even_lanes(vec a, vec b)
+{
+#ifdef __clang__
+    vec evens;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        evens[i] = (2 * i < LANES ? a : b)[2 * i % LANES];
+    return evens;
+#else
+    return __builtin_shuffle(a, b, 2 * lane_numbers());
+#endif
+}
+
 /* Lane i of the result is lane order[i] of `v`. */
 INLINE vec permuted(vec v, ivec order)
 {

@@ -6,7 +6,8 @@
 # make recipes      runs a chat, a translation and a transcript from C, and compares them with transformers
 # make bench        races eager PyTorch (bench-ops), other runtimes (bench-models, bench-int8) and llama.cpp
 #                   (bench-llama); OPS, RACE, INT8 and LLAMA take the options of their scripts in bench/
-# make bench-images times resizing and decoding beside PyTorch; see also bench-calls, -decoding and -tracing
+# make bench-images times resizing and decoding beside PyTorch; see also bench-calls, -decoding,
+#                   -mathematics and -tracing
 # make conformance  installs PyTorch and compares with it; `make architectures` does so on whole models
 # make stress       calls one model from eight threads under ThreadSanitizer
 # make fuzz         runs each fuzzer for FUZZ_SECONDS (600); `make fuzz-text` runs one

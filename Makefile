@@ -48,12 +48,13 @@ TOOL_OBJECTS := $(call objects,$(BUILD)/objects,$(TOOL) $(LOADER) $(CODECS)) \
                 $(call runtime_objects,$(if $(SANITIZE),$(BUILD)/objects,$(SHIPPED)))
 
 PYTHON_FILES := $(call files_in,python,%.py)
+REPORT_FILES := $(wildcard share/report/*)
 RUNTIME_FILES := $(filter-out runtime/loader/% runtime/tgrt.h,$(call files_in,runtime tables,%.c %.h %.mk))
 EMBEDDED := -DTG_SHIPPED='"$(SHIPPED)"' -DTG_PYTHON_FILES='"$(PYTHON_FILES:python/%=%)"' \
-            -DTG_RUNTIME_FILES='"$(RUNTIME_FILES)"'
+            -DTG_RUNTIME_FILES='"$(RUNTIME_FILES)"' -DTG_REPORT_FILES='"$(notdir $(REPORT_FILES))"'
 $(BUILD)/objects/aot/embedded.o: private LANGUAGE += $(EMBEDDED) -Wno-overlength-strings
 $(BUILD)/objects/aot/embedded.o: $(addprefix $(SHIPPED)/,runtime.o extras.a codecs.a libtgrt.so.0) \
-                                 $(PYTHON_FILES) $(RUNTIME_FILES)
+                                 $(PYTHON_FILES) $(REPORT_FILES) $(RUNTIME_FILES)
 
 $(BUILD)/tgexport: $(BUILD)/objects/aot/main.o $(TOOL_OBJECTS)
 	$(LINK) $^ $(TOOL_LIBS) -o $@

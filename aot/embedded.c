@@ -22,6 +22,7 @@ EMBED(abi_header, "runtime/tgabi.h");
     extern __attribute__((visibility("hidden"))) const char list[]
 
 EMBED_TEXTS(python_files, "python/", TG_PYTHON_FILES);
+EMBED_TEXTS(report_files, "share/report/", TG_REPORT_FILES);
 EMBED_TEXTS(runtime_files, "", TG_RUNTIME_FILES);
 /* What generated C is written over, each after those that it includes. */
 EMBED_TEXTS(prelude_files, "",
@@ -36,6 +37,11 @@ static tg_members members_of(tg_arena *arena, const char *list)
         TG_PUSH(arena, files, {name, {text, strlen(text)}});
     }
     return files;
+}
+
+tg_members tg_embedded_report(tg_arena *arena)
+{
+    return members_of(arena, report_files);
 }
 
 tg_members tg_embedded_python(tg_arena *arena)

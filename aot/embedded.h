@@ -10,6 +10,8 @@ tg_bytes tg_embedded_runtime(void);
 /* runtime/extras/ and runtime/codecs/, as archives. */
 tg_bytes tg_embedded_extras(void);
 tg_bytes tg_embedded_codecs(void);
+/* The files of share/report/. */
+tg_members tg_embedded_report(tg_arena *arena);
 /* libtgrt.so, for Python. */
 tg_bytes tg_embedded_loader(void);
 /* The sources of both, with runtime.mk. */

@@ -17,6 +17,7 @@ typedef struct {
     tg_map weight_offsets; /* so that each is there once */
     bool compares_weights; /* and not only their addresses */
     unsigned uses;         /* all that its callees use, such as TG_USES_PNG */
+    TG_LIST(const struct tg_schedule *) schedules; /* of each entry point */
 } tg_code;
 
 /* Compiles and runs a program that has no inputs. It fills in the data of results[i], which is the
@@ -65,6 +66,9 @@ json_t *tg_describe(const tg_graph *graph);
 /* The JSON that tg_manifest returns. `target` is NULL for sources, which build for any. */
 json_t *tg_manifest_new(const tg_graph *graph, const char *backend, const char *target,
                         tg_precision precision, size_t weight_bytes);
+
+/* JSON: for each entry point, the tensors in its workspace, at the traced sizes. */
+const char *tg_memory_plan_text(tg_arena *arena, const tg_code *code);
 
 /* The ABI's functions, under names that begin with `prefix`. They follow the generated source. */
 const char *tg_prefixed_definitions(tg_arena *arena, const char *prefix);

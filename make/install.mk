@@ -11,6 +11,7 @@ DATADIR ?= $(PREFIX)/share
 HEADERS := runtime/tgabi.h runtime/tgrt.h export/import/c/tgexport.h
 MANUAL := $(DESTDIR)$(DATADIR)/man/man1/tgexport.1
 COMPLETION := $(DESTDIR)$(DATADIR)/bash-completion/completions/tgexport
+CMAKE := $(LIBDIR)/cmake/tgexport
 DOCS := $(DESTDIR)$(DATADIR)/doc/tgexport
 
 # $(1) is a library without its "lib", $(2) what it is for, and $(3) what it needs.
@@ -32,6 +33,9 @@ install: all
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" $(HEADERS)
 	$(call install_library,tgrt,Opens the packages that tgexport makes,$(LOADER_LIBS))
 	$(call install_library,tgexport,Records a model for tgexport as a C program runs it,$(TRACER_LIBS))
+	sed -e "s|@BINDIR@|$$(realpath -ms --relative-to="$(CMAKE)" "$(BINDIR)")|" \
+	    -e "s|@INCLUDEDIR@|$$(realpath -ms --relative-to="$(CMAKE)" "$(INCLUDEDIR)")|" share/tgexport-config.cmake | \
+	    install -D -m 644 /dev/stdin "$(DESTDIR)$(CMAKE)/tgexport-config.cmake"
 	install -D -m 644 $(BUILD)/tgexport.1 "$(MANUAL)"
 	install -D -m 644 share/completion.bash "$(COMPLETION)"
 	install -D -m 644 -t "$(DOCS)" LICENSE NOTICE CHANGELOG.md docs/*
@@ -41,4 +45,4 @@ uninstall:
 	    $(patsubst %,"$(DESTDIR)$(INCLUDEDIR)/%",$(notdir $(HEADERS))) \
 	    $(foreach end,a so so.0 so.$(VERSION),$(LIBRARIES:%="$(DESTDIR)$(LIBDIR)/%.$(end)")) \
 	    $(LIBRARIES:lib%="$(DESTDIR)$(LIBDIR)/pkgconfig/%.pc")
-	rm -rf "$(DOCS)"
+	rm -rf "$(DOCS)" "$(DESTDIR)$(CMAKE)"

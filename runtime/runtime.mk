@@ -62,7 +62,8 @@ $(foreach isa,$(ISAS),$(eval $(call compile_rule,$(1)/$(isa),$(2) -DTG_ISA=$(isa
 $(eval $(call objects,$(1),$(ENGINES)): private LAST_FLAGS = $$(ENGINE_FLAGS))
 endef
 
-$(call compile_rules,$(SHIPPED),-O2)
+# With a section for each function, an export can leave out those that its model never calls.
+$(call compile_rules,$(SHIPPED),-O2 -ffunction-sections -fdata-sections)
 $(foreach file,folds typed,$(ISAS:%=$(SHIPPED)/%/runtime/kernels/vector/$(file).o)): private LAST_FLAGS := -O3
 
 EXTRAS := $(addprefix $(SHIPPED)/,fourier.o matrices.o text.o)
@@ -73,8 +74,9 @@ $(SHIPPED)/matrices.o: $(SHIPPED)/runtime/extras/matrices/matrices.o \
     $(foreach end,.o .complex.o,$(FACTORS:%.c=$(SHIPPED)/%$(end)))
 $(SHIPPED)/runtime/extras/matrices/%.o: private LAST_FLAGS := -O3
 $(SHIPPED)/text.o: $(call objects,$(SHIPPED),$(TEXT))
+$(SHIPPED)/runtime.o: private LAST_FLAGS := -Wl,--unique
 $(SHIPPED)/runtime.o $(EXTRAS):
-	$(CC) -r -nostdlib -Wl,--build-id=none $^ -o $@
+	$(CC) -r -nostdlib -Wl,--build-id=none $(LAST_FLAGS) $^ -o $@
 	$(OBJCOPY) --localize-hidden $@
 
 # libtcc leaves a text relocation for a call to a hidden function of another object.

@@ -15,7 +15,7 @@ _tgexport() {
         choices=$(awk -F '\t' -v flag="$before" '$1 == flag && gsub(/\|/, " ", $2) { print $2 }' <<<"$table")
     fi
     if ((COMP_CWORD == 1)) && [[ $word != -* ]]; then
-        mapfile -t COMPREPLY < <(compgen -f -W "check explain inspect run bench cache ops opcheck" -- "$word")
+        mapfile -t COMPREPLY < <(compgen -f -W "check explain report diff inspect run bench cache ops opcheck" -- "$word")
     else
         mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
     fi

@@ -15,4 +15,11 @@ const char *tg_json_line(tg_arena *arena, json_t *value);
  * all but ASCII. Null for NULL. */
 json_t *tg_json_string(tg_arena *arena, const char *text);
 
+/* The string of that key, or "". */
+static inline const char *tg_json_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
 #endif

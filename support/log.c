@@ -1,4 +1,5 @@
 #include "support/log.h"
+#include "support/progress.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,7 @@ void tg_log_phase(const char *phase, double *start)
 /* It allocates nothing, since it also tells of what is done already. */
 void tg_print(FILE *stream, const char *text)
 {
+    tg_progress_end();
     for (const char *start = text; *start; text++) {
         if (*text && !tg_is_control(*text))
             continue;

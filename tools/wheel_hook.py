@@ -19,14 +19,22 @@ def _packages(root: Path) -> str:
     return subprocess.check_output([root / "bootstrap", "packages"], text=True).strip()
 
 
+def _build(root: Path, program: str) -> None:
+    try:
+        subprocess.run(["make", "-s", f"-j{os.cpu_count()}", program], cwd=root, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise SystemExit(NEEDS.format(packages=_packages(root))) from None
+
+
 class Hook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         root, program = Path(self.root), "build/stripped/tgexport"
-        try:
-            subprocess.run(["make", "-s", f"-j{os.cpu_count()}", program], cwd=root, check=True)
-        except (OSError, subprocess.CalledProcessError):
-            raise SystemExit(NEEDS.format(packages=_packages(root))) from None
+        if bundled := os.environ.get("TG_BUNDLED"):  # tools/wheel has built it
+            build_data["force_include"][str(root / bundled)] = "tgexport/lib"
+        else:
+            _build(root, program)
         build_data["force_include"][str(root / program)] = "tgexport/bin/tgexport"
         build_data["force_include"][str(root / LOADER)] = "tgexport/lib/libtgrt.so.0"
-        build_data["tag"] = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"
+        platform = os.environ.get("TG_PLATFORM", sysconfig.get_platform().replace("-", "_"))
+        build_data["tag"] = f"py3-none-{platform}"
         build_data["pure_python"] = False

@@ -8,6 +8,7 @@
 #include "export/graph/entries.h"
 #include "support/json.h"
 #include "support/log.h"
+#include "support/progress.h"
 
 #define BOUND_AT_8_BITS 0.1
 #define BOUND_AT_4_BITS 0.25
@@ -59,7 +60,7 @@ static bool divide_samples(calibration *c)
 /* The samples that are held out play no part in choosing layers, if there are others. */
 static bool round_and_compare(calibration *c)
 {
-    tg_show_progress("rounding the weights", 0, 0);
+    tg_progress("rounding the weights", 0, 0);
     tg_round_weights(c->quantiser);
     tg_log_phase("round", &c->start);
     tg_rounds rounds = c->calibrated.count ? c->calibrated : c->held_out;
@@ -138,7 +139,6 @@ bool tg_calibrate(const tg_command *command, tg_graph *graph)
     const bool is_done = search(&c, graph) &&
                          (!helper->status ||
                           tg_fail(command->error, helper->status, "%s", tg_instance_error(helper)));
-    tg_show_progress(NULL, 0, 0);
     tg_instance_free(helper);
     if (!is_done)
         return false;

@@ -1,4 +1,5 @@
 #include "aot/calibration/trials.h"
+#include "support/progress.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -55,16 +56,6 @@ bool tg_find_samples(const tg_command *command, const tg_graph *graph, tg_sample
                    graph->next ? ", in a folder that is named as an entry point is" : "");
 }
 
-void tg_show_progress(const char *title, size_t done, size_t total)
-{
-    if (isatty(STDERR_FILENO))
-        fputs("\r\033[K", stderr);
-    if (title && isatty(STDERR_FILENO) && total)
-        fprintf(stderr, "%s: %zu of %zu", title, done + 1, total);
-    else if (title && !done)
-        fprintf(stderr, "%s%s", title, isatty(STDERR_FILENO) ? "" : "\n");
-}
-
 typedef struct {
     const tg_samples *samples;
     const tg_trial *trial;
@@ -105,7 +96,7 @@ static bool run_rounds(tg_loaded *m)
     const running *r = m->context;
     const tg_rounds rounds = r->trial->rounds;
     for (size_t i = 0; i < rounds.count; i++) {
-        tg_show_progress(r->trial->title, i, rounds.count);
+        tg_progress(r->trial->title, i, rounds.count);
         m->model->instance_reset(m->instance);
         const tg_paths *files = r->samples->files.items;
         for (const tg_graph *each = r->trial->graph; each; each = each->next, files++) {
@@ -128,7 +119,7 @@ static bool build(const tg_command *command, tg_graph *graph, const char *path)
     if (given->objects.count)
         toolchain =
             (tg_toolchain){given->backend, .compiler = given->compiler, .objects = given->objects};
-    if (given->objects.count && given->target != TG_X86_64)
+    if (given->objects.count && given->target != TG_NATIVE)
         return tg_fail(command->error, TG_UNSUPPORTED,
                        "the samples are run on this machine, which the --op-source of another "
                        "--target cannot be");

@@ -29,7 +29,4 @@ typedef struct {
 
 bool tg_run_trial(const tg_command *command, const tg_samples *samples, const tg_trial *trial);
 
-/* On a terminal, each takes the place of the last, and NULL ends them. Elsewhere it is a line. */
-void tg_show_progress(const char *title, size_t done, size_t total);
-
 #endif

@@ -79,8 +79,10 @@ static bool invent_input(const tg_loaded *m, size_t index, traced_sizes *sizes)
     return true;
 }
 
-static bool invent_inputs(const tg_loaded *m)
+bool tg_find_inputs(tg_loaded *m)
 {
+    if (m->command->operands.count > 1)
+        return tg_read_inputs(m);
     traced_sizes sizes = {m, tg_shapes_new(m->arena)};
     for (size_t i = 0; i < m->input_count; i++)
         if (!invent_input(m, i, &sizes))
@@ -88,14 +90,27 @@ static bool invent_inputs(const tg_loaded *m)
     return true;
 }
 
+static bool add_profile(const tg_loaded *m)
+{
+    json_t *profile = tg_profile(m);
+    if (profile && m->command->flags.profiles)
+        tg_say(m->command, "%s", tg_profile_text(m->arena, profile));
+    tg_add_result(m->command, json_pack("{so*}", "profile", profile));
+    return profile != NULL;
+}
+
 static bool bench(tg_loaded *m)
 {
     enum { FEWEST_CALLS = 5, MOST_CALLS = 100000, SECONDS = 2 };
-    if (!(m->command->operands.count > 1 ? tg_read_inputs(m) : invent_inputs(m)))
+    const tg_command *command = m->command;
+    if (!tg_find_inputs(m))
         return false;
-    for (size_t i = 0; i < m->input_count; i++)
-        tg_print(stdout,
-                 tg_format(m->arena, "input   %s", tg_tensor_text(m, "inputs", i, &m->inputs[i])));
+    json_t *inputs = json_array();
+    for (size_t i = 0; i < m->input_count; i++) {
+        tg_say(command, "input   %s", tg_tensor_text(m, "inputs", i, &m->inputs[i]));
+        json_array_append_new(inputs, tg_tensor_json(m, "inputs", i, &m->inputs[i]));
+    }
+    tg_add_result(command, json_pack("{so}", "inputs", inputs));
     double *times = TG_NEW(m->arena, double, MOST_CALLS), total = 0;
     size_t calls = 0;
     for (; calls <= FEWEST_CALLS || (calls < MOST_CALLS && total < SECONDS); calls++) {
@@ -106,9 +121,12 @@ static bool bench(tg_loaded *m)
         total += times[calls] = tg_seconds() - start;
     }
     double median = tg_median(times + 1, --calls);
-    printf("first   %.4f ms\nmedian  %.4f ms of %zu calls\nfastest %.4f ms\n", 1e3 * times[0],
-           1e3 * median, calls, 1e3 * times[1]);
-    return !m->command->flags.profiles || tg_print_profile(m);
+    tg_say(command, "first   %.4f ms\nmedian  %.4f ms of %zu calls\nfastest %.4f ms",
+           1e3 * times[0], 1e3 * median, calls, 1e3 * times[1]);
+    tg_add_result(command,
+                  json_pack("{sI sf sf sf}", "calls", (json_int_t)calls, "first_seconds", times[0],
+                            "median_seconds", median, "fastest_seconds", times[1]));
+    return (!command->flags.profiles && !command->flags.timeline) || add_profile(m);
 }
 
 bool tg_command_bench(const tg_command *command)

@@ -5,14 +5,18 @@
 #include <string.h>
 
 #include "export/derive/registry.h"
+#include "support/json.h"
 #include "support/log.h"
+#include "support/progress.h"
 #include "support/temporary.h"
 #include "support/version.h"
 
 static const char synopsis[] =
     "usage: tgexport MODEL [-o OUT] [--dynamic SPEC]... [OPTION]...\n"
-    "       tgexport check MODEL [OPTION]... [--json]\n"
+    "       tgexport check MODEL [OPTION]...\n"
     "       tgexport explain MODEL [OPTION]...\n"
+    "       tgexport report MODEL|PACKAGE [[NAME=]INPUT...] [-o X.html] [OPTION]...\n"
+    "       tgexport diff OLD NEW [--json]\n"
     "       tgexport inspect PACKAGE [--json | --graph | --source]\n"
     "       tgexport run PACKAGE [NAME=]INPUT... [-o DIR] [OPTION]...\n"
     "       tgexport bench PACKAGE [[NAME=]INPUT...] [OPTION]... [--profile]\n"
@@ -54,13 +58,16 @@ typedef struct {
     bool takes_more;
 } subcommand;
 
-static const subcommand export = {"an export", tg_command_export, "MODEL", TG_FOR_EXPORT};
+static const subcommand export = {"an export", tg_command_export, "MODEL",
+                                  TG_FOR_EXPORT | TG_FOR_TOOLS};
 static const subcommand subcommands[] = {
     {"inspect", tg_command_inspect, "PACKAGE", TG_FOR_INSPECT},
-    {"run", tg_command_run, "PACKAGE", TG_FOR_RUN, true},
-    {"bench", tg_command_bench, "PACKAGE", TG_FOR_BENCH, true},
+    {"run", tg_command_run, "PACKAGE", TG_FOR_RUN | TG_FOR_TOOLS, true},
+    {"bench", tg_command_bench, "PACKAGE", TG_FOR_BENCH | TG_FOR_TOOLS, true},
+    {"diff", tg_command_diff, "package and its successor", TG_FOR_TOOLS, true},
+    {"report", tg_command_report, "MODEL or a PACKAGE", TG_FOR_EXPORT | TG_FOR_REPORT, true},
     {"ops", list_ops},
-    {"check", tg_command_check, "MODEL", TG_FOR_EXPORT | TG_FOR_CHECK},
+    {"check", tg_command_check, "MODEL", TG_FOR_EXPORT | TG_FOR_TOOLS},
     {"explain", tg_command_explain, "MODEL", TG_FOR_EXPORT},
     {"opcheck", tg_command_opcheck, NULL, TG_FOR_OPCHECK, true},
     {"serve", tg_command_serve, NULL, TG_FOR_TRIALS | TG_FOR_TRACING},
@@ -99,6 +106,10 @@ static bool interpret_flags(tg_command *command)
         toolchain->backend = strcmp(flags->backend, tg_backend_name(TG_BACKEND_TCC)) == 0
                                  ? TG_BACKEND_TCC
                                  : TG_BACKEND_CC;
+    TG_EACH(pair, flags->metadata)
+        if (!strchr(*pair, '=') || **pair == '=')
+            return tg_fail(command->error, TG_BAD_ARGUMENT,
+                           "--metadata takes KEY=VALUE, not \"%s\"", *pair);
     TG_EACH(spec, flags->specs)
         if (!tg_dynamics_parse(command->arena, *spec, &command->dynamics, command->error))
             return false;
@@ -110,6 +121,10 @@ static bool interpret_flags(tg_command *command)
 static const char *conflict_in_export(const tg_command *command)
 {
     const tg_flags *f = &command->flags;
+    const bool is_report = command->subcommand && strcmp(command->subcommand, "report") == 0;
+    if (is_report && f->output && !tg_ends_with(f->output, ".html") &&
+        !tg_ends_with(f->output, ".htm"))
+        return "the name of a report must end in .html";
     if (f->source_folder && !*f->source_folder)
         return "--emit-source needs a folder";
     if (f->tunes && f->tuning)
@@ -122,17 +137,18 @@ static const char *conflict_in_export(const tg_command *command)
         return "--max-error goes with --precision int8, w8 or w4";
     if (f->samples && f->skips_verifying && !tg_is_quantised(command->precision))
         return "--samples are for verification: give either those or --no-verify";
-    if (!f->tunes && (f->given.tune_seconds || f->given.threads))
+    if (!f->tunes && (f->given.tune_seconds || (f->given.threads && !is_report)))
         return "--tune-seconds and --threads go with --tune; a package gets its threads when it "
                "runs";
     if (!f->tunes && !f->tuning && f->tune_at.count)
         return "--tune-at goes with --tune or --tuning";
-    if (f->tunes && command->toolchain.target != TG_X86_64)
+    if (f->tunes && command->toolchain.target != TG_NATIVE)
         return "--tune times this machine, which says nothing of another --target";
     if (f->output && tg_ends_with(f->output, ".tg") &&
-        (f->tunes || f->tuning || f->target || f->source_folder || f->prefix ||
+        (f->tunes || f->tuning || f->target || f->source_folder || f->prefix || f->metadata.count ||
          command->precision != TG_AT_FP32))
-        return "a .tg has no precision or tuning, target, prefix or sources: give those when you "
+        return "a .tg has no precision or tuning, target, prefix, metadata or sources: give those "
+               "when you "
                "export it";
     return NULL;
 }
@@ -174,6 +190,7 @@ static bool dispatch(tg_command *command)
     const tg_flags *flags = &command->flags;
     command->operands = flags->operands;
     const subcommand *chosen = take_subcommand(command);
+    command->result = flags->shows_json && chosen->flags & TG_FOR_TOOLS ? json_object() : NULL;
     const char *stray = tg_flag_not_for(flags, chosen->flags);
     if (stray)
         return tg_fail(command->error, TG_BAD_ARGUMENT, "%s takes no --%s", chosen->name, stray);
@@ -196,6 +213,33 @@ static bool dispatch(tg_command *command)
     return run(command, chosen);
 }
 
+void tg_say(const tg_command *command, const char *format, ...)
+{
+    tg_text line = {.arena = command->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    tg_text_vprintf(&line, format, arguments);
+    va_end(arguments);
+    if (!command->result)
+        tg_print(stdout, tg_text_string(&line));
+}
+
+void tg_add_result(const tg_command *command, json_t *object)
+{
+    json_object_update_new(command->result, object);
+}
+
+/* Whatever has happened, it is one object. */
+static void print_result(const tg_command *command)
+{
+    const tg_error *error = command->error;
+    json_t *whole =
+        json_pack("{sb si so s[]}", "ok", !error->status, "status", error->status, "error",
+                  tg_json_string(command->arena, error->message.data), "violations");
+    json_object_update_new(whole, command->result);
+    puts(tg_json_text(command->arena, whole));
+}
+
 int tg_main(int argc, char **argv)
 {
     tg_arena arena = {0};
@@ -209,6 +253,9 @@ int tg_main(int argc, char **argv)
         else
             dispatch(&command);
     }
+    tg_progress_end();
+    if (command.result)
+        print_result(&command);
     if (fflush(stdout) || ferror(stdout))
         tg_error_set(&error, TG_FAILED, "cannot write to standard output");
     if (error.message.length)

@@ -10,6 +10,7 @@
 #include "runtime/loader/format.h"
 #include "support/json.h"
 #include "support/log.h"
+#include "support/progress.h"
 #include "support/temporary.h"
 #include "support/zip.h"
 
@@ -67,12 +68,14 @@ static bool choose_output(export *e, const char *given)
 static bool compile(export *e)
 {
     tg_graph *graph = e->derivation->graph;
+    tg_progress("optimising", 0, 0);
     tg_evaluator evaluator = tg_tcc_evaluator(e->arena);
     if (!tg_optimise(graph, e->command->precision, &evaluator, e->error) ||
         (tg_is_quantised(e->command->precision) && !tg_calibrate(e->command, graph)) ||
         !tg_tune(e->command, graph, &e->tuning))
         return false;
     double start = tg_seconds();
+    tg_progress("compiling", 0, 0);
     if (!tg_emit(graph, e->tuning.choices, &e->code, e->error))
         return false;
     if (e->toolchain.prefix)
@@ -85,8 +88,17 @@ static bool compile(export *e)
 
 static json_t *manifest_for(const export *e, tg_backend backend, const char *target)
 {
-    return tg_manifest_new(e->derivation->graph, tg_backend_name(backend), target,
-                           e->command->precision, e->code.weight_bytes);
+    json_t *manifest = tg_manifest_new(e->derivation->graph, tg_backend_name(backend), target,
+                                       e->command->precision, e->code.weight_bytes);
+    json_t *own = json_object();
+    TG_EACH(pair, e->command->flags.metadata) {
+        json_t *whole = tg_json_string(e->arena, *pair);
+        const char *key = json_string_value(whole), *value = strchr(key, '=') + 1;
+        json_object_setn_new(own, key, value - 1 - key, json_string(value));
+        json_decref(whole);
+    }
+    json_object_set_new(manifest, "metadata", own);
+    return manifest;
 }
 
 /* Its constants are named after the prefix, or else after `path`. */
@@ -132,6 +144,7 @@ static bool write_archive(const export *e, const char *temporary)
         {TG_PACKAGE_HEADER, tg_bytes_of(header_for(e, e->output))},
         {TG_PACKAGE_GRAPH, tg_bytes_of(tg_text_to_ship(e->arena, e->derivation->trace))},
         {TG_PACKAGE_SOURCE, tg_bytes_of(e->code.source)},
+        {TG_PACKAGE_MEMORY, tg_bytes_of(tg_memory_plan_text(e->arena, &e->code))},
         {TG_PACKAGE_TUNING, tg_bytes_of(e->tuning.bundle ? e->tuning.bundle : "")},
     };
     const size_t count = TG_COUNT(members) - !e->tuning.bundle;
@@ -155,7 +168,7 @@ static void say_written(const export *e, tg_text *text)
         tg_text_printf(text, " at %s", tg_precision_name(e->command->precision));
     if (e->header_path)
         tg_text_printf(text, " and %s", e->header_path);
-    if (e->toolchain.target != TG_X86_64)
+    if (e->toolchain.target != TG_NATIVE)
         tg_text_printf(text, " for %s", tg_target_name(e->toolchain.target));
     if (e->code.source)
         tg_text_printf(text, " with %s", tg_backend_name(e->toolchain.backend));
@@ -182,7 +195,11 @@ static void report(export *e, double seconds)
     if (e->output)
         say_written(e, text);
     tg_text_printf(text, " in %.2f s", seconds);
-    tg_print(stdout, text->data);
+    tg_say(e->command, "%s", text->data);
+    tg_add_result(e->command, json_incref(e->manifest));
+    tg_add_result(e->command,
+                  json_pack("{so so sf}", "output", tg_json_string(e->arena, e->output), "header",
+                            tg_json_string(e->arena, e->header_path), "seconds", seconds));
 }
 
 static bool write_sources(const export *e)
@@ -207,6 +224,7 @@ static bool link_library(export *e)
 static bool write_package(const export *e)
 {
     double start = tg_seconds();
+    tg_progress("writing", 0, 0);
     const char *temporary = tg_temporary_beside(e->arena, e->output, e->error);
     bool is_written = temporary && (e->header_path ? write_library : write_archive)(e, temporary);
     tg_log_phase("write", &start);

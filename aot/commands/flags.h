@@ -5,15 +5,16 @@
 
 #include "aot/toolchain/toolchain.h"
 
-/* The commands that take a flag. `check` and `explain` take those of an export. */
+/* The commands that take a flag. `check`, `explain` and `report` take those of an export. */
 enum {
     TG_FOR_EXPORT = 1 << 0,
-    TG_FOR_CHECK = 1 << 1,
+    TG_FOR_TOOLS = 1 << 1, /* those that can give their result as JSON */
     TG_FOR_INSPECT = 1 << 2,
     TG_FOR_RUN = 1 << 3,
     TG_FOR_BENCH = 1 << 4,
     TG_FOR_OPCHECK = 1 << 5,
-    TG_FOR_CALLS = TG_FOR_RUN | TG_FOR_BENCH,
+    TG_FOR_REPORT = 1 << 8,
+    TG_FOR_CALLS = TG_FOR_RUN | TG_FOR_BENCH | TG_FOR_REPORT,
 
     TG_FOR_TRIALS = 1 << 6,  /* it decides what a package computes, so verification needs it too */
     TG_FOR_TRACING = 1 << 7, /* Python acts on it, and does not pass it on with the archive */
@@ -26,7 +27,7 @@ enum {
 // clang-format off
 #define TG_FLAGS(X) \
     X(output, "output", TEXT, "OUT", TG_FOR_EXPORT | TG_FOR_RUN, \
-      "x.tgx (the default), x.so or x.a with x.h, or x.tg with x.safetensors; for run, a folder") \
+      "x.tgx (the default), x.so or x.a with x.h, or x.tg with x.safetensors; for run, a folder; for report, x.html") \
     X(specs, "dynamic", TEXTS, "SPEC", TG_FOR_EXPORT | TG_FOR_TRACING, \
       "an axis that must be dynamic: dim0, x.dim1=length, dim0=batch:1..64, y.dim0=2*n+1, " \
       "x.dim2=auto or x.dim2=static; a range promises that every size in it works") \
@@ -55,6 +56,8 @@ enum {
       "write C, weights and a Makefile that build the library") \
     X(prefix, "prefix", TEXT, "NAME", TG_FOR_EXPORT, \
       "call the functions NAME_instance_new and so on, to link several models") \
+    X(metadata, "metadata", TEXTS, "KEY=VALUE", TG_FOR_EXPORT, \
+      "a key of your own for the manifest, such as version=1.2") \
     X(python, "python", TEXT, "PATH", TG_FOR_EXPORT | TG_FOR_TRACING, \
       "the Python that traces a model.py; else that of the environment or PATH") \
     X(skips_verifying, "no-verify", SWITCH, NULL, TG_FOR_EXPORT | TG_FOR_TRACING, \
@@ -79,9 +82,9 @@ enum {
     X(max_seconds, "max-seconds", REAL, "S", TG_FOR_CALLS, "stop a call that takes longer") \
     X(flushes_denormals, "flush-denormals", SWITCH, NULL, TG_FOR_CALLS, \
       "take subnormal numbers as 0") \
-    X(profiles, "profile", SWITCH, NULL, TG_FOR_BENCH, "for bench: time each step") \
-    X(shows_json, "json", SWITCH, NULL, TG_FOR_INSPECT | TG_FOR_CHECK, \
-      "the manifest or, for check, the report") \
+    X(profiles, "profile", SWITCH, NULL, TG_FOR_BENCH | TG_FOR_REPORT, "time each step, on made-up inputs if none are given") \
+    X(timeline, "timeline", TEXT, "FILE.json", TG_FOR_BENCH, "write the steps of a call as a trace for Perfetto") \
+    X(shows_json, "json", SWITCH, NULL, TG_FOR_INSPECT | TG_FOR_TOOLS, "print the result, or the failure, as JSON") \
     X(shows_graph, "graph", SWITCH, NULL, TG_FOR_INSPECT, "the model as text") \
     X(shows_source, "source", SWITCH, NULL, TG_FOR_INSPECT, "the generated C")
 

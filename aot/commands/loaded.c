@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "support/json.h"
+
 const char *tg_loaded_field(const tg_loaded *m, const char *list, size_t index, const char *key)
 {
-    const char *text = json_string_value(
-        json_object_get(json_array_get(json_object_get(m->manifest, list), index), key));
-    return text ? text : "";
+    return tg_json_text_at(json_array_get(json_object_get(m->manifest, list), index), key);
 }
 
 static bool find_entry(tg_loaded *m, const char *name)
@@ -91,4 +91,13 @@ const char *tg_tensor_text(const tg_loaded *m, const char *list, size_t index,
         tg_text_printf(&text, "%s%" PRId64, axis ? ", " : "", tensor->shape[axis]);
     tg_text_printf(&text, "]");
     return text.data;
+}
+
+json_t *tg_tensor_json(const tg_loaded *m, const char *list, size_t index, const DLTensor *tensor)
+{
+    json_t *shape = json_array();
+    for (int axis = 0; axis < tensor->ndim; axis++)
+        json_array_append_new(shape, json_integer(tensor->shape[axis]));
+    return json_pack("{ss ss so}", "name", tg_loaded_field(m, list, index, "name"), "dtype",
+                     tg_loaded_field(m, list, index, "dtype"), "shape", shape);
 }

@@ -26,6 +26,8 @@ bool tg_with_package(const tg_command *command, bool (*use)(tg_loaded *), void *
 bool tg_choose_entry(tg_loaded *m, const char *name);
 /* From the files that the command names. */
 bool tg_read_inputs(tg_loaded *m);
+/* Those or, if it names none, some of the traced sizes. */
+bool tg_find_inputs(tg_loaded *m);
 bool tg_loaded_call(const tg_loaded *m);
 
 /* A string of the manifest, such as the "name" of one of the "inputs". "" if there is none. */
@@ -33,10 +35,12 @@ const char *tg_loaded_field(const tg_loaded *m, const char *list, size_t index, 
 /* Such as "x: float32[2, 3]". */
 const char *tg_tensor_text(const tg_loaded *m, const char *list, size_t index,
                            const DLTensor *tensor);
+json_t *tg_tensor_json(const tg_loaded *m, const char *list, size_t index, const DLTensor *tensor);
 /* Fails with `problem` and the names of the inputs. */
 bool tg_wrong_inputs(const tg_loaded *m, const char *problem);
 
-/* Calls the package on its inputs for a while, and prints where the time goes. */
-bool tg_print_profile(const tg_loaded *m);
+/* Calls the package on its inputs for a while, and says where the time goes. NULL on failure. */
+json_t *tg_profile(const tg_loaded *m);
+const char *tg_profile_text(tg_arena *arena, const json_t *profile);
 
 #endif

@@ -11,6 +11,7 @@
 #include "support/file.h"
 #include "support/json.h"
 #include "support/log.h"
+#include "support/progress.h"
 
 bool tg_find_model(tg_command *command)
 {
@@ -69,31 +70,38 @@ static bool blame_entry(const tg_trace *trace, tg_error *error)
     return false;
 }
 
+bool tg_judge_trace(const tg_command *command, tg_trace *first, tg_verdicts *out)
+{
+    double start = tg_seconds();
+    tg_progress("deriving the shapes", 0, 0);
+    *out = (tg_verdicts){0};
+    tg_graph *last = NULL;
+    TG_EACH_ENTRY(trace, first) {
+        TG_PUSH(command->arena, *out, {0});
+        tg_verdict *verdict = &out->items[out->count - 1];
+        if (!tg_verify(command->arena, trace, command->flags.is_strict, verdict, command->error))
+            return blame_entry(trace, command->error);
+        tg_log_phase("derive and verify", &start);
+        tg_log("graph", "as derived\n%s", tg_graph_text(verdict->derivation->graph));
+        if (last && !tg_link_entries(last, verdict->derivation->graph, command->error))
+            return false;
+        last = verdict->derivation->graph;
+    }
+    tg_progress_end();
+    return true;
+}
+
 bool tg_judge_model(const tg_command *command, const char *path, bool needs_weights,
                     tg_verdicts *out)
 {
     double start = tg_seconds();
+    tg_progress("reading the model", 0, 0);
     tg_trace *first = tg_read_model(command, path, needs_weights);
-    if (!first)
-        return false;
     tg_log_phase("read", &start);
-    *out = (tg_verdicts){0};
-    tg_graph *last = NULL;
-    TG_EACH_ENTRY(trace, first) {
-        tg_verdict verdict;
-        if (!tg_verify(command->arena, trace, command->flags.is_strict, &verdict, command->error))
-            return blame_entry(trace, command->error);
-        tg_log_phase("derive and verify", &start);
-        tg_log("graph", "as derived\n%s", tg_graph_text(verdict.derivation->graph));
-        if (last && !tg_link_entries(last, verdict.derivation->graph, command->error))
-            return false;
-        last = verdict.derivation->graph;
-        TG_PUSH(command->arena, *out, verdict);
-    }
-    return true;
+    return first && tg_judge_trace(command, first, out);
 }
 
-static tg_report_style style_for(const tg_command *command, FILE *stream)
+tg_report_style tg_style_for(const tg_command *command, FILE *stream)
 {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM"),
                *forced = getenv("CLICOLOR_FORCE");
@@ -114,14 +122,22 @@ static bool has_violations(tg_verdicts verdicts)
 bool tg_announce(const tg_command *command, tg_verdicts verdicts)
 {
     const bool is_refused = has_violations(verdicts);
+    json_t *violations = json_array();
     TG_EACH(verdict, verdicts) {
         const tg_graph *graph = verdict->derivation->graph;
+        if (command->result) {
+            json_t *own = tg_report_json(verdict, tg_style_for(command, stdout));
+            json_array_extend(violations, own);
+            json_decref(own);
+            continue;
+        }
         if (verdict->violations.count)
-            fputs(tg_report_text(verdict, style_for(command, stderr)), stderr);
+            fputs(tg_report_text(verdict, tg_style_for(command, stderr)), stderr);
         for (size_t i = 0; i < graph->warnings.count && !is_refused; i++)
             tg_print(stderr, tg_format(command->arena, "warning: %s",
                                        tg_in_entry(graph, graph->warnings.items[i])));
     }
+    tg_add_result(command, json_pack("{so}", "violations", violations));
     if (is_refused)
         command->error->status = TG_GUARD_FAILED; /* with no further message */
     return !is_refused;
@@ -133,40 +149,16 @@ static bool judge(const tg_command *command, bool needs_weights, tg_verdicts *ou
            tg_check_computable(out->items->derivation->graph, command->error);
 }
 
-/* Whatever happens, standard output gets one object. */
-static bool check_as_json(const tg_command *command)
-{
-    tg_verdicts verdicts = {0};
-    tg_error *error = command->error;
-    json_t *violations = json_array();
-    const bool is_derived = judge(command, false, &verdicts);
-    for (size_t i = 0; is_derived && i < verdicts.count; i++) {
-        json_t *own = tg_report_json(&verdicts.items[i], style_for(command, stdout));
-        json_array_extend(violations, own);
-        json_decref(own);
-    }
-    if (is_derived && has_violations(verdicts))
-        error->status = TG_GUARD_FAILED;
-    json_t *result =
-        json_pack("{sb si so so}", "ok", !error->status, "status", error->status, "error",
-                  tg_json_string(command->arena, error->message.data), "violations", violations);
-    if (is_derived && !error->status)
-        json_object_update_new(result, tg_describe(verdicts.items->derivation->graph));
-    puts(tg_json_text(command->arena, result));
-    return !error->status;
-}
-
 bool tg_command_check(const tg_command *command)
 {
     tg_verdicts verdicts;
-    if (command->flags.shows_json)
-        return check_as_json(command);
     if (!judge(command, false, &verdicts) || !tg_announce(command, verdicts))
         return false;
     json_t *description = tg_describe(verdicts.items->derivation->graph);
-    tg_print(stdout, tg_summary_text(command->arena, description, SIZE_MAX));
-    json_decref(description);
-    return puts("ok      every constraint holds") >= 0;
+    tg_say(command, "%sok      every constraint holds",
+           tg_summary_text(command->arena, description, SIZE_MAX));
+    tg_add_result(command, description);
+    return true;
 }
 
 /* They are listed even if the error is too large. */
@@ -196,7 +188,7 @@ bool tg_command_explain(const tg_command *command)
         if (entry)
             tg_print(stdout, tg_format(command->arena, "%sentry point %s",
                                        verdict == verdicts.items ? "" : "\n", entry));
-        fputs(tg_explanation_text(verdict, style_for(command, stdout)), stdout);
+        fputs(tg_explanation_text(verdict, tg_style_for(command, stdout)), stdout);
     }
     fflush(stdout);
     return tg_announce(command, verdicts) &&

@@ -84,26 +84,30 @@ static json_t *strings(tg_arena *arena, tg_paths texts)
     return list;
 }
 
-static const char *request_for(const tg_command *command, const char *path)
+static const char *request_for(const tg_command *command, const char *path, const char *failure)
 {
     tg_arena *arena = command->arena;
     tg_paths specs = {0}, flags = command->flags.passed_on;
     TG_EACH(spec, command->dynamics)
         TG_PUSH(arena, specs, tg_dynamic_text(arena, spec));
     const char *name = tg_base_name(path);
-    if (!command->flags.output && !command->flags.source_folder && !command->subcommand)
+    const tg_paths inputs = {command->operands.items + 1, command->operands.count - 1};
+    if (!command->flags.output &&
+        (failure || (!command->flags.source_folder && !command->subcommand)))
         TG_PUSH(arena, flags,
-                tg_format(arena, "--output=%.*s.tgx", (int)(strlen(name) - strlen(".py")), name));
+                tg_format(arena, "--output=%.*s.%s", (int)(strlen(name) - strlen(".py")), name,
+                          failure ? "html" : "tgx"));
     return tg_json_text(
-        arena, json_pack("{so so ss? so so sb so si}", "path", tg_json_string(arena, path),
+        arena, json_pack("{so so ss? so so sb so si so so}", "path", tg_json_string(arena, path),
                          "function", tg_json_string(arena, command->part ? command->part : "build"),
                          "command", command->subcommand, "dynamic", strings(arena, specs), "flags",
                          strings(arena, flags), "verifies", !command->flags.skips_verifying,
                          "samples", tg_json_string(arena, command->flags.samples), "max_traces",
-                         command->flags.max_traces));
+                         command->flags.max_traces, "inputs", strings(arena, inputs), "failure",
+                         tg_json_string(arena, failure)));
 }
 
-bool tg_command_trace(const tg_command *command, const char *path)
+bool tg_command_trace(tg_command *command, const char *path)
 {
     tg_arena *arena = command->arena;
     const char *python = find_python(command, path);
@@ -112,6 +116,8 @@ bool tg_command_trace(const tg_command *command, const char *path)
         return false;
     const char *package = tg_format(arena, "%s/tgexport.zip", folder);
     const char *loader_path = tg_format(arena, "%s/libtgrt.so.0", folder);
+    const bool is_report = command->subcommand && strcmp(command->subcommand, "report") == 0;
+    const char *failure = is_report ? tg_format(arena, "%s/failure", folder) : NULL;
     const tg_bytes loader = tg_embedded_loader();
     tg_members sources = tg_embedded_python(arena);
     const char *invoked_as =
@@ -122,14 +128,21 @@ bool tg_command_trace(const tg_command *command, const char *path)
     setenv("TGRT", loader_path, true);
     if (!tg_file_write(loader_path, &loader, 1, command->error) ||
         !tg_zip_write(package, sources.items, sources.count, command->error) ||
-        !tg_process_run(
-            (const char *[]){python, "-c", start, package, request_for(command, path), NULL}, NULL,
-            &status, command->error))
+        !tg_process_run((const char *[]){python, "-c", start, package,
+                                         request_for(command, path, failure), NULL},
+                        NULL, &status, command->error))
         return false;
     status -= OWN_EXIT;
     if (status < 0 || status > TG_CANCELLED)
         return tg_fail(command->error, TG_FAILED,
                        "%s stopped while it traced %s, and nothing was exported", python, path);
+    json_decref(command->result);
+    command->result = NULL;
+    tg_bytes message;
+    if (failure && tg_file_exists(failure) &&
+        (!tg_file_read(arena, failure, &message, command->error) ||
+         !tg_report_failure(command, message.data)))
+        return false;
     command->error->status = status; /* it has said why */
     return status == TG_OK;
 }

@@ -3,7 +3,7 @@
 
 #include "aot/commands/loaded.h"
 #include "runtime/codecs/codecs.h"
-#include "support/log.h"
+#include "support/json.h"
 #include "support/temporary.h"
 
 /* Bytes that are a PNG or a JPEG are written as that too. NULL for any other output. */
@@ -45,16 +45,20 @@ static bool write_output(const tg_loaded *m, size_t index)
     array = array.code == kDLBfloat ? tg_array_converted(m->arena, array, TG_FLOAT32) : array;
     if (!tg_npy_write(m->arena, path, &array, m->error))
         return false;
-    tg_print(stdout,
-             tg_format(m->arena, "%s  %s", path, tg_tensor_text(m, "outputs", index, output)));
+    tg_say(m->command, "%s  %s", path, tg_tensor_text(m, "outputs", index, output));
+    json_t *written = tg_tensor_json(m, "outputs", index, output);
+    json_object_update_new(
+        written,
+        json_pack("{so so*}", "path", tg_json_string(m->arena, path), "image",
+                  extension ? tg_json_string(m->arena, path_of(m, index, extension)) : NULL));
+    json_array_append_new(json_object_get(m->command->result, "outputs"), written);
     if (!extension)
         return true;
     const tg_bytes bytes = {output->data, output->shape[0]};
     path = path_of(m, index, extension);
     if (!tg_file_replace(m->arena, path, &bytes, 1, m->error))
         return false;
-    tg_print(stdout, tg_format(m->arena, "%s  the same, as a %s", path,
-                               tg_image_format(bytes.data, bytes.size)));
+    tg_say(m->command, "%s  the same, as a %s", path, tg_image_format(bytes.data, bytes.size));
     return true;
 }
 
@@ -75,5 +79,6 @@ static bool run(tg_loaded *m)
 
 bool tg_command_run(const tg_command *command)
 {
+    tg_add_result(command, json_pack("{s[]}", "outputs"));
     return tg_with_package(command, run, NULL);
 }

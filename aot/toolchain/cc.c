@@ -68,8 +68,8 @@ tg_paths tg_cc_find(tg_arena *arena, tg_target target)
 {
     const char *triple = tg_target_name(target);
     tg_paths command = words_of(arena, getenv("CC"));
-    if (!command.count || (target != TG_X86_64 && !compiles_for(arena, command, triple)))
-        command = words_of(arena, target == TG_X86_64 ? "cc" : tg_format(arena, "%s-gcc", triple));
+    if (!command.count || (target != TG_NATIVE && !compiles_for(arena, command, triple)))
+        command = words_of(arena, target == TG_NATIVE ? "cc" : tg_format(arena, "%s-gcc", triple));
     return command.count && is_installed(arena, command.items[0]) ? command : (tg_paths){0};
 }
 
@@ -101,7 +101,7 @@ static bool combine(tg_arena *arena, const tg_link_job *job, const char *flags,
     TG_PUSH(arena, command, source);
     TG_EACH(input, job->inputs)
         TG_PUSH(arena, command, *input);
-    const bool has_other_way = job->toolchain->target == TG_X86_64 && !job->toolchain->is_static;
+    const bool has_other_way = job->toolchain->target == TG_NATIVE && !job->toolchain->is_static;
     return tg_file_write(source, &(tg_bytes){job->source, strlen(job->source)}, 1, error) &&
            tg_run_quietly(arena, command, rest, job->folder,
                           has_other_way ? "failed (--backend tcc needs no compiler)" : "failed",
@@ -146,6 +146,7 @@ bool tg_cc_link(tg_arena *arena, const tg_link_job *job, tg_error *error)
     /* Before glibc 2.34, threads are in a library of their own. */
     const char *rest[] = {"-Xlinker",
                           tg_format(arena, "--version-script=%s", script),
+                          tg_format(arena, "-Wl,--build-id=0x%s", job->build_id),
                           "-lm",
                           "-Wl,--no-as-needed",
                           "-l:libpthread.so.0",

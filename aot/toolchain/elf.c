@@ -70,6 +70,9 @@ bool tg_elf_mend(tg_elf *library)
      * otherwise. */
     Elf64_Shdr *symbols = tg_elf_section_of_type(library, SHT_DYNSYM);
     symbols->sh_info += symbols->sh_info == 0;
+    Elf64_Shdr *build_id = tg_elf_section_named(library, TG_BUILD_ID_SECTION);
+    if (build_id)
+        build_id->sh_type = SHT_NOTE;
     /* Without this header, loading the library would make the process's stacks executable. */
     const Elf64_Phdr *segments = (Elf64_Phdr *)(library->data + library->header->e_phoff);
     for (size_t i = 0; i < library->header->e_phnum; i++)

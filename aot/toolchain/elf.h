@@ -6,6 +6,8 @@
 
 #include "aot/toolchain/tools.h"
 
+#define TG_BUILD_ID_SECTION ".note.gnu.build-id"
+
 typedef struct {
     char *data;
     size_t size; /* without a table of sections at the end */
@@ -35,10 +37,14 @@ const char *tg_elf_lower_glibc(tg_arena *arena, tg_elf *library);
 /* The shared libraries that it needs, but for the parts of glibc. */
 tg_paths tg_elf_other_libraries(tg_arena *arena, const tg_elf *library);
 
+/* prune.c */
+/* Replaces the runtime's object by the part of it that the generated `source` can reach. That
+ * begins with a comment. */
+bool tg_prune_runtime(tg_arena *arena, tg_bytes *object, const char *source, tg_error *error);
+
 /* weights.c */
 /* Defines tg_model_manifest, with that much room, and tg_model_weights. */
-const char *tg_placeholder_assembly(tg_arena *arena, const tg_toolchain *toolchain,
-                                    size_t manifest_bytes);
+const char *tg_placeholder_assembly(tg_arena *arena, const tg_link_job *job, size_t manifest_bytes);
 /* Of a library or an object that was linked with that one: appends the whole file to `out`. False
  * if the linker has not kept the placeholder. */
 bool tg_elf_fill_in(tg_arena *arena, tg_elf *elf, const tg_code *code, const char *manifest,

@@ -9,7 +9,7 @@
 
 #define PREFIX "GLIBC_"
 #define OLDEST_SERVED PREFIX "2.17" /* that of manylinux2014, and the first on aarch64 */
-#define FIRST_HERE PREFIX "2.2.5"   /* on the machine that runs tgexport */
+#define FIRST_HERE (TG_NATIVE == TG_X86_64 ? PREFIX "2.2.5" : OLDEST_SERVED)
 #define FIRST_WITH_PACKED_RELOCATIONS PREFIX "2.36"
 
 /* A version that the library asks of one file. */

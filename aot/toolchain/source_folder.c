@@ -48,7 +48,7 @@ static const char *makefile_text(tg_arena *arena, const tg_toolchain *toolchain,
     tg_text_printf(&text, MAKEFILE_MARK ". The next export replaces these files.\n"
                                         "# `make` builds model.so, and `make model.a` a static "
                                         "library. CC may be a cross compiler.\n\n");
-    if (toolchain->target != TG_X86_64)
+    if (toolchain->target != TG_NATIVE)
         tg_text_printf(&text, "CC := %s-gcc\n", tg_target_name(toolchain->target));
     tg_text_printf(&text, "OPS :=");
     for (size_t i = 0; i < sources->op_sources.count; i++)

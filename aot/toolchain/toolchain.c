@@ -2,7 +2,9 @@
 
 #include <ar.h>
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "aot/embedded.h"
 #include "aot/toolchain/elf.h"
@@ -11,7 +13,7 @@
 
 bool tg_choose_backend(tg_arena *arena, tg_toolchain *toolchain, tg_error *error)
 {
-    const bool is_cross = toolchain->target != TG_X86_64,
+    const bool is_cross = toolchain->target != TG_NATIVE,
                needs_cc = is_cross || toolchain->is_static;
     if (toolchain->backend == TG_BACKEND_TCC)
         return !needs_cc ||
@@ -24,10 +26,11 @@ bool tg_choose_backend(tg_arena *arena, tg_toolchain *toolchain, tg_error *error
     }
     if (is_cross)
         return tg_fail(error, TG_FAILED,
-                       "there is no %s-gcc: install it (on Debian, gcc-aarch64-linux-gnu), name a "
+                       "there is no %s-gcc: install it (on Debian, gcc-%s-linux-gnu), name a "
                        "compiler for that machine in CC, "
                        "or use --emit-source and build there",
-                       tg_target_name(toolchain->target));
+                       tg_target_name(toolchain->target),
+                       toolchain->target == TG_AARCH64 ? "aarch64" : "x86-64");
     return tg_fail(error, TG_FAILED,
                    "there is no C compiler: install cc, name one in CC, or use --backend tcc%s",
                    needs_cc ? " for a .so" : "");
@@ -43,8 +46,10 @@ static bool add_runtime(tg_arena *arena, tg_link_job *job, const char *name, tg_
 {
     const char *path = tg_format(arena, "%s/%s", job->folder, name);
     TG_PUSH(arena, job->inputs, path);
-    return (job->toolchain->target == TG_X86_64 ||
+    return (job->toolchain->target == TG_NATIVE ||
             tg_cross_runtime(arena, job->toolchain, name, &bytes, error)) &&
+           (!tg_ends_with(name, ".o") ||
+            tg_prune_runtime(arena, &bytes, job->code->source, error)) &&
            tg_file_write(path, &bytes, 1, error);
 }
 
@@ -56,7 +61,7 @@ static bool add_library(tg_arena *arena, tg_link_job *job, const char *option, c
     if (job->toolchain->is_static)
         return true;
     Dl_info found = {option};
-    if (job->toolchain->target == TG_X86_64 && !dladdr(dlsym(RTLD_DEFAULT, function), &found))
+    if (job->toolchain->target == TG_NATIVE && !dladdr(dlsym(RTLD_DEFAULT, function), &found))
         return tg_fail(error, TG_FAILED, "cannot find the shared library that has %s", function);
     TG_PUSH(arena, job->inputs, found.dli_fname);
     return true;
@@ -78,14 +83,14 @@ static const char *text_of(tg_arena *arena, json_t *manifest)
     return tg_json_text(arena, json_incref(manifest));
 }
 
-static bool link_with_placeholder(tg_arena *arena, tg_link_job *job, const tg_code *code,
-                                  json_t *manifest, tg_bytes *out, tg_error *error)
+static bool link_with_placeholder(tg_arena *arena, tg_link_job *job, json_t *manifest,
+                                  tg_bytes *out, tg_error *error)
 {
     enum { ROOM_FOR_NEEDS = 1024 };
     const tg_toolchain *toolchain = job->toolchain;
     const char *placeholder = tg_format(arena, "%s/data.s", job->folder);
-    const tg_bytes assembly = tg_bytes_of(tg_placeholder_assembly(
-        arena, toolchain, strlen(text_of(arena, manifest)) + ROOM_FOR_NEEDS));
+    const tg_bytes assembly = tg_bytes_of(
+        tg_placeholder_assembly(arena, job, strlen(text_of(arena, manifest)) + ROOM_FOR_NEEDS));
     job->output = tg_format(arena, "%s/model.%s", job->folder, toolchain->is_static ? "o" : "so");
     if (!add_runtime(arena, job, "runtime.o", tg_embedded_runtime(), error))
         return false;
@@ -93,7 +98,7 @@ static bool link_with_placeholder(tg_arena *arena, tg_link_job *job, const tg_co
     TG_EACH(object, toolchain->objects)
         TG_PUSH(arena, job->inputs, *object);
     return tg_file_write(placeholder, &assembly, 1, error) &&
-           add_what_is_used(arena, job, code->uses, error) &&
+           add_what_is_used(arena, job, job->code->uses, error) &&
            (toolchain->backend == TG_BACKEND_TCC ? tg_tcc_link : tg_cc_link)(arena, job, error) &&
            tg_file_read(arena, job->output, out, error);
 }
@@ -148,16 +153,40 @@ static bool finish(tg_arena *arena, const tg_link_job *job, tg_bytes linked, con
     return !toolchain->is_static || wrap_in_archive(arena, job, linked.size, out, error);
 }
 
+static XXH128_hash_t hash_after(XXH128_hash_t before, tg_bytes more)
+{
+    const XXH128_hash_t both[] = {before, XXH3_128bits(more.data, more.size)};
+    return XXH3_128bits(both, sizeof both);
+}
+
+static const char *build_id_of(tg_arena *arena, const tg_link_job *job, json_t *manifest)
+{
+    XXH128_hash_t hash = hash_after((XXH128_hash_t){0}, tg_embedded_runtime());
+    hash = hash_after(hash, tg_bytes_of(job->source));
+    hash = hash_after(hash, tg_bytes_of(text_of(arena, manifest)));
+    TG_EACH(piece, job->code->weights)
+        hash = hash_after(hash, *piece);
+    TG_EACH(path, job->toolchain->objects) {
+        tg_bytes object = {0};
+        tg_file_read(arena, *path, &object,
+                     &(tg_error){.message.arena = arena}); /* linking would say */
+        hash = hash_after(hash, object);
+    }
+    return tg_format(arena, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+}
+
 bool tg_build_library(tg_arena *arena, const tg_toolchain *toolchain, const tg_code *code,
                       json_t *manifest, tg_pieces *out, tg_error *error)
 {
-    tg_link_job job = {toolchain, tg_with_prelude(arena, code->source),
+    tg_link_job job = {toolchain, code, tg_with_prelude(arena, code->source),
                        tg_temporary_folder(arena, NULL, error)};
     tg_bytes linked;
+    job.build_id = build_id_of(arena, &job, manifest);
+    json_object_set_new(manifest, "build_id", json_string(job.build_id));
     *out = (tg_pieces){0};
     if (!job.folder)
         return false;
-    const bool is_built = link_with_placeholder(arena, &job, code, manifest, &linked, error) &&
+    const bool is_built = link_with_placeholder(arena, &job, manifest, &linked, error) &&
                           finish(arena, &job, linked, code, manifest, out, error);
     tg_temporary_remove(job.folder);
     return is_built;

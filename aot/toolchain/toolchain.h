@@ -6,7 +6,12 @@
 #include "export/trace/trace.h"
 
 typedef enum { TG_BACKEND_ANY, TG_BACKEND_CC, TG_BACKEND_TCC } tg_backend;
-typedef enum { TG_X86_64, TG_AARCH64 } tg_target; /* tgexport itself runs on the first */
+/* The first is the one that tgexport itself runs on. */
+#ifdef __aarch64__
+typedef enum { TG_AARCH64, TG_X86_64, TG_NATIVE = 0 } tg_target;
+#else
+typedef enum { TG_X86_64, TG_AARCH64, TG_NATIVE = 0 } tg_target;
+#endif
 
 typedef TG_LIST(const char *) tg_paths;
 

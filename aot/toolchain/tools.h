@@ -6,10 +6,12 @@
 
 typedef struct {
     const tg_toolchain *toolchain;
-    const char *source; /* with its prelude */
-    const char *folder; /* for temporary files */
-    tg_paths inputs;    /* objects, archives and libraries, in order */
-    const char *output; /* a shared library, or the one object of a static one */
+    const tg_code *code;
+    const char *source;   /* with its prelude */
+    const char *folder;   /* for temporary files */
+    tg_paths inputs;      /* objects, archives and libraries, in order */
+    const char *output;   /* a shared library, or the one object of a static one */
+    const char *build_id; /* 16 bytes, in hexadecimal */
 } tg_link_job;
 
 /* Integers wrap and reals round as written, as they do under libtcc. At -O2, gcc's search for

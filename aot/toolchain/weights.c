@@ -27,18 +27,27 @@ static Elf64_Xword flags_in_object(const tg_elf *object, const tg_code *code)
     return code->weight_bytes > INT32_MAX / 2 ? SHF_WRITE : 0;
 }
 
-const char *tg_placeholder_assembly(tg_arena *arena, const tg_toolchain *toolchain,
-                                    size_t manifest_bytes)
+const char *tg_placeholder_assembly(tg_arena *arena, const tg_link_job *job, size_t manifest_bytes)
 {
     const char *room = tg_format(arena, ".fill %zu, 1, 0", manifest_bytes);
-    if (toolchain->is_static)
+    if (job->toolchain->is_static)
         return tg_data_assembly(arena, TG_WEIGHTS_SECTION, "", room);
     const char *note =
         "    .section " NOTE_PREFIX TG_WEIGHTS_SECTION ", \"a\", %note\n"
         "    .balign 8\n"
         "    .long 3, 0, 0 /* the bytes of its name and of its contents, and its type */\n"
         "    .ascii \"tg\\0\\0\"\n";
-    return tg_format(arena, "%s%s", tg_data_assembly(arena, DISTANCE_SECTION, "", room), note);
+    tg_text text = {.arena = arena};
+    tg_text_printf(&text, "%s%s", tg_data_assembly(arena, DISTANCE_SECTION, "", room), note);
+    if (job->toolchain->backend != TG_BACKEND_TCC)
+        return text.data;
+    tg_text_printf(&text,
+                   "    .section " TG_BUILD_ID_SECTION
+                   ", \"a\"\n    .balign 4\n    .long 4, 16, %d\n    .ascii \"GNU\\0\"\n",
+                   NT_GNU_BUILD_ID);
+    for (const char *digits = job->build_id; *digits; digits += 2)
+        tg_text_printf(&text, "    .byte 0x%.2s\n", digits);
+    return text.data;
 }
 
 static uint64_t rounded_up(uint64_t value, uint64_t unit)

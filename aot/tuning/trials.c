@@ -1,5 +1,7 @@
 /* Times the methods for one op, with the tool's own copy of the kernels and on made-up numbers. */
+#ifdef __x86_64__
 #include <cpuid.h>
+#endif
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -53,8 +55,13 @@ const char *tg_work_text(tg_arena *arena, const tg_chain *work)
 }
 
 /* Virtual machines blur the name, so the signature of family and model goes with it. */
-const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_weight_format format)
+static const char *cpu_name(tg_arena *arena)
 {
+#ifdef __aarch64__
+    uint64_t signature;
+    __asm__("mrs %0, midr_el1" : "=r"(signature)); /* which Linux answers */
+    return tg_format(arena, "aarch64 (%x)", (unsigned)signature);
+#else
     unsigned brand[13] = {0}, signature = 0, unused[3];
     for (unsigned i = 0, *to = brand; i < 3; i++, to += 4)
         __get_cpuid(0x80000002 + i, &to[0], &to[1], &to[2], &to[3]);
@@ -63,8 +70,14 @@ const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_weight_format
     for (const char *c = (const char *)brand; *c; c++)
         if (*c > ' ' || (*c == ' ' && name.length && c[1] > ' '))
             tg_text_append(&name, c, 1);
+    return tg_format(arena, "%s (%x)", tg_text_string(&name), signature);
+#endif
+}
+
+const char *tg_cpu_text(tg_arena *arena, tg_instance *instance, tg_weight_format format)
+{
     const tg_brick_engine *engine = tg_run_engine(&instance->run, format);
-    return tg_format(arena, "%s (%x), %s", tg_text_string(&name), signature,
+    return tg_format(arena, "%s, %s", cpu_name(arena),
                      engine ? engine->name : instance->run.kernels->name);
 }
 

@@ -1,25 +1,28 @@
 /* What a library says about itself: its manifest. */
 #include "codegen/codegen.h"
+#include "codegen/lower/schedule.h"
 #include "export/graph/entries.h"
 #include "export/ops/op.h"
 #include "runtime/tgabi.h"
 #include "support/json.h"
 #include "support/version.h"
+#include "symshape/evaluate.h"
 #include "symshape/print.h"
 #include "symshape/prover.h"
+
+static json_t *describe_size(const tg_graph *graph, tg_expr size)
+{
+    return tg_expr_is_int(size) ? json_integer(size->value)
+                                : tg_json_string(graph->arena, tg_expr_text(graph->arena, size));
+}
 
 static json_t *describe_terminals(const tg_graph *graph, const tg_terminals *terminals)
 {
     json_t *list = json_array();
     TG_EACH(terminal, *terminals) {
         json_t *shape = json_array();
-        for (int axis = 0; axis < tg_terminal_rank(terminal); axis++) {
-            tg_expr size = terminal->value->shape.sizes[axis];
-            json_array_append_new(
-                shape, tg_expr_is_int(size)
-                           ? json_integer(size->value)
-                           : tg_json_string(graph->arena, tg_expr_text(graph->arena, size)));
-        }
+        for (int axis = 0; axis < tg_terminal_rank(terminal); axis++)
+            json_array_append_new(shape, describe_size(graph, terminal->value->shape.sizes[axis]));
         json_t *item =
             json_pack("{so ss so}", "name", tg_json_string(graph->arena, terminal->name), "dtype",
                       tg_dtypes[tg_terminal_dtype(terminal)].name, "shape", shape);
@@ -77,6 +80,9 @@ static json_t *describe_guards(const tg_graph *graph)
     tg_arena *arena = graph->arena;
     json_t *list = json_array();
     tg_guards guards = tg_graph_guards(graph);
+    size_t at_start = guards.count;
+    TG_EACH(node, graph->nodes)
+        at_start -= (*node)->primitive == TG_REQUIRE;
     TG_EACH(at, guards) {
         const tg_guard *guard = *at;
         const char *place = tg_origin_text(arena, guard->origin);
@@ -84,11 +90,46 @@ static json_t *describe_guards(const tg_graph *graph)
             at[-1]->kind == guard->kind)
             continue;
         json_array_append_new(
-            list, json_pack("{so ss so* so*}", "condition",
+            list, json_pack("{so ss so* so* so*}", "condition",
                             tg_json_string(arena, tg_expr_text(arena, guard->condition)), "kind",
                             kinds[guard->kind], "reason",
                             guard->reason ? tg_json_string(arena, guard->reason) : NULL, "origin",
-                            *place ? tg_json_string(arena, place) : NULL));
+                            *place ? tg_json_string(arena, place) : NULL, "is_conditional",
+                            at < guards.items + at_start ? NULL : json_true()));
+    }
+    return list;
+}
+
+/* The input whose every element `x` has, or NULL. */
+static const tg_terminal *input_in(const tg_graph *graph, tg_value x)
+{
+    while (tg_is_view(x) ? tg_shows_all(x) : tg_is_op(x, TG_CAST) && x->dtype == TG_INT64)
+        x = x->operands[0];
+    return x->primitive == TG_INPUT && tg_dtype_is_whole(x->dtype)
+               ? &graph->inputs.items[x->as.index]
+               : NULL;
+}
+
+static json_t *describe_checks(const tg_graph *graph)
+{
+    tg_arena *arena = graph->arena;
+    json_t *list = json_array();
+    int depth = 0;
+    TG_EACH(at, graph->nodes) {
+        tg_value node = *at;
+        depth +=
+            (node->primitive == TG_IF || node->primitive == TG_LOOP) - (node->primitive == TG_END);
+        if (node->primitive != TG_CHECK)
+            continue;
+        const tg_terminal *input =
+            depth || !node->as.check.subject ? NULL : input_in(graph, node->operands[0]);
+        json_array_append_new(
+            list, json_pack("{so so so so so}", "input",
+                            tg_json_string(arena, input ? input->name : NULL), "rule",
+                            tg_json_string(arena, node->as.check.rule), "min",
+                            describe_size(graph, node->as.check.min), "max",
+                            describe_size(graph, node->as.check.max), "origin",
+                            tg_json_string(arena, tg_origin_text(arena, node->origin))));
     }
     return list;
 }
@@ -177,12 +218,12 @@ static json_t *describe_warnings(const tg_graph *graph)
 
 static json_t *describe_entry(const tg_graph *graph)
 {
-    return json_pack("{so so so so so so so sb so so so so}", "inputs",
+    return json_pack("{so so so so so so so so sb so so so so}", "inputs",
                      describe_terminals(graph, &graph->inputs), "outputs",
                      describe_terminals(graph, &graph->outputs), "dims", describe_dims(graph),
-                     "guards", describe_guards(graph), "branches", describe_branches(graph),
-                     "custom_ops", describe_custom_ops(graph), "files", describe_files(graph),
-                     "is_random", is_random(graph), "verification",
+                     "guards", describe_guards(graph), "checks", describe_checks(graph), "branches",
+                     describe_branches(graph), "custom_ops", describe_custom_ops(graph), "files",
+                     describe_files(graph), "is_random", is_random(graph), "verification",
                      json_loads(graph->verification, JSON_DECODE_ANY, NULL), "signature",
                      json_loads(graph->signature, JSON_DECODE_ANY, NULL), "traced_static",
                      describe_strings(graph->arena, graph->thawed.items, graph->thawed.count),
@@ -221,4 +262,35 @@ json_t *tg_manifest_new(const tg_graph *graph, const char *backend, const char *
                   "weight_bytes", (json_int_t)weight_bytes, "provenance", "tgexport", TG_VERSION,
                   "producer", tg_json_string(graph->arena, graph->producer), "backend", backend));
     return manifest;
+}
+
+static json_t *describe_buffers(tg_arena *arena, const tg_schedule *schedule)
+{
+    json_t *list = json_array();
+    TG_EACH(step, schedule->steps) {
+        TG_EACH(at, (*step)->buffers) {
+            const tg_buffer *b = *at;
+            if (b->home != TG_IN_SLOT || b->first_step != *step)
+                continue;
+            json_array_append_new(
+                list,
+                json_pack("{sI sI sI sI so so}", "slot", (json_int_t)b->index, "first",
+                          (json_int_t)b->first_step->number, "last",
+                          (json_int_t)b->last_step->number, "bytes",
+                          (json_int_t)tg_hint(b->count) * tg_dtypes[b->dtype].bytes, "step",
+                          tg_json_string(arena, (*step)->title), "origin",
+                          tg_json_string(arena,
+                                         tg_origin_text(arena, (*step)->node ? (*step)->node->origin
+                                                                             : NULL))));
+        }
+    }
+    return list;
+}
+
+const char *tg_memory_plan_text(tg_arena *arena, const tg_code *code)
+{
+    json_t *entries = json_array();
+    TG_EACH(schedule, code->schedules)
+        json_array_append_new(entries, describe_buffers(arena, *schedule));
+    return tg_json_line(arena, entries);
 }

@@ -132,14 +132,14 @@ typedef struct {
     tg_helpers helpers;
     tg_text checks, steps, entries;
     size_t entry_count;
-    tg_schedule schedule; /* of the last */
 } source_file;
 
 static void add_entry(tg_builder *b, void *context)
 {
     source_file *f = context;
     const char *prefix = b->graph->entry ? tg_format(b->arena, "entry%zu_", f->entry_count) : "";
-    tg_schedule *schedule = &f->schedule;
+    tg_schedule *schedule = TG_NEW(b->arena, tg_schedule, 1);
+    TG_PUSH(b->arena, f->code->schedules, schedule);
     *schedule = tg_lower(b, f->choices, f->weights_base, f->code);
     tg_plan_memory(b, schedule);
 
@@ -202,7 +202,7 @@ static const char *whole_text(const source_file *f, const tg_graph *graph)
         "#pragma GCC optimize(\"O0\")\n\n%s",
         tg_text_string(&f->helpers.sizes), f->checks.data, tg_text_string(&f->helpers.bodies),
         f->steps.data);
-    write_states(&out, graph, &f->schedule);
+    write_states(&out, graph, f->code->schedules.items[f->entry_count - 1]);
     tg_text_printf(&out,
                    "static const tg_program *const entries[] = {%s};\n"
                    "static const char *const host_ops[] = {",

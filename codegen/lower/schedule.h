@@ -183,7 +183,7 @@ typedef struct {
     int64_t traced_bytes;
 } tg_slot;
 
-typedef struct {
+typedef struct tg_schedule {
     TG_LIST(tg_step *) steps;
     size_t first_final_step; /* from here on, steps write to inputs and state for good */
     size_t undo_count;       /* those come last */

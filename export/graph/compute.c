@@ -276,22 +276,6 @@ tg_value tg_normalise(tg_builder *b, tg_normalisation kind, tg_value x, tg_value
     return node;
 }
 
-/* Whether the view shows each element of its operand, if it has any. */
-static bool shows_all(tg_value view)
-{
-    tg_value x = view->operands[0];
-    for (int axis = 0; view->primitive == TG_VIEW && axis < tg_rank(x); axis++) {
-        bool is_whole = tg_expr_is(x->shape.sizes[axis], 1);
-        for (int own = 0; own < tg_rank(view); own++)
-            is_whole |= view->as.view.source[own] == axis &&
-                        tg_expr_is(view->as.view.step[own], 1) &&
-                        view->shape.sizes[own] == x->shape.sizes[axis];
-        if (!is_whole)
-            return false;
-    }
-    return true;
-}
-
 /* The first and the last element of what is made from a range by sizes alone. False for all else.
  */
 static bool ends_of(tg_builder *b, tg_value x, tg_expr ends[2])
@@ -302,7 +286,7 @@ static bool ends_of(tg_builder *b, tg_value x, tg_expr ends[2])
         return true;
     }
     if (tg_is_view(x))
-        return shows_all(x) && ends_of(b, x->operands[0], ends);
+        return tg_shows_all(x) && ends_of(b, x->operands[0], ends);
     const bool is_affine = tg_is_op(x, TG_ADD) || tg_is_op(x, TG_SUB) || tg_is_op(x, TG_MUL);
     tg_expr number = is_affine && x->dtype == TG_INT64 ? tg_uniform_value(x->operands[1]) : NULL;
     if (!number || !ends_of(b, x->operands[0], ends))

@@ -142,6 +142,21 @@ bool tg_is_assumed_size(const tg_graph *graph, tg_expr size)
     return false;
 }
 
+bool tg_shows_all(tg_value view)
+{
+    tg_value x = view->operands[0];
+    for (int axis = 0; view->primitive == TG_VIEW && axis < tg_rank(x); axis++) {
+        bool is_whole = tg_expr_is(x->shape.sizes[axis], 1);
+        for (int own = 0; own < tg_rank(view); own++)
+            is_whole |= view->as.view.source[own] == axis &&
+                        tg_expr_is(view->as.view.step[own], 1) &&
+                        view->shape.sizes[own] == x->shape.sizes[axis];
+        if (!is_whole)
+            return false;
+    }
+    return true;
+}
+
 tg_expr tg_uniform_value(tg_value x)
 {
     x = tg_unviewed(x);

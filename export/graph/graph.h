@@ -194,6 +194,9 @@ static inline tg_value tg_unviewed(tg_value x)
     return x;
 }
 
+/* Whether the view shows each element of its operand, if it has any. */
+bool tg_shows_all(tg_value view);
+
 /* The number or size that every element of `x` equals, or NULL. */
 tg_expr tg_uniform_value(tg_value x);
 

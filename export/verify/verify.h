@@ -60,6 +60,10 @@ json_t *tg_report_json(const tg_verdict *verdict, tg_report_style style);
 /* Each dimension, guard and result, with where it comes from. */
 const char *tg_explanation_text(const tg_verdict *verdict, tg_report_style style);
 
+/* All that a page needs to show one entry point: its calls, dimensions, violations, guards and
+ * branches. `verdict` is that of the trace, even if it could not be derived to its end. */
+json_t *tg_outline_json(const tg_verdict *verdict, tg_report_style style);
+
 /* Between the files of this folder. */
 
 /* The symbol that an axis is a form of, or NULL if it is NULL or static, or has several. */

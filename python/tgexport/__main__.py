@@ -27,7 +27,7 @@ def _serve(request: dict[str, Any]) -> None:
         tempfile.TemporaryDirectory(prefix="tgexport-") as folder,
         contextlib.redirect_stdout(sys.stderr),  # which is for results, whatever the model prints
     ):
-        options = {name: request[name] for name in ("flags", "command", "max_traces")}
+        options = {name: request[name] for name in ("flags", "command", "max_traces", "inputs")}
         job = Job(Path(folder), path.name, is_shown=True, **options)
         samples = None if request["samples"] is None else samples_in(request["samples"])
         model, inputs = build(path, request["function"])
@@ -38,6 +38,8 @@ def _serve(request: dict[str, Any]) -> None:
 
 
 def _report(request: dict[str, Any], status: int, text: str) -> int:
+    if text and request["failure"]:
+        Path(request["failure"]).write_text(text.removeprefix("error: "), "utf-8", "replace")
     if text and "--json" in request["flags"]:
         text = text.removeprefix("error: ")
         print(json.dumps({"ok": False, "status": status, "error": text, "violations": []}))

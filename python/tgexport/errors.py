@@ -1,9 +1,13 @@
 """tg_status, as exceptions."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
+from typing import ParamSpec, TypeVar
 
 FAILED, BAD_ARGUMENT, GUARD_FAILED, UNSUPPORTED, MALFORMED, OUT_OF_MEMORY, CANCELLED = range(1, 8)
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
 
 class Error(Exception):
@@ -41,6 +45,20 @@ def error_for(status: int, text: str, refusal: type[Error] = GuardError) -> Erro
     error = kinds.get(status, Error)(text)
     error.status = status
     return error
+
+
+def without_own_frames(function: Callable[P, Result]) -> Callable[P, Result]:
+    """An `Error` has the stacks that matter in its text, so its traceback ends at the caller."""
+
+    @functools.wraps(function)
+    def called(*args: P.args, **kwargs: P.kwargs) -> Result:
+        try:
+            return function(*args, **kwargs)
+        except Error as error:
+            error.__traceback__, error.__suppress_context__ = None, True
+            raise
+
+    return called
 
 
 def expect_recent_pytorch() -> None:

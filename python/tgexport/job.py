@@ -15,6 +15,7 @@ from .errors import BAD_ARGUMENT, UnsupportedError, blaming, error_for
 from .example import Example, Subject
 from .flags import is_for_trials, quantised_precision
 from .package import Package, load
+from .progress import Progress
 from .samples import Samples, examples_of, samples_in
 from .samples import save as save_samples
 from .tracing import Trace, save, traces_of
@@ -57,12 +58,18 @@ class Job:
     folder: Path  # for temporary files
     name: str  # of the model, for messages
     flags: list[str]
-    command: str | None = None  # check or explain, instead of an export
+    command: str | None = None  # check, explain or report, instead of an export
     is_shown: bool = False  # whether the compiler prints to this process's streams
     max_traces: int = 0
     home: Path = field(default_factory=Path.cwd)  # of the flags' paths, wherever the model goes
+    inputs: list[str] = field(default_factory=list)  # for a report to time
 
     def run(self, entries: Entries, verifies: bool) -> None:
+        with Progress() as progress:
+            self._run(entries, verifies, progress)
+
+    def _run(self, entries: Entries, verifies: bool, progress: Progress) -> None:
+        progress.doing = "tracing"
         samples = [samples_in(entry.samples) for entry in entries.values()]
         if precision := quantised_precision(self.flags):
             samples = [list(given) for given in samples]
@@ -76,10 +83,14 @@ class Job:
             if was_training:
                 traces[0].warnings.insert(0, TRAINING_WARNING)
             if verifies and not self.command:
+                progress.doing = "comparing the package with the model"
                 self._verify(traces, samples)
         arguments = [*filter(None, [self.command]), *self.flags]
         if precision:
             arguments.append(f"--samples={self._folder_of(samples, traces)}")
+        progress.doing = "calibrating and compiling" if precision else "compiling"
+        if self.is_shown:  # the compiler shows its own
+            progress.end()
         self._compile(traces, arguments, self.is_shown)
 
     @property
@@ -118,7 +129,8 @@ class Job:
 
     def _compile(self, traces: list[Trace], arguments: list[str], is_shown: bool) -> None:
         subject, path = traces[0].subject, save(traces, self.folder, self.name)
-        self._run_tool([*arguments, *([] if subject.entry else subject.flags), str(path)], is_shown)
+        flags = [] if subject.entry else subject.flags
+        self._run_tool([*arguments, *flags, str(path), *self.inputs], is_shown)
 
     def _trial_package(self, traces: list[Trace]) -> Package:
         path = self.folder / "trial.so"

@@ -41,6 +41,7 @@ class Library:
         # before their owners, so it frees the rest.
         self.freers: dict[int | None, Callable[[], None]] = {}
         self._package, self._descriptor = c.c_void_p(), c.c_int(-1)
+        self._archive, self.name = -1, "model.so"
         self._libtgrt = libtgrt = _libtgrt()
         path, data = ("", source) if isinstance(source, bytes) else (source, b"")
         if not isinstance(source, bytes):
@@ -55,11 +56,19 @@ class Library:
         if status:
             problem = os.fsdecode(libtgrt.tg_package_error(self._package))
             raise error_for(status, problem + (_advice(path) if status == FAILED else ""))
+        if path.endswith(".tgx"):  # which has the graph too
+            self._archive, self.name = os.open(path, os.O_RDONLY), os.path.basename(path)
         self.functions = libtgrt.tg_package_functions(self._package).contents
         self.manifest: dict[str, Any] = json.loads(self.functions.manifest())
         self.can_cancel = bool(self.functions.instance_cancel)
         self.has_state_objects = bool(self.functions.state_new)
         self.entries: list[dict[str, Any]] = self.manifest.get("entries") or [self.manifest]
+
+    @property
+    def source(self) -> str:
+        """A path at which another process can read it."""
+        descriptor = self._archive if self._archive >= 0 else self._descriptor.value
+        return f"/proc/{os.getpid()}/fd/{descriptor}"
 
     def own(self, handle: c.c_void_p, free: Any) -> None:
         self.freers[handle.value] = functools.partial(free, c.c_void_p(handle.value))
@@ -77,5 +86,6 @@ class Library:
             self.freers.popitem()[1]()
         if self._package:
             self._libtgrt.tg_package_close(self._package)
-        if self._descriptor.value >= 0:
-            close(self._descriptor.value)
+        for descriptor in (self._descriptor.value, self._archive):
+            if descriptor >= 0:
+                close(descriptor)

@@ -10,10 +10,25 @@ from typing import Any, NoReturn
 
 from . import tool
 from .callers import Pool, Turns
-from .errors import UnsupportedError
+from .errors import Error, UnsupportedError, without_own_frames
 from .instance import Instance, State
 from .library import Library
+from .report import Report, write_report
 from .signature import Signature
+
+
+def _typed(slot: dict[str, Any]) -> str:
+    return f"{slot['dtype']}[{', '.join(map(str, slot['shape']))}]"
+
+
+def _signature_text(entry: dict[str, Any]) -> str:
+    inputs = ", ".join(f"{slot['name']}: {_typed(slot)}" for slot in entry["inputs"])
+    outputs = ", ".join(map(_typed, entry["outputs"])) or "None"
+    rules = dict.fromkeys(guard["condition"] for guard in entry["guards"])
+    shown = [*rules][:3] + ["..."] * (len(rules) > 3)
+    return f"{entry.get('name', '')}({inputs}) -> {outputs}" + f", if {'; '.join(shown)}" * bool(
+        shown
+    )
 
 
 class Package:
@@ -43,16 +58,44 @@ class Package:
 
     def _call(self, entry: int, /, *args: Any, **kwargs: Any) -> Any:
         signature = self._signatures[entry]
-        is_flat = len(args) == signature.flat_count and not kwargs
-        leaves = args if is_flat else signature.flatten(args, kwargs)
-        return signature.restore(self._callers.run(entry, self._state, leaves))
+        try:  # as `without_own_frames` does, but at no cost to a call
+            leaves = signature.leaves_of(args, kwargs)
+            return signature.restore(self._callers.run(entry, self._state, leaves))
+        except Error as error:
+            error.__traceback__ = None
+            raise
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """The first entry point."""
-        return self._call(0, *args, **kwargs)
+        try:
+            return self._call(0, *args, **kwargs)
+        except Error as error:
+            error.__traceback__ = None
+            raise
 
-    def __getitem__(self, name: str) -> Callable[..., Any]:
-        """An entry point, to call."""
+    def __repr__(self) -> str:
+        manifest = self.manifest
+        lines = [*map(_signature_text, manifest.get("entries") or [manifest])]
+        return f"<tgexport.Package {(chr(10) + ' ' * 18).join(lines)}>"
+
+    @without_own_frames
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        args: Any = (),
+        kwargs: dict[str, Any] | None = None,
+        *,
+        entry: str | None = None,
+    ) -> Report:
+        """Writes a page about the package. With arguments for a call, it also has that call's times."""
+        flags = [f"--threads={count}" for count in [self._settings["threads"]] if count]
+        flags += [f"--entry={entry}"] if entry else []
+        signature = self._signatures[self._position_of(entry) if entry else 0]
+        args = args if isinstance(args, tuple) else (args,)
+        leaves = signature.leaves_of(args, kwargs or {}) if args or kwargs else []
+        return write_report(Path(path), self._library.source, self._library.name, leaves, flags)
+
+    def _position_of(self, name: str) -> int:
         if name not in (names := self.entries):
             known = (
                 f"the entry points {', '.join(names)}"
@@ -60,7 +103,11 @@ class Package:
                 else "one entry point, without a name"
             )
             raise KeyError(f"{name}: the package has {known}")
-        return functools.partial(self._call, names.index(name))
+        return names.index(name)
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        """An entry point, to call."""
+        return functools.partial(self._call, self._position_of(name))
 
     def _expect(self, is_able: bool, what: str) -> None:
         if not is_able:
@@ -124,12 +171,16 @@ class Unloaded(Package):
     def entries(self) -> list[str]:
         return [entry["name"] for entry in self._manifest["entries"]]
 
+    def report(self, path: str | os.PathLike[str], *_: Any, **__: Any) -> Report:
+        return write_report(Path(path), str(self._path), self._path.name, [], [])
+
     def _refuse(self, /, *args: Any, **kwargs: Any) -> NoReturn:
         raise UnsupportedError(f"{self._path} is for {self._manifest['target']}: load it there")
 
     _call = cancel = reset = fork = save_state = restore_state = __reduce__ = _refuse
 
 
+@without_own_frames
 def load(
     package: str | os.PathLike[str] | bytes,
     *,

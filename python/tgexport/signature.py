@@ -109,6 +109,9 @@ class Signature:
         )
         self.restore = restorer(tree["result"])
 
+    def leaves_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return args if len(args) == self.flat_count and not kwargs else self.flatten(args, kwargs)
+
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         defaults = {name: None for name in self._names[len(args) :] if name in self._optional}
         if len(args) > self._positional or {*kwargs, *defaults} != {*self._names[len(args) :]}:

@@ -21,3 +21,10 @@ tg_status tg_instance_new(const tg_options *options, tg_instance **out)
     const char *weights = (const char *)tg_model_weights + *tg_model_weights;
     return tg_instance_open(&tg_model, weights, NULL, options, out);
 }
+
+/* An export puts this in the place of each kernel that its model cannot reach. */
+void tg_left_out(void);
+void tg_left_out(void)
+{
+    __builtin_trap();
+}

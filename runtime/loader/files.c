@@ -1,7 +1,10 @@
 /* Files in memory, and the messages about them. */
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -53,9 +56,20 @@ void tg_mapping_close(const tg_mapping *file)
         close(file->descriptor);
 }
 
+/* A profiler finds the names of functions only in a file that is still there afterwards. */
+static int new_file(void)
+{
+    const char *folder = secure_getenv("TG_UNPACK_TO");
+    if (!folder || !*folder)
+        return memfd_create("tgexport", MFD_CLOEXEC);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/model-XXXXXX.so", folder);
+    return mkostemps(path, strlen(".so"), O_CLOEXEC);
+}
+
 bool tg_mapping_append(tg_package *package, tg_mapping *file, const char *data, size_t size)
 {
-    if (file->descriptor < 0 && (file->descriptor = memfd_create("tgexport", MFD_CLOEXEC)) < 0)
+    if (file->descriptor < 0 && (file->descriptor = new_file()) < 0)
         return cannot(package, "copied");
     while (size) {
         ssize_t put = write(file->descriptor, data, size);

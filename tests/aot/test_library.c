@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/loader/format.h"
 #include "support/zip.h"
 #include "tests/harness/harness.h"
 
@@ -169,8 +170,8 @@ TEST(a_library_is_checked_before_it_runs)
     const char key[] = "\"abi_version\": ";
     ((char *)memmem(whole.data, whole.size, key, strlen(key)))[strlen(key)] = '2';
     assert_refused(whole, TG_UNSUPPORTED, "has ABI version 2");
-    ((Elf64_Ehdr *)whole.data)->e_machine = EM_AARCH64;
-    assert_refused(whole, TG_UNSUPPORTED, "is for aarch64, and this machine is x86_64");
+    ((Elf64_Ehdr *)whole.data)->e_machine ^= EM_AARCH64 ^ EM_X86_64;
+    assert_refused(whole, TG_UNSUPPORTED, "64, and this machine is " TG_THIS_MACHINE);
 }
 
 TEST(no_member_is_written_under_its_name)

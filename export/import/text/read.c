@@ -21,6 +21,7 @@ typedef struct {
     tg_map files;            /* tg_arrays, by path */
     const tg_origin *origin; /* of a lone statement */
     const tg_bytes *data;    /* likewise */
+    bool skips_weights;
 } reader;
 
 static const char *new_name(reader *r)
@@ -117,34 +118,6 @@ static const tg_arrays *arrays_in(reader *r, const char *path, bool is_npy)
     return arrays;
 }
 
-/* "w.npy", or "model.safetensors"["key"] */
-static tg_array read_source(reader *r, const char *variable)
-{
-    tg_scan_peek(&r->s);
-    tg_position start = r->s.now;
-    const char *file = tg_scan_string(&r->s), *key = NULL, *own = r->s.now.file;
-    if (tg_scan_take(&r->s, '[')) {
-        key = tg_scan_string(&r->s);
-        tg_scan_expect(&r->s, ']');
-    }
-    tg_position end = r->s.now;
-    r->s.now = start;
-    const char *path =
-        tg_format(r->arena, "%.*s%s", *file == '/' ? 0 : (int)(tg_base_name(own) - own), own, file);
-    bool is_npy = !key && !tg_ends_with(file, ".safetensors");
-    const tg_arrays *arrays = arrays_in(r, path, is_npy);
-    key = key ? key : variable;
-    TG_EACH(array, *arrays) {
-        if (!array->name || strcmp(array->name, key) == 0) {
-            tg_array found = *array;
-            found.name = key;
-            r->s.now = end;
-            return found;
-        }
-    }
-    tg_scan_error(&r->s, TG_MALFORMED, "%s has no tensor %s", path, key);
-}
-
 /* A size of a state that may change is "?" and then its first value. */
 static tg_array given_array(reader *r, tg_variable *variable)
 {
@@ -167,13 +140,43 @@ static tg_array given_array(reader *r, tg_variable *variable)
     return array;
 }
 
+/* "w.npy", or "model.safetensors"["key"] */
+static tg_array read_source(reader *r, tg_variable *variable)
+{
+    tg_scan_peek(&r->s);
+    tg_position start = r->s.now;
+    const char *file = tg_scan_string(&r->s), *key = NULL, *own = r->s.now.file;
+    if (tg_scan_take(&r->s, '[')) {
+        key = tg_scan_string(&r->s);
+        tg_scan_expect(&r->s, ']');
+    }
+    if (r->skips_weights && variable->is_tensor)
+        return given_array(r, variable);
+    tg_position end = r->s.now;
+    r->s.now = start;
+    const char *path =
+        tg_format(r->arena, "%.*s%s", *file == '/' ? 0 : (int)(tg_base_name(own) - own), own, file);
+    bool is_npy = !key && !tg_ends_with(file, ".safetensors");
+    const tg_arrays *arrays = arrays_in(r, path, is_npy);
+    key = key ? key : variable->name;
+    TG_EACH(array, *arrays) {
+        if (!array->name || strcmp(array->name, key) == 0) {
+            tg_array found = *array;
+            found.name = key;
+            r->s.now = end;
+            return found;
+        }
+    }
+    tg_scan_error(&r->s, TG_MALFORMED, "%s has no tensor %s", path, key);
+}
+
 static void read_weight(reader *r, tg_statement *out)
 {
     tg_variable variable = read_variable(r);
     TG_PUSH(r->arena, out->results, variable);
     if (!r->origin)
         tg_scan_expect(&r->s, '=');
-    out->array = r->origin ? given_array(r, &variable) : read_source(r, variable.name);
+    out->array = r->origin ? given_array(r, &variable) : read_source(r, &variable);
 }
 
 static void read_keep(reader *r, tg_statement *out)
@@ -481,9 +484,10 @@ static bool has_results(const tg_trace *trace)
     return trace->traced_by || trace->entry;
 }
 
-tg_trace *tg_text_read(tg_arena *arena, tg_bytes file, const char *path, tg_error *error)
+static tg_trace *read_file(tg_arena *arena, tg_bytes file, const char *path, bool skips_weights,
+                           tg_error *error)
 {
-    reader r = {.arena = arena};
+    reader r = {.arena = arena, .skips_weights = skips_weights};
     r.first = r.trace = TG_NEW(arena, tg_trace, 1);
     r.trace->name = path;
     if (memchr(file.data, 0, file.size))
@@ -495,6 +499,16 @@ tg_trace *tg_text_read(tg_arena *arena, tg_bytes file, const char *path, tg_erro
         return r.first;
     tg_error_set(error, TG_MALFORMED, "%s has no `output` line", path);
     return NULL;
+}
+
+tg_trace *tg_text_read(tg_arena *arena, tg_bytes file, const char *path, tg_error *error)
+{
+    return read_file(arena, file, path, false, error);
+}
+
+tg_trace *tg_text_read_shipped(tg_arena *arena, tg_bytes file, const char *path, tg_error *error)
+{
+    return read_file(arena, file, path, true, error);
 }
 
 bool tg_text_add(tg_arena *arena, tg_trace *trace, const char *line, const tg_origin *origin,

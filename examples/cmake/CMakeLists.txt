@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.15)
+project(classify C)
+find_package(tgexport REQUIRED)
+tgexport_add_model(resnet "${MODEL}")
+add_executable(classify classify.c)
+target_link_libraries(classify resnet)

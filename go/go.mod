@@ -1,0 +1,3 @@
+module tgexport
+
+go 1.19

@@ -51,7 +51,7 @@ $(1)/%.o: %.c runtime/runtime.mk
 	$$(COMPILE) $(2) $$(LAST_FLAGS) -c $$< -o $$@
 $(1)/%.doubles.o: %.c runtime/runtime.mk
 	@mkdir -p $$(@D)
-	$$(COMPILE) $(2) -DTG_DOUBLES -c $$< -o $$@
+	$$(COMPILE) $(2) $$(LAST_FLAGS) -DTG_DOUBLES -c $$< -o $$@
 $(1)/%.complex.o: %.c runtime/runtime.mk
 	@mkdir -p $$(@D)
 	$$(COMPILE) $(2) $$(LAST_FLAGS) -DTG_COMPLEX -c $$< -o $$@
@@ -65,6 +65,8 @@ endef
 # With a section for each function, an export can leave out those that its model never calls.
 $(call compile_rules,$(SHIPPED),-O2 -ffunction-sections -fdata-sections)
 $(foreach file,folds typed,$(ISAS:%=$(SHIPPED)/%/runtime/kernels/vector/$(file).o)): private LAST_FLAGS := -O3
+$(SHIPPED)/generic/%.o: private LAST_FLAGS := -Os # every package has these, and few CPUs run them
+$(SHIPPED)/runtime/instance/%.o: private LAST_FLAGS := -Os
 
 EXTRAS := $(addprefix $(SHIPPED)/,fourier.o matrices.o text.o)
 $(SHIPPED)/runtime.o: $(call runtime_objects,$(SHIPPED)) $(call objects,$(SHIPPED),$(ABI))
@@ -74,7 +76,7 @@ $(SHIPPED)/matrices.o: $(SHIPPED)/runtime/extras/matrices/matrices.o \
     $(foreach end,.o .complex.o,$(FACTORS:%.c=$(SHIPPED)/%$(end)))
 $(SHIPPED)/runtime/extras/matrices/%.o: private LAST_FLAGS := -O3
 $(SHIPPED)/text.o: $(call objects,$(SHIPPED),$(TEXT))
-$(SHIPPED)/runtime.o: private LAST_FLAGS := -Wl,--unique
+$(SHIPPED)/runtime.o: private LAST_FLAGS := -Wl,--unique,--unique=.rodata
 $(SHIPPED)/runtime.o $(EXTRAS):
 	$(CC) -r -nostdlib -Wl,--build-id=none $(LAST_FLAGS) $^ -o $@
 	$(OBJCOPY) --localize-hidden $@

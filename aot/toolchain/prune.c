@@ -26,10 +26,18 @@ static const struct {
 };
 
 /* Functions that run only if the generated code has one of these words, by the ends of their names. */
-static const char *const optional[][5] = {
+static const char *const optional[][6] = {
     {"_multiply_bricks", "TG_BF16", "TG_BF16X3"},
     {"_pack_bricks", "TG_BF16", "TG_BF16X3"},
     {"_multiply_integers", "TG_BYTE_WEIGHTS", "TG_FULL_BYTE_WEIGHTS", "TG_NIBBLE_WEIGHTS"},
+    {"_reduce_float32", "TG_FLOAT32"},
+    {"_reduce_float64", "TG_FLOAT64"},
+    {"_portable_reduce", "scans", "TG_INT64", "TG_PRODUCT", "TG_LOG_SUM"},
+    {"_fold", "scans", "TG_INT64", "TG_PRODUCT", "TG_LOG_SUM"},
+    {"_maxima_float32", "TG_LARGEST", "TG_ARGMAX"},
+    {"_minima_float32", "TG_SMALLEST", "TG_ARGMIN"},
+    {"_maxima_float64", "TG_LARGEST", "TG_ARGMAX"},
+    {"_minima_float64", "TG_SMALLEST", "TG_ARGMIN"},
     {"_gather_plane", "tg_loop_index"},
     {"_scatter_plane", "tg_loop_index"},
     {"_depthwise", "depthwise", "TG_STAGE_DEPTHWISE"},
@@ -70,7 +78,8 @@ static void note_words(pruning *p, const char *source)
     for (const char *end; *source; source = end + (end == source)) {
         for (end = source; tg_is_name_character(*end);)
             end++;
-        if (end > source && (source[-1] == '>' || strncasecmp(source, "tg_", 3) == 0))
+        if (end > source &&
+            (source[-1] == '>' || source[-1] == '.' || strncasecmp(source, "tg_", 3) == 0))
             *tg_map_slot(&p->words, source, end - source) = p;
     }
     tg_map_put(&p->words, "loop", p); /* for inputs that are not dense */

@@ -21,7 +21,8 @@ typedef struct {
     "-fPIC"
 #define TG_OP_SOURCE_FLAGS "-O2 -ftree-vectorize -fPIC"
 #define TG_SHARED_FLAGS \
-    "-shared -Wl,-Bsymbolic,--as-needed,--build-id=none,-z,noexecstack,-z,now,-z,defs"
+    "-shared "          \
+    "-Wl,-Bsymbolic,--as-needed,--build-id=none,-z,noexecstack,-z,now,-z,defs,-z,noseparate-code"
 #define TG_RELOCATABLE_FLAGS "-r -nostdlib -Wl,--build-id=none"
 
 #define TG_WEIGHTS_SECTION ".lrodata"

@@ -100,6 +100,11 @@ static void turn(plane to, plane from, extent size)
     }
 }
 
+__attribute__((noinline)) static void copy_all_rows(plane to, plane from, extent size)
+{
+    WITH_BYTES(size.element_bytes, copy_rows, to, from, size);
+}
+
 void ISA(copy_plane)(plane to, plane from, extent size)
 {
     const extent turned = {size.rows, size.columns, size.element_bytes};
@@ -110,9 +115,9 @@ void ISA(copy_plane)(plane to, plane from, extent size)
     else if (may_turn && to.row_stride == 4 && from.column_stride == 4 && to.column_stride != 4)
         turn(transposed(to), transposed(from), turned);
     else if (size.columns < SHORT_ROW && size.rows > size.columns)
-        WITH_BYTES(size.element_bytes, copy_rows, transposed(to), transposed(from), turned);
+        copy_all_rows(transposed(to), transposed(from), turned);
     else
-        WITH_BYTES(size.element_bytes, copy_rows, to, from, size);
+        copy_all_rows(to, from, size);
 }
 
 /* ---- With an index ---- */

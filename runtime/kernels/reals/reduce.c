@@ -426,28 +426,33 @@ INLINE void run_tasks_of(const reduction *r, tg_reduction kind, tg_span tasks)
     }
 }
 
-static void run_tasks(const void *context, tg_span tasks, void *scratch)
-{
-    (void)scratch;
-    const reduction *r = context;
-    // clang-format off
-    switch (r->kind) {
-    case TG_SUM:      run_tasks_of(r, TG_SUM, tasks); break;
-    case TG_LARGEST:  run_tasks_of(r, TG_LARGEST, tasks); break;
-    case TG_SMALLEST: run_tasks_of(r, TG_SMALLEST, tasks); break;
-    case TG_ARGMAX:   run_tasks_of(r, TG_ARGMAX, tasks); break;
-    default:          run_tasks_of(r, TG_ARGMIN, tasks);
+/* Each kind has a function of its own, so that a model links only those that it has. */
+#define TASKS(name, kind)                                              \
+    tg_span_work REAL(name);                                           \
+    void REAL(name)(const void *context, tg_span tasks, void *scratch) \
+    {                                                                  \
+        (void)scratch;                                                 \
+        run_tasks_of(context, kind, tasks);                            \
     }
-    // clang-format on
-}
+TASKS(sums, TG_SUM)
+TASKS(maxima, TG_LARGEST)
+TASKS(minima, TG_SMALLEST)
+TASKS(places_of_maxima, TG_ARGMAX)
+TASKS(places_of_minima, TG_ARGMIN)
+
+static tg_span_work *const tasks_by_kind[] = {[TG_SUM] = REAL(sums),
+                                              [TG_LARGEST] = REAL(maxima),
+                                              [TG_SMALLEST] = REAL(minima),
+                                              [TG_ARGMAX] = REAL(places_of_maxima),
+                                              [TG_ARGMIN] = REAL(places_of_minima)};
 
 static void run_reduction(tg_run *run, const reduction *r)
 {
     const int64_t cost = COST_OF_ELEMENT + (r->source ? ISA(cost_in_loop)(r->source->loop) : 0);
     const int64_t tasks =
         has_short_rows(r) ? tg_divide_up(r->outer, SHORT_BAND) : r->outer * r->segments * r->bands;
-    tg_run_spans(run, run_tasks, r, tasks, (double)(r->outer * r->count * r->inner) * (double)cost,
-                 0);
+    tg_run_spans(run, tasks_by_kind[r->kind], r, tasks,
+                 (double)(r->outer * r->count * r->inner) * (double)cost, 0);
 }
 
 static int64_t segments_for(const reduction *r)

@@ -1,14 +1,20 @@
 /* The kernels that take several types hand each to its own. */
+#include <string.h>
+
 #include "runtime/kernels/isa.h"
 
 void ISA(reduce)(tg_run *run, const tg_reduce *r)
 {
     const double elements = (double)r->outer * (double)r->count * (double)r->inner;
     tg_run_tally(run, NULL, elements, elements * (r->type == TG_FLOAT32 ? 4 : 8));
-    if (elements > 0 && tg_has_vector_form(r->kind, r->type, r->scans))
+    if (!tg_has_vector_form(r->kind, r->type, r->scans)) {
+        if (elements == 0 || !ISA(fold)(run, r))
+            tg_portable_reduce(run, r);
+    } else if (elements > 0) {
         (r->type == TG_FLOAT32 ? ISA(reduce_float32) : ISA(reduce_float64))(run, r);
-    else if (elements == 0 || !ISA(fold)(run, r))
-        tg_portable_reduce(run, r);
+    } else if (r->kind == TG_SUM && r->outer && r->inner) { /* nothing has no largest element */
+        memset(r->y, 0, r->outer * r->inner * (r->type == TG_FLOAT32 ? 4 : 8));
+    }
 }
 
 static bool is_narrow(const tg_custom_call *call)

@@ -65,7 +65,8 @@ endef
 # With a section for each function, an export can leave out those that its model never calls.
 $(call compile_rules,$(SHIPPED),-O2 -ffunction-sections -fdata-sections)
 $(foreach file,folds typed,$(ISAS:%=$(SHIPPED)/%/runtime/kernels/vector/$(file).o)): private LAST_FLAGS := -O3
-$(SHIPPED)/generic/%.o: private LAST_FLAGS := -Os # every package has these, and few CPUs run them
+# Every package has these, and few CPUs run them.
+$(SHIPPED)/generic/%.o: private LAST_FLAGS := -Os -fno-asynchronous-unwind-tables
 $(SHIPPED)/runtime/instance/%.o: private LAST_FLAGS := -Os
 
 EXTRAS := $(addprefix $(SHIPPED)/,fourier.o matrices.o text.o)

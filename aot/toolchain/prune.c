@@ -25,11 +25,18 @@ static const struct {
     TG_EACH_TYPED_ROUTINE(MEMBER)
 };
 
+/* A kernel, and the members that it reads itself. */
+static const char *const readers[][9] = {
+    {"recur", "matmul", "add", "sub", "mul", "clamp", "sigmoid", "tanh"},
+};
+
 /* Functions that run only if the generated code has one of these words, by the ends of their names. */
 static const char *const optional[][6] = {
     {"_multiply_bricks", "TG_BF16", "TG_BF16X3"},
     {"_pack_bricks", "TG_BF16", "TG_BF16X3"},
     {"_multiply_integers", "TG_BYTE_WEIGHTS", "TG_FULL_BYTE_WEIGHTS", "TG_NIBBLE_WEIGHTS"},
+    {"_gather_integers", "TG_BYTE_WEIGHTS", "TG_FULL_BYTE_WEIGHTS", "TG_NIBBLE_WEIGHTS"},
+    {"_unpack_nibbles", "TG_NIBBLE_WEIGHTS"},
     {"_reduce_float32", "TG_FLOAT32"},
     {"_reduce_float64", "TG_FLOAT64"},
     {"_portable_reduce", "scans", "TG_INT64", "TG_PRODUCT", "TG_LOG_SUM"},
@@ -83,8 +90,10 @@ static void note_words(pruning *p, const char *source)
             *tg_map_slot(&p->words, source, end - source) = p;
     }
     tg_map_put(&p->words, "loop", p); /* for inputs that are not dense */
-    if (tg_map_get(&p->words, "recur"))
-        tg_map_put(&p->words, "matmul", p);
+    for (size_t i = 0; i < TG_COUNT(readers); i++)
+        for (const char *const *read = readers[i] + 1; *read; read++)
+            if (tg_map_get(&p->words, readers[i][0]))
+                tg_map_put(&p->words, *read, p);
     for (size_t i = 0; i < TG_COUNT(members); i++)
         p->is_unread[members[i].offset / sizeof(void *)] = !tg_map_get(&p->words, members[i].name);
 }
@@ -240,7 +249,8 @@ static void add_symbols(pruning *p)
         const int type = ELF64_ST_TYPE(symbol.st_info);
         if (!p->numbers[i] && !(type == STT_FUNC && home && home->is_reached))
             continue;
-        symbol.st_name = add_string(p, *name_of(p, i) == '.' ? "" : name_of(p, i));
+        const bool is_named = type == STT_FUNC || ELF64_ST_BIND(symbol.st_info) != STB_LOCAL;
+        symbol.st_name = add_string(p, is_named ? name_of(p, i) : ".L"); /* dropped by ld -X */
         symbol.st_info =
             type == STT_SECTION ? ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE) : symbol.st_info;
         if (home) {

@@ -20,9 +20,10 @@ typedef struct {
     "-std=c11 -O1 -ftree-vectorize -fwrapv -fsigned-char -ffp-contract=off -fno-math-errno -w " \
     "-fPIC"
 #define TG_OP_SOURCE_FLAGS "-O2 -ftree-vectorize -fPIC"
-#define TG_SHARED_FLAGS \
-    "-shared "          \
-    "-Wl,-Bsymbolic,--as-needed,--build-id=none,-z,noexecstack,-z,now,-z,defs,-z,noseparate-code"
+#define TG_SHARED_FLAGS                                                                          \
+    "-shared "                                                                                   \
+    "-Wl,-X,-Bsymbolic,--as-needed,--build-id=none,-z,noexecstack,-z,now,-z,defs,-z,noseparate-" \
+    "code"
 #define TG_RELOCATABLE_FLAGS "-r -nostdlib -Wl,--build-id=none"
 
 #define TG_WEIGHTS_SECTION ".lrodata"

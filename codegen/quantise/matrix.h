@@ -38,7 +38,6 @@ tg_moments tg_moments_new(tg_arena *arena, int64_t depth);
  * the same whatever its size. */
 void tg_add_moments(tg_arena *arena, tg_run *run, tg_moments *m, float *rows, int64_t count,
                     bool are_scaled);
-/* 0 if there are no rows. */
 /* After the last rows. */
 void tg_finish_moments(tg_run *run, tg_moments *m);
 

@@ -53,7 +53,7 @@ TEST(wrong_usage_is_explained)
     assert_outcome(TOOL("--strict"), TG_BAD_ARGUMENT, "needs a MODEL");
     assert_outcome(TOOL(PERCEPTRON, "--fast"), TG_BAD_ARGUMENT, "unknown option --fast");
     assert_outcome(TOOL(PERCEPTRON, "-o"), TG_BAD_ARGUMENT, "-o needs a value");
-    assert_outcome(TOOL(PERCEPTRON, "--json"), TG_BAD_ARGUMENT, "takes no --json");
+    assert_outcome(TOOL("ops", "--strict"), TG_BAD_ARGUMENT, "takes no --strict");
     assert_outcome(TOOL(PERCEPTRON, PERCEPTRON), TG_BAD_ARGUMENT, "one argument too many");
     assert_outcome(TOOL(PERCEPTRON, "-o", "x.dll"), TG_BAD_ARGUMENT,
                    "must end in .tgx, .so, .a or .tg");

@@ -157,7 +157,7 @@ TEST(an_archive_is_checked_before_it_runs)
         *byte ^= 1;
     }
     assert_refused(zipped((tg_members){members.items, members.count - 1}), TG_MALFORMED,
-                   "without model.c");
+                   tg_format(arena, "without %s", members.items[members.count - 1].name));
     TG_PUSH(arena, members, {"model.so", {"other", 5}});
     assert_refused(zipped(members), TG_MALFORMED, "is damaged");
     *strchr((char *)tg_member_named(&members, "manifest.json")->data, '1') = '2';

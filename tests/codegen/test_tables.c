@@ -61,7 +61,7 @@ TEST(each_pointwise_row_compiles_and_its_routine_agrees_with_its_formula)
     tg_paths names = {0};
     tg_graph *graph = built_by(apply_each_op, &names);
     const tg_evaluator evaluator = tg_tcc_evaluator(arena);
-    assert_true(tg_optimise(graph, TG_FP32, &evaluator, error));
+    assert_true(tg_optimise(graph, TG_AT_FP32, &evaluator, error));
     assert_true(names.count >= TG_POINTWISE_COUNT);
     for (size_t op = 0; op < names.count; op++) {
         const double *narrow = graph->outputs.items[2 * op].value->as.data,

@@ -13,8 +13,8 @@ FOLDER = ROOT / "tests/fixtures"
 
 class Unsupported(torch.nn.Module):
     def forward(self, x):
-        y = torch.linalg.inv(x)
-        return torch.special.airy_ai(torch.linalg.inv(y + 1))
+        y = torch.special.bessel_j0(x)
+        return torch.special.airy_ai(torch.special.bessel_j0(y + 1))
 
 
 class Noisy(torch.nn.Module):

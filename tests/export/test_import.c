@@ -82,10 +82,9 @@ TEST(unsupported_ops_are_listed_at_once)
 {
     outcome done = TOOL(fixture("unsupported.pt2"), "-o", scratch("model.so"));
     assert_outcome(done, TG_UNSUPPORTED, "uses 2 ops that tgexport does not support");
-    assert_contains(done.err, "aten.linalg_inv.default, 2 times, first at record.py:");
-    assert_contains(
-        done.err,
-        "\n      y = torch.linalg.inv(x)\n  aten.special_airy_ai.default, 1 time, at record.py:");
+    assert_contains(done.err, "aten.special_bessel_j0.default, 2 times, first at record.py:");
+    assert_contains(done.err, "\n      y = torch.special.bessel_j0(x)\n  "
+                              "aten.special_airy_ai.default, 1 time, at record.py:");
 }
 
 static outcome export_edited(const char *name, const char *old, const char *new)

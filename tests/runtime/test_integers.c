@@ -283,8 +283,9 @@ TEST(samples_make_rounding_better)
     tg_instance *instance = tg_bare_instance(2, error);
     const float *w = random_floats((int64_t)COLUMNS * DEPTH), *x = related_rows();
     tg_moments moments = tg_moments_new(arena, DEPTH);
-    tg_add_moments(&instance->run, &moments,
+    tg_add_moments(arena, &instance->run, &moments,
                    tg_duplicate(arena, x, (size_t)ROWS * DEPTH, sizeof *x), ROWS, true);
+    tg_finish_moments(&instance->run, &moments);
     for (int is_small = 0; is_small < 2; is_small++) {
         const tg_weight_format format = is_small ? TG_NIBBLE_WEIGHTS : TG_BYTE_WEIGHTS;
         const double without = error_of_rounding(&instance->run, w, x, &(tg_moments){0}, format);

@@ -34,7 +34,7 @@ static void unpack_scaled(void *to, const void *panel, int64_t depth, tg_span pa
 }
 
 /* The part is of whole groups. */
-static void unpack_nibbles(void *to, const void *panel, int64_t depth, tg_span part)
+void ISA(unpack_nibbles)(void *to, const void *panel, int64_t depth, tg_span part)
 {
     const int8_t *groups = (const int8_t *)panel + tg_multipliers_offset(depth);
     const float *lines =
@@ -67,7 +67,7 @@ static void gather_floats(float *y, const packed_matrix *w, int64_t column, floa
 }
 
 /* The weights were rotated and divided by the factors, for which the input makes up. */
-static void gather_integers(float *y, const packed_matrix *w, int64_t column, float *scratch)
+void ISA(gather_integers)(float *y, const packed_matrix *w, int64_t column, float *scratch)
 {
     const format_functions *format = &ISA(formats)[w->format];
     const int64_t depth = tg_stored_depth(w->depth, true), bytes = tg_strip_bytes(w->format, depth);
@@ -87,15 +87,15 @@ static void gather_integers(float *y, const packed_matrix *w, int64_t column, fl
 
 // clang-format off
 const format_functions ISA(formats)[] = {
-    [TG_FP32]              = {ISA(pack_floats), NULL,            gather_floats,   ISA(multiply_directly)},
-    [TG_FLOAT16_WEIGHTS]   = {ISA(pack_halves), unpack_float16,  gather_floats,   ISA(multiply_directly)},
-    [TG_BFLOAT16_WEIGHTS]  = {ISA(pack_halves), unpack_bfloat16, gather_floats,   ISA(multiply_directly)},
-    [TG_SCALED_WEIGHTS]    = {NULL,             unpack_scaled,   gather_floats,   ISA(multiply_directly)},
-    [TG_BF16]              = {ISA(pack_bricks), NULL,            NULL,            ISA(multiply_bricks)},
-    [TG_BF16X3]            = {ISA(pack_bricks), NULL,            NULL,            ISA(multiply_bricks)},
-    [TG_BYTE_WEIGHTS]      = {NULL,             NULL,            gather_integers, ISA(multiply_integers)},
-    [TG_FULL_BYTE_WEIGHTS] = {NULL,             NULL,            gather_integers, ISA(multiply_integers)},
-    [TG_NIBBLE_WEIGHTS]    = {NULL,             unpack_nibbles,  gather_integers, ISA(multiply_integers)},
+    [TG_FP32]              = {ISA(pack_floats), NULL,                gather_floats,        ISA(multiply_directly)},
+    [TG_FLOAT16_WEIGHTS]   = {ISA(pack_halves), unpack_float16,      gather_floats,        ISA(multiply_directly)},
+    [TG_BFLOAT16_WEIGHTS]  = {ISA(pack_halves), unpack_bfloat16,     gather_floats,        ISA(multiply_directly)},
+    [TG_SCALED_WEIGHTS]    = {NULL,             unpack_scaled,       gather_floats,        ISA(multiply_directly)},
+    [TG_BF16]              = {ISA(pack_bricks), NULL,                NULL,                 ISA(multiply_bricks)},
+    [TG_BF16X3]            = {ISA(pack_bricks), NULL,                NULL,                 ISA(multiply_bricks)},
+    [TG_BYTE_WEIGHTS]      = {NULL,             NULL,                ISA(gather_integers), ISA(multiply_integers)},
+    [TG_FULL_BYTE_WEIGHTS] = {NULL,             NULL,                ISA(gather_integers), ISA(multiply_integers)},
+    [TG_NIBBLE_WEIGHTS]    = {NULL,             ISA(unpack_nibbles), ISA(gather_integers), ISA(multiply_integers)},
 };
 // clang-format on
 

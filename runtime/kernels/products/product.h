@@ -59,6 +59,8 @@ void ISA(multiply_directly)(tg_run *run, const product *p);
 void ISA(multiply_alone)(const product *p);
 void ISA(multiply_bricks)(tg_run *run, const product *p);
 void ISA(multiply_integers)(tg_run *run, const product *p);
+void ISA(gather_integers)(float *y, const packed_matrix *w, int64_t column, float *scratch);
+void ISA(unpack_nibbles)(void *to, const void *panel, int64_t depth, tg_span part);
 /* False if it declines, and then another has to do all of the work. */
 bool ISA(winograd)(tg_run *run, const tg_conv *conv);
 bool ISA(suits_winograd)(const tg_conv *conv);

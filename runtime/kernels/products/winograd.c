@@ -153,8 +153,8 @@ static bool has_blank_window(const winograd *w, corner at, const float *const pi
 }
 
 /* One vector of channels. Returns the largest magnitude among the pixels that it spreads. */
-INLINE vec transform_pixels(const float *const pixels[POSITIONS], int64_t channel, int64_t left,
-                            float *to, int64_t position_floats)
+INLINE vec transform_pixels(const float *const pixels[POSITIONS], int64_t channel, float *to,
+                            int64_t position_floats)
 {
     vec half[POINTS][POINTS], d[POINTS], spread[POINTS], largest = {0};
     UNROLLED
@@ -162,7 +162,7 @@ INLINE vec transform_pixels(const float *const pixels[POSITIONS], int64_t channe
         vec size = {0};
         UNROLLED
         for (int i = 0; i < POINTS; i++) {
-            d[i] = load_up_to(pixels[i * POINTS + j] + channel, left);
+            d[i] = load(pixels[i * POINTS + j] + channel);
             size = multiply_add(d[i], d[i], size);
         }
         largest = larger(size, largest);
@@ -188,6 +188,21 @@ static int64_t padded_channels(const tg_conv *c)
     return tg_divide_up(c->channels, TG_PANEL) * TG_PANEL;
 }
 
+/* The last channels of a tile, if they do not fill a vector. */
+typedef struct {
+    vec values[POSITIONS];
+    const float *pixels[POSITIONS];
+} padded_pixels;
+
+static void pad_pixels(padded_pixels *to, const float *const pixels[POSITIONS], int64_t channel,
+                       int64_t left)
+{
+    for (int i = 0; i < POSITIONS; i++) {
+        to->values[i] = load_up_to(pixels[i] + channel, left);
+        to->pixels[i] = (const float *)&to->values[i];
+    }
+}
+
 static void transform_tiles(const winograd *w, tg_span tiles, float *to)
 {
     const int64_t channels = w->c->channels, position_floats = w->pixel_floats;
@@ -197,14 +212,16 @@ static void transform_tiles(const winograd *w, tg_span tiles, float *to)
         aim_tile(w, at, pixels);
 
         vec squares = {0};
-        int64_t channel = 0;
-        for (; channel + LANES <= channels; channel += LANES)
-            squares = larger(
-                transform_pixels(pixels, channel, LANES, to + channel, position_floats), squares);
-        if (channel < channels)
-            squares = larger(transform_pixels(pixels, channel, channels - channel, to + channel,
-                                              position_floats),
-                             squares);
+        for (int64_t channel = 0; channel < channels; channel += LANES) {
+            padded_pixels last;
+            const bool is_whole = channel + LANES <= channels;
+            if (!is_whole)
+                pad_pixels(&last, pixels, channel, channels - channel);
+            squares =
+                larger(transform_pixels(is_whole ? pixels : last.pixels, is_whole ? channel : 0,
+                                        to + channel, position_floats),
+                       squares);
+        }
         if ((largest_lane(squares) > MOST_CONTRAST * MOST_CONTRAST && is_uneven(w, at, pixels)) ||
             has_blank_window(w, at, pixels))
             atomic_store(w->declines, true);
@@ -282,7 +299,8 @@ static void multiply_piece(const winograd *w, const block *b, tg_span channels, 
 INLINE vec transform_sums(const tg_conv *c, const float *sums, int64_t position_floats, int64_t at,
                           int64_t column, int64_t rows, int64_t columns, int64_t left)
 {
-    vec half[SIDE][POINTS], m[POINTS], y[SIDE], total = {0};
+    vec half[SIDE][POINTS], m[POINTS], y[SIDE], partial[SIDE][SIDE], total = {0};
+    const int64_t line = c->window.output[2] * c->filters;
     const vec bias = c->epilogue.bias ? load_up_to(c->epilogue.bias + column, left) : splat(0);
     UNROLLED
     for (int i = 0; i < POINTS; i++) {
@@ -301,11 +319,16 @@ INLINE vec transform_sums(const tg_conv *c, const float *sums, int64_t position_
         gather_sums(half[j], y);
         total += (y[0] + y[1]) + (y[2] + y[3]);
         UNROLLED
-        for (int i = 0; i < SIDE; i++)
-            if (i < rows && j < columns)
-                finish(&c->epilogue, y[i] + bias, c->y,
-                       at + (i * c->window.output[2] + j) * c->filters + column, left);
+        for (int i = 0; i < SIDE; i++) {
+            if (left < LANES)
+                partial[i][j] = y[i];
+            else if (i < rows && j < columns)
+                finish(&c->epilogue, y[i] + bias, c->y, at + i * line + j * c->filters, LANES);
+        }
     }
+    for (int64_t i = 0; left < LANES && i < rows; i++)
+        for (int64_t j = 0; j < columns; j++)
+            finish(&c->epilogue, partial[i][j] + bias, c->y, at + i * line + j * c->filters, left);
     return total * 0;
 }
 
@@ -323,11 +346,8 @@ static void conclude(const winograd *w, const block *b)
                 columns = tg_smaller(output[2] - at.column, SIDE);
         const float *sums = b->sums + (i - b->tiles.begin) * b->panels * TG_PANEL;
         for (int64_t filter = filters.begin; filter < filters.end; filter += LANES, sums += LANES)
-            check += filter + LANES <= filters.end
-                         ? transform_sums(&c, sums, position_floats, pixel * c.filters, filter,
-                                          rows, columns, LANES)
-                         : transform_sums(&c, sums, position_floats, pixel * c.filters, filter,
-                                          rows, columns, filters.end - filter);
+            check += transform_sums(&c, sums, position_floats, pixel * c.filters + filter, filter,
+                                    rows, columns, filters.end - filter);
         for (; rows--; pixel += output[2])
             activate(c.epilogue.activation, c.y, c.filters, (tg_span){pixel, pixel + columns},
                      filters);

@@ -3,6 +3,7 @@ package tgexport
 
 /*
 #cgo pkg-config: tgrt
+#cgo CFLAGS: -DTG_NO_DLPACK_HEADER
 #include <stdlib.h>
 #include <tgrt.h>
 

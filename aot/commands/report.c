@@ -86,6 +86,21 @@ static bool is_timed(const tg_command *command)
     return command->operands.count > 1 || command->flags.profiles;
 }
 
+/* One that does not give the types of its weights is left out, as a bare library's is. */
+static bool add_graph(const tg_command *command, tg_bytes text, json_t *data)
+{
+    tg_error problem = {.message.arena = command->arena};
+    tg_trace *first =
+        tg_text_read_shipped(command->arena, text, command->operands.items[0], &problem);
+    if (!first && problem.status == TG_UNSUPPORTED)
+        return true;
+    if (!first)
+        return tg_fail(command->error, problem.status, "%s", problem.message.data);
+    TG_EACH_ENTRY(trace, first)
+        trace->customs.allows_fallback = true;
+    return add_entries(command, first, &(tg_verdicts){0}, data);
+}
+
 /* Its code is run only if it is to be timed. */
 static bool add_package(const tg_command *command, json_t *data)
 {
@@ -97,13 +112,8 @@ static bool add_package(const tg_command *command, json_t *data)
                    *graph = tg_member_named(&package.members, TG_PACKAGE_GRAPH);
     json_object_update_new(data, json_pack("{so so*}", "manifest", package.manifest, "memory",
                                            memory ? json_loads(memory->data, 0, NULL) : NULL));
-    if (graph && !json_object_get(data, "entries")) {
-        tg_trace *first = tg_text_read_shipped(command->arena, *graph, path, command->error);
-        TG_EACH_ENTRY(trace, first)
-            trace->customs.allows_fallback = true;
-        if (!first || !add_entries(command, first, &(tg_verdicts){0}, data))
-            return false;
-    }
+    if (graph && !json_object_get(data, "entries") && !add_graph(command, *graph, data))
+        return false;
     return !is_timed(command) || tg_with_package(command, add_profile, data);
 }
 

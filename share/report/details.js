@@ -2,9 +2,14 @@
 
 const KINDS = {violations: "Violations", guards: "Guards", branches: "Branches"};
 
+// Within its package, or else only the name, if the path is a whole one.
+const shortPath = file => file.replace(file.includes("-packages/") ? /.*-packages\// : /^\/.*\//, "");
+// So that no line breaks within a flag.
+const unbroken = text => text.split(/(--\S+)/).map((part, i) => i % 2 ? element("span", {class: "flag"}, part) : part);
+
 function frameElement(frame, isCulprit) {
-  const title = frame.op ? `${frame.op}${frame.operands ? ` on ${frame.operands}` : ""}` : `${frame.file}:${frame.line} in ${frame.function}`;
-  return element("div", {class: `frame ${isCulprit ? "culprit" : ""}`}, element("p", {}, element("small", {}, title)), frame.code && element("pre", {}, frame.code));
+  const title = frame.op ? `${frame.op}${frame.operands ? ` on ${frame.operands}` : ""}` : `${shortPath(frame.file)}:${frame.line} in ${frame.function}`;
+  return element("div", {class: `frame ${isCulprit ? "culprit" : ""}`}, element("p", {}, element("small", {title: frame.file}, title)), frame.code && element("pre", {}, frame.code));
 }
 
 const section = (title, children) => children?.length > 0 && [element("h3", {}, title), children];
@@ -23,7 +28,7 @@ class Inspector {
       Object.entries(KINDS).map(([kind, title]) => section(title, paged(entry[kind], finding => this.findingLink(finding)))));
     if (entry.violations.length) this.showFinding(entry.violations[0]);
     else this.say(element("p", {}, "Choose a dimension to see its path through the model, or a guard to see its line."),
-      element("p", {}, element("small", {}, entry.nodes.length ? "In the graph, the arrow keys move, open and close." : "A bare .so holds no graph. Report on its model, or on a .tgx.")));
+      element("p", {}, element("small", {}, entry.nodes.length ? "In the graph, the arrow keys move, open and close." : "This package holds no graph that can be shown. Report on its model, or on a new .tgx.")));
   }
 
   say(...children) {
@@ -66,7 +71,7 @@ class Inspector {
     const purposes = {guards: `A call is refused unless this holds${finding.reason ? `: ${finding.reason}` : ""}.`, branches: "The package has both sides of this branch."};
     if (finding.node != null) this.graph.reveal(this.entry.nodes[finding.node]);
     this.say(element("h2", {class: finding.message && "bad"}, finding.message ?? finding.condition), element("p", {}, purposes[finding.list]),
-      finding.fix && element("p", {class: "fix"}, element("b", {}, "Fix: "), finding.fix),
+      finding.fix && element("p", {class: "fix"}, element("b", {}, "Fix: "), unbroken(finding.fix)),
       section("Counter-example", example.map(line => element("pre", {}, line))),
       finding.user_stack ? stacks(finding.user_stack, finding.framework_stack) : element("p", {}, finding.origin));
   }

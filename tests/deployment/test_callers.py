@@ -88,11 +88,11 @@ def test_the_server_answers_many_at_once_and_says_what_is_wrong(folder):
         try:
             calls = [np.arange(3.0 * (1 + i % 4)).reshape(-1, 3) - i for i in range(40)]
             for x, results in zip(calls, ThreadPoolExecutor(8).map(ask, calls), strict=True):
-                assert results["output.sums"] == {
+                assert results["sums"] == {
                     "data": (2 * x.sum(1)).tolist(),
                     "shape": [len(x)],
                 }
-                assert results["output.signs"]["data"] == (x > 0).ravel().tolist()
+                assert results["signs"]["data"] == (x > 0).ravel().tolist()
             for rows, changes, words in [
                 (5, {}, "x.shape[0] is 5"),
                 (1, {"scale": {"data": [1, 2], "shape": [1]}}, "scale has 2 elements"),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from caller import TOOL
+from caller import ROOT, TOOL
 from exporting import export
 from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
@@ -200,3 +200,8 @@ def test_a_bare_library(browser, tmp_path):
     page = Page(browser, report(tmp_path, "m.so"))
     page.choose("#index button", "dim0 >= 4")
     assert "test_report.py" in page.text("#details")
+
+
+def test_a_package_of_the_first_format_has_a_page(browser, tmp_path):
+    page = Page(browser, report(tmp_path, ROOT / "tests/compatibility/1/model.tgx"))
+    assert "no graph" in page.text("#details") and page.all("#index button")

@@ -150,7 +150,9 @@ static tg_array read_source(reader *r, tg_variable *variable)
         key = tg_scan_string(&r->s);
         tg_scan_expect(&r->s, ']');
     }
-    if (r->skips_weights && variable->is_tensor)
+    if (r->skips_weights && !variable->is_tensor)
+        tg_scan_error(&r->s, TG_UNSUPPORTED, "%s has no type", variable->name);
+    if (r->skips_weights)
         return given_array(r, variable);
     tg_position end = r->s.now;
     r->s.now = start;

@@ -16,7 +16,7 @@ bool tg_text_add(tg_arena *arena, tg_trace *trace, const char *line, const tg_or
 
 /* Without the weights, and without the folders that the model's source files lay in. */
 const char *tg_text_to_ship(tg_arena *arena, const tg_trace *trace);
-/* Reads that back. Its weights have only their shapes. */
+/* Reads that back. Its weights have only their shapes. TG_UNSUPPORTED if they lack those. */
 tg_trace *tg_text_read_shipped(tg_arena *arena, tg_bytes file, const char *path, tg_error *error);
 /* Writes x.tg and, if there are weights, x.safetensors. */
 bool tg_text_save(tg_arena *arena, const tg_trace *trace, const char *path, tg_error *error);

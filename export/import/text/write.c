@@ -66,6 +66,17 @@ static void write_results(writer *w, const tg_statement *statement)
     }
 }
 
+/* A package has no file of weights to tell it. */
+static void write_type_of(writer *w, const tg_array *array)
+{
+    tg_dtype dtype;
+    tg_dtype_of_code(array->code, array->bits, &dtype);
+    tg_text_printf(&w->body, ": %s[", tg_dtypes[dtype].name);
+    for (int i = 0; i < array->rank; i++)
+        tg_text_printf(&w->body, "%s%" PRId64, i ? ", " : "", array->shape[i]);
+    tg_text_printf(&w->body, "]");
+}
+
 static void write_weight(writer *w, tg_array array)
 {
     json_t *key = tg_json_string(w->arena, array.name);
@@ -172,6 +183,8 @@ static void write_rest(writer *w, const tg_statement *statement)
         if (tg_is_bounded(statement->range))
             tg_text_printf(&w->body, " in %s", tg_range_spelled(w->arena, statement->range));
     } else if (kind == TG_DECLARE_WEIGHT || kind == TG_DECLARE_STATE) {
+        if (w->is_shipped && !statement->results.items->is_tensor)
+            write_type_of(w, &statement->array);
         write_weight(w, statement->array);
     } else if (kind == TG_END_IF || kind == TG_END_LOOP) {
         tg_text_printf(&w->body, "%send %s", joint, kind == TG_END_IF ? "if" : "loop");

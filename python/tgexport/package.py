@@ -87,7 +87,7 @@ class Package:
         *,
         entry: str | None = None,
     ) -> Report:
-        """Writes a page about the package. With arguments for a call, it also has that call's times."""
+        """Writes a page about the package. With a call's arguments, it also has its times."""
         flags = [f"--threads={count}" for count in [self._settings["threads"]] if count]
         flags += [f"--entry={entry}"] if entry else []
         signature = self._signatures[self._position_of(entry) if entry else 0]

@@ -19,8 +19,8 @@ class Report:
 
     def _repr_html_(self) -> str:
         page = html.escape(self.path.read_text(encoding="utf-8"))
-        style = "width: 100%; height: 640px; border: 0"
-        return f'<iframe title="tgexport" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+        looks = 'title="tgexport" style="width: 100%; height: 640px; border: 0"'
+        return f'<iframe {looks} sandbox="allow-scripts" srcdoc="{page}"></iframe>'
 
 
 def _as_array(leaf: Any) -> Any:

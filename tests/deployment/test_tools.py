@@ -1,4 +1,4 @@
-"""What tools read: `diff`, results as JSON, the profile, the build id; and the size of a library."""
+"""What tools read: `diff`, results as JSON, the profile and the build id. A library's size."""
 
 import json
 import os
@@ -159,7 +159,8 @@ def test_a_package_prints_its_signature_and_errors_end_at_the_caller():
 
 def test_a_long_export_shows_its_progress_on_a_terminal(tmp_path):
     (tmp_path / "m.py").write_text(
-        "import time, torch\ndef build():\n    return lambda x: time.sleep(2.5) or x + 1, torch.ones(1)"
+        "import time, torch\ndef build():\n"
+        "    return lambda x: time.sleep(2.5) or x + 1, torch.ones(1)"
     )
     ours, terminal = pty.openpty()
     command = [TOOL, "m.py", "--no-verify", "--python", sys.executable]

@@ -14,7 +14,7 @@ build/tidy/runtime/instance/machines/aarch64.done: private LANGUAGE += --target=
 # A kernel is checked once for each instruction set.
 build/tidy/%.done: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	@mkdir -p $(@D)
-	$(if $(filter $<,$(KERNELS) $(TRANSFORMS)),$(foreach isa,$(ISAS),$(TIDY) -DTG_ISA=$(isa) $(ISA_FLAGS_$(isa)) &&) true,$(TIDY))
+	$(if $(filter $<,$(KERNELS) $(TRANSFORMS) $(FACTORS)),$(foreach isa,$(ISAS),$(TIDY) -DTG_ISA=$(isa) $(ISA_FLAGS_$(isa)) &&) true,$(TIDY))
 	@touch $@
 build/tidy/examples/drawings/main.done: | $(EXAMPLES)/drawings.so
 

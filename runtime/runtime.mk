@@ -36,7 +36,7 @@ ENGINES := $(ENGINES_$(MACHINE):%=runtime/kernels/products/%.c)
 RUNTIME := $(filter-out $(ABI),$(sort $(wildcard runtime/instance/*.c runtime/kernels/portable/*.c))) \
            runtime/instance/machines/$(MACHINE).c
 TRANSFORMS := $(addprefix runtime/extras/fourier/,passes.c transform.c) # as REALS are
-FACTORS := $(filter-out %/matrices.c,$(sort $(wildcard runtime/extras/matrices/*.c))) # for reals and complex numbers
+FACTORS := $(filter-out %/matrices.c,$(sort $(wildcard runtime/extras/matrices/*.c))) # for each of ISAS, real and complex
 TEXT := $(call files_in,runtime/extras/text,%.c)
 CODECS := $(call files_in,runtime/codecs,%.c)
 
@@ -74,8 +74,8 @@ $(SHIPPED)/runtime.o: $(call runtime_objects,$(SHIPPED)) $(call objects,$(SHIPPE
 $(SHIPPED)/fourier.o: $(SHIPPED)/runtime/extras/fourier/fourier.o \
     $(foreach isa,$(ISAS),$(foreach end,.o .doubles.o,$(TRANSFORMS:%.c=$(SHIPPED)/$(isa)/%$(end))))
 $(SHIPPED)/matrices.o: $(SHIPPED)/runtime/extras/matrices/matrices.o \
-    $(foreach end,.o .complex.o,$(FACTORS:%.c=$(SHIPPED)/%$(end)))
-$(SHIPPED)/runtime/extras/matrices/%.o: private LAST_FLAGS := -O3
+    $(foreach isa,$(ISAS),$(foreach end,.o .complex.o,$(FACTORS:%.c=$(SHIPPED)/$(isa)/%$(end))))
+$(foreach isa,$(filter-out generic,$(ISAS)),$(SHIPPED)/$(isa)/runtime/extras/matrices/%.o): private LAST_FLAGS := -O3
 $(SHIPPED)/text.o: $(call objects,$(SHIPPED),$(TEXT))
 $(SHIPPED)/runtime.o: private LAST_FLAGS := -Wl,--unique,--unique=.rodata
 $(SHIPPED)/runtime.o $(EXTRAS):

@@ -16,9 +16,12 @@ static tg_value diagonalise(tg_builder *b, tg_call *call)
     const tg_task task =
         tg_task_new(b, TG_DIAGONALISE, 0, is_upper ? tg_adjoint(b, a) : a, NULL, 0);
     tg_value values = tg_task_result(b, &task, TG_FLOAT64, TG_SHAPE(size));
-    tg_value vectors = tg_transposed(b, tg_task_result(b, &task, a->dtype, TG_SHAPE(size, size)));
+    const bool has_vectors = call->op->variant > 1 && (!tg_arg_is_given(call, "compute_v") ||
+                                                       tg_arg_bool(b, call, "compute_v"));
+    tg_value vectors = tg_transposed(
+        b, tg_task_result(b, &task, a->dtype, TG_SHAPE(has_vectors ? size : tg_fixed(b, 0), size)));
     tg_refuse_failure(b, tg_task_failure(b, &task), IS_NOT_FINITE);
-    if (tg_arg_is_given(call, "compute_v") && !tg_arg_bool(b, call, "compute_v"))
+    if (!has_vectors)
         vectors = tg_nothing(b, a->dtype);
     return tg_return_narrowed(b, call, (tg_value[]){values, vectors}, call->op->variant);
 }
@@ -28,23 +31,29 @@ typedef struct {
     tg_value u, values, v;
 } decomposition;
 
+typedef enum { NO_VECTORS, SOME_VECTORS, ALL_VECTORS } vectors_wanted;
+
 /* The kernel takes no matrix that is wider than tall. One that may be either gets rows of zeros,
  * which U keeps apart from the others. */
-static decomposition decomposed(tg_builder *b, tg_value a, bool is_full)
+static decomposition decomposed(tg_builder *b, tg_value a, vectors_wanted wanted)
 {
+    const bool is_full = wanted == ALL_VECTORS;
     tg_expr rows = tg_size(b, a, -2), columns = tg_size(b, a, -1), count = tg_shorter_side(b, a);
     if (!tg_proves_at_most(b->s, columns, rows) && tg_proves_at_most(b->s, rows, columns)) {
-        const decomposition d = decomposed(b, tg_adjoint(b, a), is_full);
+        const decomposition d = decomposed(b, tg_adjoint(b, a), wanted);
         return (decomposition){d.v, d.values, d.u};
     }
     tg_expr height = tg_expr_max(b->s, rows, columns);
     const tg_task task = tg_task_new(
         b, TG_FIND_SINGULAR, 0, tg_fitted(b, tg_transposed(b, a), tg_rank(a) - 1, height), NULL, 0);
     decomposition d = {.values = tg_task_result(b, &task, TG_FLOAT64, TG_SHAPE(columns))};
-    d.u = tg_task_result(b, &task, a->dtype, TG_SHAPE(is_full ? height : columns, height));
-    d.v = tg_task_result(b, &task, a->dtype, TG_SHAPE(columns, columns));
+    tg_expr some = wanted == NO_VECTORS ? tg_fixed(b, 0) : columns;
+    d.u = tg_task_result(b, &task, a->dtype, TG_SHAPE(is_full ? height : some, height));
+    d.v = tg_task_result(b, &task, a->dtype, TG_SHAPE(some, columns));
     tg_refuse_failure(b, tg_task_failure(b, &task), IS_NOT_FINITE);
     d.values = tg_narrow(b, d.values, tg_rank(a) - 2, tg_fixed(b, 0), count);
+    if (wanted == NO_VECTORS)
+        return d;
     d.u = tg_corner(b, tg_transposed(b, d.u), rows, is_full ? rows : count);
     d.v = tg_corner(b, tg_transposed(b, d.v), NULL, is_full ? columns : count);
     return d;
@@ -52,7 +61,7 @@ static decomposition decomposed(tg_builder *b, tg_value a, bool is_full)
 
 tg_value tg_singular_values(tg_builder *b, tg_value a)
 {
-    return decomposed(b, a, false).values;
+    return decomposed(b, a, NO_VECTORS).values;
 }
 
 static tg_value singular_values(tg_builder *b, tg_call *call)
@@ -63,7 +72,7 @@ static tg_value singular_values(tg_builder *b, tg_call *call)
 static tg_value svd(tg_builder *b, tg_call *call)
 {
     decomposition d =
-        decomposed(b, tg_arg_matrices(b, call, NULL), tg_arg_bool(b, call, "full_matrices"));
+        decomposed(b, tg_arg_matrices(b, call, NULL), tg_arg_bool(b, call, "full_matrices") ? ALL_VECTORS : SOME_VECTORS);
     d.v = tg_adjoint(b, d.v);
     if (tg_arg_is_given(call, "compute_uv") && !tg_arg_bool(b, call, "compute_uv"))
         d.u = d.v = tg_nothing(b, d.u->dtype);
@@ -75,7 +84,7 @@ static tg_value plain_svd(tg_builder *b, tg_call *call)
 {
     const bool has_vectors = tg_arg_bool(b, call, "compute_uv");
     const decomposition d = decomposed(b, tg_arg_matrices(b, call, NULL),
-                                       !has_vectors || !tg_arg_bool(b, call, "some"));
+                                       has_vectors && tg_arg_bool(b, call, "some") ? SOME_VECTORS : ALL_VECTORS);
     tg_value results[] = {d.u, d.values, d.v};
     for (int i = 0; i < 3 && !has_vectors; i += 2)
         results[i] = tg_full(b, d.u->dtype, &results[i]->shape, tg_fixed(b, 0));
@@ -83,14 +92,14 @@ static tg_value plain_svd(tg_builder *b, tg_call *call)
 }
 
 /* With "hermitian", only the lower triangle is read. */
-static decomposition decomposed_self(tg_builder *b, const tg_call *call)
+static decomposition decomposed_self(tg_builder *b, const tg_call *call, vectors_wanted wanted)
 {
     if (!tg_arg_bool(b, call, "hermitian"))
-        return decomposed(b, tg_arg_matrices(b, call, NULL), false);
+        return decomposed(b, tg_arg_matrices(b, call, NULL), wanted);
     tg_value a = tg_arg_squares(b, call, NULL), below = tg_triangle(b, a, false, tg_int(b, -1));
     tg_value middle = tg_identity(b, TG_BOOL, tg_size(b, a, -2), tg_size(b, a, -1)),
              beside = tg_add(b, below, tg_adjoint(b, below));
-    return decomposed(b, tg_where(b, middle, tg_both_parts(b, a).re, beside), false);
+    return decomposed(b, tg_where(b, middle, tg_both_parts(b, a).re, beside), wanted);
 }
 
 static tg_value tolerance(tg_builder *b, const tg_call *call, const char *name,
@@ -125,7 +134,7 @@ static tg_value total_of(tg_builder *b, tg_value x, int axis)
 
 static tg_value rank(tg_builder *b, tg_call *call)
 {
-    tg_value counts = significant(b, call, decomposed_self(b, call).values);
+    tg_value counts = significant(b, call, decomposed_self(b, call, NO_VECTORS).values);
     return total_of(b, counts, tg_rank(counts) - 1);
 }
 
@@ -139,7 +148,7 @@ static tg_value inverse_of(tg_builder *b, decomposition d, tg_value counts)
 
 static tg_value pseudoinverse(tg_builder *b, tg_call *call)
 {
-    const decomposition d = decomposed_self(b, call);
+    const decomposition d = decomposed_self(b, call, SOME_VECTORS);
     return tg_narrowed(b, call, inverse_of(b, d, significant(b, call, d.values)));
 }
 
@@ -161,7 +170,7 @@ static tg_value least_squares(tg_builder *b, tg_call *call)
     tg_broadcast_shape(b, &shape, &others);
     const int batch_axes = (int)shape.rank;
     tg_shape_push_axes(b, &shape, &a->shape, tg_rank(a) - 2, tg_rank(a));
-    const decomposition d = decomposed(b, tg_expand(b, a, &shape), false);
+    const decomposition d = decomposed(b, tg_expand(b, a, &shape), SOME_VECTORS);
     tg_value counts =
         is_plain ? tg_less(b, tg_int(b, 0), d.values) : significant(b, call, d.values);
     if (is_plain)

@@ -162,8 +162,36 @@ def test_a_call_is_refused_where_pytorch_raises(function, bad, problem):
         export(function, torch.eye(2))(bad)
 
 
+def test_singular_values_of_sparse_and_graded_matrices():
+    def function(a):
+        return *linalg.svd(a, full_matrices=False), linalg.svdvals(a), linalg.eigvalsh(a @ a.mT)
+
+    example = torch.randn(2, 5, 3, dtype=torch.float64)
+    package = export(function, example, dynamic=["dim0", "dim1=m", "dim2=n"], verify=False)
+    for rows, columns in [(2, 2), (3, 3), (4, 9), (9, 4), (20, 20)]:
+        whole = torch.randint(-1, 2, (300, rows, columns), dtype=torch.float64)
+        sparse = whole * (torch.rand_like(whole) < 0.3)
+        graded = torch.randn_like(whole) * 0.1 ** (40 * torch.rand_like(whole))
+        a = torch.cat([whole, sparse, whole.triu().tril(1), graded, graded.triu().tril(1)])
+        a /= a.abs().amax((1, 2), keepdim=True).clamp(min=1e-100)
+        u, values, vh, alone, squares = map(torch.tensor, package(a))
+        identity = torch.eye(min(rows, columns), dtype=a.dtype).expand(len(a), -1, -1)
+        for ours, theirs in [
+            (u * values[:, None] @ vh, a),
+            (values, linalg.svdvals(a)),
+            (alone, values),
+            (squares, linalg.eigvalsh(a @ a.mT)),
+            (u.mT @ u, identity),
+            (vh @ vh.mT, identity),
+        ]:
+            torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("isa", ["generic", "avx2", ""])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
-def test_factors_of_any_shape_and_rank(dtype):
+def test_factors_of_any_shape_and_rank(dtype, isa, monkeypatch):
+    monkeypatch.setenv("TG_ISA", isa)
+
     def factors(a):
         return *linalg.svd(a), *linalg.qr(a), *linalg.lu(a), *linalg.eigh(a @ a.mH)
 

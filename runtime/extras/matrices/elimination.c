@@ -11,27 +11,42 @@ static bool has_cancelled(const number *a, int64_t columns, int64_t k)
     return isfinite(taken) && rough_size_of(a[k * columns + k]) <= 2 * DBL_EPSILON * taken;
 }
 
-void TYPED(factor_lu)(const problem *p)
+/* Takes the pivot of column k, and changes only the columns before `end`, but for the exchange. */
+static void eliminate(const problem *p, int64_t k, int64_t end)
 {
     const int64_t rows = p->rows, columns = p->columns;
-    number *a = copy_of_first(p, p->results[0]);
+    number *a = p->results[0], *top = a + k * columns;
     int32_t *pivots = p->results[1], *failure = p->results[2];
-    *failure = 0;
-    for (int64_t k = 0; k < tg_smaller(rows, columns); k++) {
-        int64_t best = k;
-        for (int64_t i = k + 1; i < rows; i++)
-            best =
-                rough_size_of(a[i * columns + k]) > rough_size_of(a[best * columns + k]) ? i : best;
-        pivots[k] = (int32_t)best + 1;
-        number *top = a + k * columns;
-        exchange(top, a + best * columns, best > k ? columns : 0);
-        const bool is_zero = has_cancelled(a, columns, k);
-        if (is_zero)
-            top[k] = 0, *failure = *failure ? *failure : (int32_t)k + 1;
-        for (number *row = top + columns; row < a + rows * columns; row += columns) {
-            row[k] = is_zero ? 0 : over(row[k], top[k]);
-            add_multiple(row + k + 1, top + k + 1, -row[k], columns - k - 1);
-        }
+    int64_t best = k;
+    double largest = rough_size_of(top[k]);
+    for (int64_t i = k + 1; i < rows; i++)
+        if (rough_size_of(a[i * columns + k]) > largest)
+            best = i, largest = rough_size_of(a[i * columns + k]);
+    pivots[k] = (int32_t)best + 1;
+    exchange(top, a + best * columns, best > k ? columns : 0);
+    const bool is_zero = has_cancelled(a, columns, k);
+    if (is_zero)
+        top[k] = 0, *failure = *failure ? *failure : (int32_t)k + 1;
+    for (number *row = top + columns; row < a + rows * columns; row += columns) {
+        row[k] = is_zero ? 0 : over(row[k], top[k]);
+        add_multiple(row + k + 1, top + k + 1, -row[k], end - k - 1);
+    }
+}
+
+/* The columns after a panel take all its changes in one pass. */
+void TYPED(factor_lu)(const problem *p)
+{
+    enum { PANEL = 8 };
+    const int64_t columns = p->columns, steps = tg_smaller(p->rows, columns);
+    number *a = copy_of_first(p, p->results[0]);
+    *(int32_t *)p->results[2] = 0;
+    for (int64_t first = 0; first < steps; first += PANEL) {
+        const int64_t end = tg_smaller(first + PANEL, steps);
+        for (int64_t k = first; k < end; k++)
+            eliminate(p, k, end);
+        for (int64_t i = first + 1; end < columns && i < p->rows; i++)
+            add_multiples(a + i * columns + end, a + first * columns + end, columns,
+                          a + i * columns + first, -1, tg_smaller(i, end) - first, columns - end);
     }
 }
 
@@ -57,8 +72,7 @@ void TYPED(substitute)(const problem *p)
         const int64_t i = is_upper ? size - 1 - done : done, first = is_upper ? i + 1 : 0;
         const number *factors = (const number *)p->second + i * size;
         number *row = x + i * columns;
-        for (int64_t j = first; j < first + done; j++)
-            add_multiple(row, x + j * columns, -factors[j], columns);
+        add_multiples(row, x + first * columns, columns, factors + first, -1, done, columns);
         for (int64_t j = 0; !(p->flags & TG_UNIT_DIAGONAL) && j < columns; j++)
             row[j] = over(row[j], factors[i]);
     }
@@ -86,8 +100,7 @@ static void multiply(number *y, const number *a, const number *b, int64_t size, 
 {
     memset(y, 0, size * size * sizeof *y);
     for (int64_t i = 0; i < size; i++)
-        for (int64_t k = 0; k < size; k++)
-            add_multiple(y + i * size, b + k * size, scaled(a[i * size + k], factor), size);
+        add_multiples(y + i * size, b, size, a + i * size, factor, size, size);
 }
 
 /* The series of a matrix that has been halved until it is small, squared as often. */

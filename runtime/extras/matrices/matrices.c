@@ -1,5 +1,5 @@
 /* Hands each matrix of a batch to its solver, on all threads. */
-#include "runtime/extras/matrices/numbers.h"
+#include "runtime/extras/matrices/problem.h"
 
 typedef struct {
     solver *solve;
@@ -36,14 +36,16 @@ static void solve_each(const void *context, tg_span span, void *scratch)
 
 tg_status tg_matrices(tg_custom_call *call)
 {
-#define ROW(name) {tg_##name##_of_reals, tg_##name##_of_complex},
-    static solver *const solvers[][2] = {SOLVERS(ROW)};
+#define ROW(isa, name) {tg_##isa##_##name##_of_reals, tg_##isa##_##name##_of_complex},
+#define ROWS(isa) {SOLVERS(ROW, isa)},
+    static solver *const solvers[][TG_EXPONENTIATE + 1][2] = {TG_SETS(ROWS)};
+    tg_run *run = call->context;
     enum { TASK, FLAGS, FIRST, SECOND, COST_OF_STEP = 16 };
     const tg_custom_argument *given = call->arguments;
     const DLTensor *first = &given[FIRST].tensor, *second = &given[SECOND].tensor;
     const int64_t task = given[TASK].integer, count = first->shape[0], rows = first->shape[1],
                   columns = first->shape[2];
-    batch all = {solvers[task][first->ndim > 3],
+    batch all = {solvers[tg_set_of(run)][task][first->ndim > 3],
                  {first->data, second->data, .rows = rows, columns, given[FLAGS].integer,
                   second->ndim ? second->shape[1] : 0},
                  {bytes_of_each(first), bytes_of_each(second)}};
@@ -53,10 +55,9 @@ tg_status tg_matrices(tg_custom_call *call)
         all.result_bytes[i] = bytes_of_each(&call->expected[i]);
         all.first.result_rows[i] = call->expected[i].ndim > 1 ? call->expected[i].shape[1] : 0;
     }
-    tg_run *run = call->context;
     const double elements = (double)(rows + 4) * (double)(columns + 4);
     run->kernels->spans(run, solve_each, &all, count,
                         (double)count * elements * (double)rows * COST_OF_STEP,
-                        task >= TG_DIAGONALISE ? 3 * elements * sizeof(double complex) : 0);
+                        task >= TG_DIAGONALISE ? 3 * elements * 2 * sizeof(double) : 0);
     return TG_OK;
 }

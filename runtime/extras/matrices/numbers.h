@@ -1,5 +1,5 @@
-/* The factorisations are written once over `number`, and compiled again with TG_COMPLEX. They work
- * on one matrix, on one thread. */
+/* The factorisations are written once over `number`, and compiled for each instruction set, with and
+ * without TG_COMPLEX. Every set rounds alike. They work on one matrix, on one thread. */
 #ifndef TG_RUNTIME_EXTRAS_MATRICES_NUMBERS_H
 #define TG_RUNTIME_EXTRAS_MATRICES_NUMBERS_H
 
@@ -8,34 +8,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/extras/extras.h"
-
-enum { MOST_RESULTS = 4 };
-
-/* The first operand is [rows][columns]. From TG_DIAGONALISE on, the scratch has room for three
- * such, and for four more rows and columns of each. */
-typedef struct {
-    const void *first, *second;
-    void *results[MOST_RESULTS], *scratch;
-    int64_t rows, columns, flags;
-    int64_t second_rows, result_rows[MOST_RESULTS];
-} problem;
-
-typedef void solver(const problem *p);
-
-/* In the order of tg_matrix_task. */
-#define SOLVERS(X) \
-    X(factor_lu)   \
-    X(swap_rows)   \
-    X(substitute)  \
-    X(factor_cholesky) X(reflect) X(unreflect) X(diagonalise) X(find_singular) X(exponentiate)
-#define DECLARED(name) solver tg_##name##_of_reals, tg_##name##_of_complex;
-SOLVERS(DECLARED)
+#include "runtime/extras/matrices/problem.h"
+#include "runtime/kernels/isa.h"
 
 /* C's own product and quotient of complex numbers are calls into a library that a model lacks. */
 #ifdef TG_COMPLEX
 typedef double complex number;
-#define TYPED(name) tg_##name##_of_complex
+#define TYPED(name) ISA(name##_of_complex)
 
 static inline number times(number a, number b)
 {
@@ -65,7 +44,7 @@ static inline number over(number a, number b)
 }
 #else
 typedef double number;
-#define TYPED(name) tg_##name##_of_reals
+#define TYPED(name) ISA(name##_of_reals)
 
 static inline number times(number a, number b)
 {
@@ -106,18 +85,40 @@ static inline void add_multiple(number *restrict y, const number *restrict x, nu
         y[i] += times(factor, x[i]);
 }
 
+/* Of `terms` rows of x, which are `stride` apart, each times `scale` and its factor. */
+static inline void add_multiples(number *restrict y, const number *restrict x, int64_t stride,
+                                 const number *factors, double scale, int64_t terms, int64_t count)
+{
+    enum { AT_ONCE = 4 };
+    for (; terms >= AT_ONCE; terms -= AT_ONCE, x += AT_ONCE * stride, factors += AT_ONCE) {
+        const number f[AT_ONCE] = {scaled(factors[0], scale), scaled(factors[1], scale),
+                                   scaled(factors[2], scale), scaled(factors[3], scale)};
+        for (int64_t i = 0; i < count; i++)
+            y[i] = y[i] + times(f[0], x[i]) + times(f[1], x[stride + i]) +
+                   times(f[2], x[2 * stride + i]) + times(f[3], x[3 * stride + i]);
+    }
+    for (int64_t term = 0; term < terms; term++)
+        add_multiple(y, x + term * stride, scaled(factors[term], scale), count);
+}
+
 /* With the conjugates of `a`. */
 static inline number dot(const number *a, const number *b, int64_t count)
 {
-    enum { SUMS = 4 };
-    number sums[SUMS] = {0};
+    enum { SUMS = 16 };
+    number total = 0;
     int64_t at = 0;
-    for (; at + SUMS <= count; at += SUMS)
-        for (int i = 0; i < SUMS; i++)
-            sums[i] += times(conjugate(a[at + i]), b[at + i]);
+    if (count >= SUMS) {
+        number sums[SUMS] = {0};
+        for (; at + SUMS <= count; at += SUMS)
+#pragma GCC unroll 1 /* so that it is vectorised as a loop */
+            for (int i = 0; i < SUMS; i++)
+                sums[i] += times(conjugate(a[at + i]), b[at + i]);
+        for (int i = 0; i < SUMS / 4; i++)
+            total += sums[i] + sums[i + 4] + (sums[i + 8] + sums[i + 12]);
+    }
     for (; at < count; at++)
-        sums[0] += times(conjugate(a[at]), b[at]);
-    return sums[0] + sums[1] + (sums[2] + sums[3]);
+        total += times(conjugate(a[at]), b[at]);
+    return total;
 }
 
 static inline void exchange(number *a, number *b, int64_t count)
@@ -157,7 +158,13 @@ static inline double magnitude_of(const number *x, int64_t count)
 /* Gives the factor of the one whose adjoint leaves only a real x[0], and puts its v after that. */
 number TYPED(make_reflector)(number *x, int64_t count);
 void TYPED(apply_reflector)(number *x, const number *v, number factor, int64_t count);
-/* Both are of matrices that are stored by columns of `height`. */
+/* The rest are of matrices that are stored by columns of `height`. This reflects their rows, with
+ * room for one column in `spare`. */
+void TYPED(reflect_rows)(number *a, int64_t columns, int64_t rows, int64_t height, const number *v,
+                         number factor, number *spare);
+/* The product of the reflectors that begin just below the diagonal of a square matrix. */
+void TYPED(unreflect_below)(number *q, const number *reflectors, const number *factors,
+                            int64_t size);
 void TYPED(reflect_columns)(number *a, number *factors, int64_t columns, int64_t height);
 void TYPED(unreflect_columns)(number *q, int64_t columns, const number *reflectors,
                               const number *factors, int64_t count, int64_t height);

@@ -47,10 +47,33 @@ void TYPED(unreflect_columns)(number *q, int64_t columns, const number *reflecto
                               const number *factors, int64_t count, int64_t height)
 {
     make_identity(q, columns, height);
+    for (int64_t j = 0; j < columns; j++) {
+        for (int64_t k = tg_smaller(count, j + 1); k--;) {
+            const number *v = reflectors + k * height + k;
+            TYPED(apply_reflector)(q + j * height + k, v, factors[k], height - k);
+        }
+    }
+}
+
+void TYPED(unreflect_below)(number *q, const number *reflectors, const number *factors,
+                            int64_t size)
+{
+    make_identity(q, size, size);
+    for (int64_t j = 1; j < size; j++) {
+        for (int64_t k = j; k--;) {
+            const number *v = reflectors + k * size + k + 1;
+            TYPED(apply_reflector)(q + j * size + k + 1, v, factors[k], size - k - 1);
+        }
+    }
+}
+
+void TYPED(reflect_rows)(number *a, int64_t columns, int64_t rows, int64_t height, const number *v,
+                         number factor, number *spare)
+{
+    memcpy(spare, a, rows * sizeof *spare);
+    add_multiples(spare, a + height, height, v + 1, 1, columns - 1, rows);
     for (int64_t j = 0; j < columns; j++)
-        for (int64_t k = tg_smaller(count, j + 1); k--;)
-            TYPED(apply_reflector)
-    (q + j * height + k, reflectors + k * height + k, factors[k], height - k);
+        add_multiple(a + j * height, spare, -times(factor, j ? conjugate(v[j]) : 1), rows);
 }
 
 void TYPED(reflect)(const problem *p)

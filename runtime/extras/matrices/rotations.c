@@ -1,32 +1,97 @@
-/* Eigenvalues and singular values. Matrices are stored by columns. */
+/* Eigenvalues and singular values. A matrix is reflected until it is a real band, whose diagonal has
+ * one line beside it, and that is rotated away. Matrices are stored by columns. */
 #include "runtime/extras/matrices/numbers.h"
 
-enum { MOST_SWEEPS = 60 };
+enum { MOST_STEPS = 60 /* for each value */ };
 
-/* (a, b) becomes (cosine a - sine' b, sine a + cosine b). */
-static void rotate(number *restrict a, number *restrict b, double cosine, number sine,
-                   int64_t count)
+/* Vectors that are not wanted have no height. */
+typedef struct {
+    number *columns;
+    int64_t height;
+} vectors;
+
+typedef struct {
+    int64_t size;
+    double *diagonal, *beside;
+    vectors left, right;
+} band;
+
+/* (a, b) becomes (cosine a - sine b, sine a + cosine b). */
+typedef struct {
+    double cosine, sine;
+} rotation;
+
+/* The one that makes b zero. `a` becomes their length. */
+static rotation annihilate(double *a, double b)
 {
-    for (int64_t i = 0; i < count; i++) {
-        const number first = a[i];
-        a[i] = scaled(first, cosine) - times(conjugate(sine), b[i]);
-        b[i] = times(sine, first) + scaled(b[i], cosine);
+    const double first = *a, square = first * first + b * b;
+    *a = square > DBL_MIN / DBL_EPSILON ? sqrt(square) : hypot(first, b);
+    return *a > 0 ? (rotation){first / *a, -b / *a} : (rotation){1, 0};
+}
+
+static void turn(rotation r, double *a, double *b)
+{
+    const double first = *a;
+    *a = r.cosine * first - r.sine * *b;
+    *b = r.sine * first + r.cosine * *b;
+}
+
+static void rotate(rotation r, vectors v, int64_t i, int64_t j)
+{
+    number *restrict a = v.columns + i * v.height, *restrict b = v.columns + j * v.height;
+    for (int64_t row = 0; row < v.height; row++) {
+        const number first = a[row];
+        a[row] = scaled(first, r.cosine) - scaled(b[row], r.sine);
+        b[row] = scaled(first, r.sine) + scaled(b[row], r.cosine);
     }
 }
 
-/* By `sign` times the values, with the columns of two matrices. */
-static void sort(double *values, int64_t count, double sign, number *square, number *other,
-                 int64_t height)
+/* Wilkinson's: the eigenvalue of a symmetric 2 by 2 matrix that is nearer to its lower corner. */
+static double shift_of(double upper, double between, double lower)
 {
-    for (int64_t i = 0; i < count; i++) {
+    const double half = (upper - lower) / 2;
+    return lower - between * between / (half + copysign(hypot(half, between), half));
+}
+
+static bool is_negligible(const band *b, int64_t k)
+{
+    return fabs(b->beside[k]) <=
+           DBL_EPSILON * (fabs(b->diagonal[k]) + fabs(b->diagonal[k + 1]) + DBL_EPSILON);
+}
+
+/* Takes steps on the last block that is not yet diagonal. False if there is no end to them. */
+static bool converges(const band *b, void (*step)(const band *, int64_t first, int64_t last))
+{
+    for (int64_t last = b->size - 1, steps = 0; last > 0; steps++) {
+        int64_t first = last;
+        while (first && !is_negligible(b, first - 1))
+            first--;
+        if (first)
+            b->beside[first - 1] = 0;
+        if (steps > MOST_STEPS * b->size)
+            return false;
+        if (first == last)
+            last--;
+        else
+            step(b, first, last);
+    }
+    return true;
+}
+
+/* By `sign` times the values, which it then multiplies by `unit`. */
+static void sort(const band *b, double sign, double unit)
+{
+    double *values = b->diagonal;
+    const vectors sides[] = {b->left, b->right};
+    for (int64_t i = 0; i < b->size; i++) {
         int64_t least = i;
-        for (int64_t j = i + 1; j < count; j++)
+        for (int64_t j = i + 1; j < b->size; j++)
             least = sign * values[j] < sign * values[least] ? j : least;
         const double value = values[least];
         values[least] = values[i];
-        values[i] = value;
-        exchange(square + i * count, square + least * count, count);
-        exchange(other + i * height, other + least * height, height);
+        values[i] = unit * value;
+        for (const vectors *v = sides; v < sides + 2; v++)
+            exchange(v->columns + i * v->height, v->columns + least * v->height, v->height);
     }
 }
 
@@ -40,79 +105,55 @@ static double normalise(number *a, int64_t count, int32_t *failure)
     return unit;
 }
 
-/* ---- A Hermitian matrix is reflected until it is tridiagonal and real, and then rotated. ---- */
+/* ---- A Hermitian matrix, whose band is symmetric ---- */
 
-static void reflect_both_sides(number *a, int64_t size, int64_t k, number factor, number *product)
+static void tridiagonalise(number *a, const band *b, number *spare)
 {
-    const int64_t rest = size - k - 1;
-    const number *v = a + k * size + k + 1;
-    number *corner = a + (k + 1) * size + k + 1;
-    memset(product, 0, rest * sizeof *product);
-    for (int64_t j = 0; j < rest; j++) {
-        TYPED(apply_reflector)(corner + j * size, v, conjugate(factor), rest);
-        add_multiple(product, corner + j * size, j ? v[j] : 1, rest);
-    }
-    for (int64_t j = 0; j < rest; j++)
-        add_multiple(corner + j * size, product, -times(factor, j ? conjugate(v[j]) : 1), rest);
-}
-
-static void tridiagonalise(number *a, int64_t size, double *diagonal, double *beside, number *q,
-                           number *spare)
-{
-    number *factors = spare;
-    for (int64_t k = 0; k < size; k++) {
-        diagonal[k] = creal(a[k * size + k]);
-        beside[k] = 0;
-        if (k + 1 == size)
+    const int64_t size = b->size;
+    number *factors = spare + size;
+    for (int64_t k = 0, rest = size - 1; k < size; k++, rest--) {
+        number *v = a + k * size + k + 1, *corner = v + size;
+        b->diagonal[k] = creal(v[-1]);
+        if (!rest)
             break;
-        factors[k] = TYPED(make_reflector)(a + k * size + k + 1, size - k - 1);
-        beside[k] = creal(a[k * size + k + 1]);
-        reflect_both_sides(a, size, k, factors[k], spare + size);
+        factors[k] = TYPED(make_reflector)(v, rest);
+        b->beside[k] = creal(*v);
+        for (int64_t j = 0; j < rest; j++)
+            TYPED(apply_reflector)(corner + j * size, v, conjugate(factors[k]), rest);
+        TYPED(reflect_rows)(corner, rest, rest, size, v, factors[k], spare);
     }
-    make_identity(q, size, size);
-    for (int64_t j = 1; j < size; j++)
-        for (int64_t k = j; k--;)
-            TYPED(apply_reflector)
-    (q + j * size + k + 1, a + k * size + k + 1, factors[k], size - k - 1);
+    TYPED(unreflect_below)(b->left.columns, a, factors, b->left.height);
 }
 
-/* One implicit QR step on first..last, with Wilkinson's shift: a bulge is chased down. */
-static void chase(double *diagonal, double *beside, int64_t first, int64_t last, number *q,
-                  int64_t size)
+/* One implicit QR step: a bulge is chased down. */
+static void chase_symmetric(const band *b, int64_t first, int64_t last)
 {
-    const double half = (diagonal[last - 1] - diagonal[last]) / 2, corner = beside[last - 1];
-    double lead = diagonal[first] - diagonal[last] +
-                  corner * corner / (half + copysign(hypot(half, corner), half)),
-           bulge = beside[first];
+    double *diagonal = b->diagonal, *beside = b->beside, bulge = beside[first],
+           lead = diagonal[first] - shift_of(diagonal[last - 1], beside[last - 1], diagonal[last]);
     for (int64_t k = first; k < last; k++) {
-        const double length = hypot(lead, bulge), c = length > 0 ? lead / length : 1,
-                     s = length > 0 ? -bulge / length : 0;
-        const double upper = diagonal[k], lower = diagonal[k + 1], between = beside[k];
-        if (k > first)
-            beside[k - 1] = length;
+        const rotation r = annihilate(k > first ? &beside[k - 1] : &lead, bulge);
+        const double c = r.cosine, s = r.sine, upper = diagonal[k], lower = diagonal[k + 1],
+                     between = beside[k];
         diagonal[k] = c * c * upper - 2 * c * s * between + s * s * lower;
         diagonal[k + 1] = s * s * upper + 2 * c * s * between + c * c * lower;
-        lead = beside[k] = c * s * (upper - lower) + (c * c - s * s) * between;
-        if (k + 1 < last) {
-            bulge = -s * beside[k + 1];
-            beside[k + 1] *= c;
-        }
-        rotate(q + k * size, q + (k + 1) * size, c, s, size);
+        beside[k] = c * s * (upper - lower) + (c * c - s * s) * between;
+        bulge = 0;
+        if (k + 1 < last)
+            turn(r, &bulge, &beside[k + 1]);
+        rotate(r, b->left, k, k + 1);
     }
-}
-
-static bool is_negligible(const double *diagonal, const double *beside, int64_t k)
-{
-    return fabs(beside[k]) <=
-           DBL_EPSILON * (fabs(diagonal[k]) + fabs(diagonal[k + 1]) + DBL_EPSILON);
 }
 
 void TYPED(diagonalise)(const problem *p)
 {
     const int64_t size = p->rows;
     const number *given = p->first;
-    number *a = p->scratch, *q = p->results[1];
-    double *values = p->results[0], *beside = (double *)(a + size * size + 2 * size);
+    number *a = p->scratch, *spare = a + size * size;
+    const band b = {size,
+                    p->results[0],
+                    (double *)(spare + 2 * size),
+                    {p->results[1], p->result_rows[1]},
+                    {spare, 0}};
     int32_t *failure = p->results[2];
     for (int64_t i = 0; i < size; i++) {
         for (int64_t j = 0; j < i; j++)
@@ -120,64 +161,103 @@ void TYPED(diagonalise)(const problem *p)
         a[i * size + i] = creal(given[i * size + i]);
     }
     const double unit = normalise(a, size * size, failure);
-    tridiagonalise(a, size, values, beside, q, a + size * size);
-    for (int64_t last = size - 1, steps = 0; last > 0 && !*failure;
-         *failure = ++steps > MOST_SWEEPS * size) {
-        int64_t first = last;
-        while (first && !is_negligible(values, beside, first - 1))
-            first--;
-        if (first == last)
-            last--;
-        else
-            chase(values, beside, first, last, q, size);
-    }
-    sort(values, size, 1, q, q, 0);
-    for (int64_t i = 0; i < size; i++)
-        values[i] *= unit;
+    tridiagonalise(a, &b, spare);
+    *failure |= !converges(&b, chase_symmetric);
+    sort(&b, 1, unit);
 }
 
-/* ---- After Jacobi, pairs of columns are rotated until all are orthogonal. ---- */
+/* ---- Any matrix, whose band has its line above the diagonal (Golub and Kahan) ---- */
 
-static bool orthogonalise(number *a, number *v, int64_t i, int64_t j, int64_t count, int64_t height)
+static void bidiagonalise(number *a, int64_t height, const band *b, int64_t left_columns,
+                          number *spare)
 {
-    number *first = a + i * height, *second = a + j * height;
-    const double own = creal(dot(first, first, height)), other = creal(dot(second, second, height));
-    const number shared = dot(first, second, height);
-    const double size = size_of(shared), noise = DBL_EPSILON * DBL_EPSILON * DBL_EPSILON;
-    if (size <= DBL_EPSILON * sqrt((double)height * own * other) ||
-        fmin(own, other) < noise * noise)
-        return false;
-    const double ratio = (other - own) / (2 * size),
-                 tangent = copysign(1, ratio) / (fabs(ratio) + sqrt(1 + ratio * ratio)),
-                 cosine = 1 / sqrt(1 + tangent * tangent);
-    const number sine = scaled(shared, cosine * tangent / size);
-    rotate(first, second, cosine, sine, height);
-    rotate(v + i * count, v + j * count, cosine, sine, count);
-    return true;
+    const int64_t size = b->size;
+    number *rows = spare + height, *column_factors = rows + size * size,
+           *row_factors = column_factors + size;
+    for (int64_t k = 0, rest = size - 1; k < size; k++, rest--) {
+        number *column = a + k * height + k, *row = rows + k * size + k + 1;
+        column_factors[k] = TYPED(make_reflector)(column, height - k);
+        b->diagonal[k] = creal(*column);
+        if (!rest)
+            break;
+        for (int64_t j = 0; j < rest; j++) {
+            number *other = column + (j + 1) * height;
+            TYPED(apply_reflector)(other, column, conjugate(column_factors[k]), height - k);
+            row[j] = conjugate(*other);
+        }
+        row_factors[k] = TYPED(make_reflector)(row, rest);
+        b->beside[k] = creal(*row);
+        number *corner = column + height + 1;
+        TYPED(reflect_rows)(corner, rest, height - k - 1, height, row, row_factors[k], spare);
+    }
+    TYPED(unreflect_columns)(b->left.columns, left_columns, a, column_factors, size, height);
+    TYPED(unreflect_below)(b->right.columns, rows, row_factors, b->right.height);
 }
 
-/* Reflecting those columns gives U, and also directions for the ones that have no length. */
+/* For a zero on the diagonal at k: what lies beside it is chased along its row or its column, to
+ * `end`. So the block falls apart there. */
+static void isolate(const band *b, int64_t k, int64_t end)
+{
+    const int64_t step = end > k ? 1 : -1;
+    double *beside = b->beside - (step < 0), bulge = beside[k];
+    b->diagonal[k] = beside[k] = 0;
+    for (int64_t j = k + step; j != end + step; j += step) {
+        const rotation r = annihilate(&b->diagonal[j], bulge);
+        bulge = 0;
+        if (j != end)
+            turn(r, &beside[j], &bulge);
+        rotate(r, step > 0 ? b->left : b->right, j, k);
+    }
+}
+
+/* The last zero goes first, so that rows of zeros are never mixed with others. */
+static void chase_bidiagonal(const band *b, int64_t first, int64_t last)
+{
+    double *diagonal = b->diagonal, *beside = b->beside;
+    for (int64_t k = last; k >= first; k--) {
+        if (fabs(diagonal[k]) <= DBL_EPSILON * fabs(beside[k - (k == last)])) {
+            isolate(b, k, k == last ? first : last);
+            return;
+        }
+    }
+    const double above = last - 1 > first ? beside[last - 2] : 0, upper = diagonal[last - 1],
+                 between = beside[last - 1], lower = diagonal[last];
+    double bulge = diagonal[first] * beside[first],
+           lead = diagonal[first] * diagonal[first] - shift_of(upper * upper + above * above,
+                                                               upper * between,
+                                                               lower * lower + between * between);
+    for (int64_t k = first; k < last; k++) {
+        const rotation right = annihilate(k > first ? &beside[k - 1] : &lead, bulge);
+        turn(right, &diagonal[k], &beside[k]);
+        bulge = 0;
+        turn(right, &bulge, &diagonal[k + 1]);
+        const rotation left = annihilate(&diagonal[k], bulge);
+        turn(left, &beside[k], &diagonal[k + 1]);
+        bulge = 0;
+        if (k + 1 < last)
+            turn(left, &bulge, &beside[k + 1]);
+        rotate(right, b->right, k, k + 1);
+        rotate(left, b->left, k, k + 1);
+    }
+}
+
 void TYPED(find_singular)(const problem *p)
 {
-    const int64_t count = p->rows, height = p->columns;
-    number *a = copy_of_first(p, p->scratch), *factors = a + count * height, *u = p->results[1],
-           *v = p->results[2];
-    double *values = p->results[0];
+    const int64_t size = p->rows, height = p->columns;
+    number *a = copy_of_first(p, p->scratch), *beside = a + size * height;
+    const band b = {size,
+                    p->results[0],
+                    (double *)beside,
+                    {p->results[1], p->result_rows[1] ? height : 0},
+                    {p->results[2], p->result_rows[2]}};
     int32_t *failure = p->results[3];
-    const double unit = normalise(a, count * height, failure);
-    make_identity(v, count, count);
-    for (int sweeps = 0, has_changed = true; has_changed && !*failure;
-         *failure = ++sweeps > MOST_SWEEPS) {
-        has_changed = false;
-        for (int64_t i = 0; i < count; i++)
-            for (int64_t j = i + 1; j < count; j++)
-                has_changed |= orthogonalise(a, v, i, j, count, height);
+    const double unit = normalise(a, size * height, failure);
+    bidiagonalise(a, height, &b, p->result_rows[1], beside + size);
+    *failure |= !converges(&b, chase_bidiagonal);
+    for (int64_t k = 0; k < size; k++) {
+        for (int64_t i = 0; b.diagonal[k] < 0 && i < b.right.height; i++)
+            b.right.columns[k * size + i] = -b.right.columns[k * size + i];
+        b.diagonal[k] = fabs(b.diagonal[k]);
     }
-    for (int64_t i = 0; i < count; i++)
-        values[i] = unit * sqrt(creal(dot(a + i * height, a + i * height, height)));
-    sort(values, count, -1, v, a, height);
-    TYPED(reflect_columns)(a, factors, count, height);
-    TYPED(unreflect_columns)(u, p->result_rows[1], a, factors, count, height);
-    for (int64_t at = 0; at < count * height; at++)
-        u[at] = creal(a[at / height * (height + 1)]) < 0 ? -u[at] : u[at];
+    sort(&b, -1, unit);
 }

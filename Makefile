@@ -52,7 +52,7 @@ REPORT_FILES := $(wildcard share/report/*)
 RUNTIME_FILES := $(filter-out runtime/loader/% runtime/tgrt.h,$(call files_in,runtime tables,%.c %.h %.mk))
 EMBEDDED := -DTG_SHIPPED='"$(SHIPPED)"' -DTG_PYTHON_FILES='"$(PYTHON_FILES:python/%=%)"' \
             -DTG_RUNTIME_FILES='"$(RUNTIME_FILES)"' -DTG_REPORT_FILES='"$(notdir $(REPORT_FILES))"'
-$(BUILD)/objects/aot/embedded.o: private LANGUAGE += $(EMBEDDED) -Wno-overlength-strings
+$(BUILD)/objects/aot/embedded.o: private LANGUAGE += $(EMBEDDED)
 $(BUILD)/objects/aot/embedded.o: $(addprefix $(SHIPPED)/,runtime.o extras.a codecs.a libtgrt.so.0) \
                                  $(PYTHON_FILES) $(REPORT_FILES) $(RUNTIME_FILES)
 

@@ -23,6 +23,7 @@ EMBED(abi_header, "runtime/tgabi.h");
 
 EMBED_TEXTS(python_files, "python/", TG_PYTHON_FILES);
 EMBED_TEXTS(report_files, "share/report/", TG_REPORT_FILES);
+#pragma GCC diagnostic ignored "-Woverlength-strings"
 EMBED_TEXTS(runtime_files, "", TG_RUNTIME_FILES);
 /* What generated C is written over, each after those that it includes. */
 EMBED_TEXTS(prelude_files, "",

@@ -18,7 +18,8 @@ build/tidy/%.done: %.c $(filter %.h,$(C_FILES)) .clang-tidy
 	@touch $@
 build/tidy/examples/drawings/main.done: | $(EXAMPLES)/drawings.so
 
-lint: $(patsubst %.c,build/tidy/%.done,$(filter %.c,$(C_FILES)))
+# The header of that example is made by its own build.
+lint: $(patsubst %.c,build/tidy/%.done,$(filter-out examples/cmake/%,$(filter %.c,$(C_FILES))))
 	clang-format --dry-run --Werror $(C_FILES) $(wildcard examples/*/*.cpp)
 
 lint-python:

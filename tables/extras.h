@@ -28,9 +28,9 @@ typedef enum {
     TG_FACTOR_CHOLESKY, /* the lower triangle of A -> L, failure */
     TG_REFLECT,         /* A' -> R' and the reflectors in one, their factors */
     TG_UNREFLECT,       /* reflectors', their factors -> as many columns of Q' as are expected */
-    TG_DIAGONALISE,     /* the lower triangle of A -> rising eigenvalues, V' or none of it, failure */
-    TG_FIND_SINGULAR,   /* A', no wider than tall -> falling values, U' and V' as expected, failure */
-    TG_EXPONENTIATE,    /* A -> exp(A) */
+    TG_DIAGONALISE,   /* the lower triangle of A -> rising eigenvalues, V' or none of it, failure */
+    TG_FIND_SINGULAR, /* A', no wider than tall -> falling values, U' and V' as expected, failure */
+    TG_EXPONENTIATE,  /* A -> exp(A) */
 } tg_matrix_task;
 
 enum { TG_BACKWARDS = 1, TG_UPPER = 1, TG_UNIT_DIAGONAL = 2 };

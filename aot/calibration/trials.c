@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "aot/commands/loaded.h"
+#include "aot/commands/calling/loaded.h"
 #include "support/file.h"
 #include "support/temporary.h"
 

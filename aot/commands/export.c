@@ -196,6 +196,8 @@ static void report(export *e, double seconds)
         say_written(e, text);
     tg_text_printf(text, " in %.2f s", seconds);
     tg_say(e->command, "%s", text->data);
+    if (!e->command->result)
+        return;
     tg_add_result(e->command, json_incref(e->manifest));
     tg_add_result(e->command,
                   json_pack("{so so sf}", "output", tg_json_string(e->arena, e->output), "header",

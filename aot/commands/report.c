@@ -2,7 +2,7 @@
  */
 #include <string.h>
 
-#include "aot/commands/loaded.h"
+#include "aot/commands/calling/loaded.h"
 #include "aot/embedded.h"
 #include "export/import/text/text.h"
 #include "support/json.h"

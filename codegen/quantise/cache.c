@@ -87,7 +87,7 @@ static void follow_entry(caches *c, const tg_graph *graph)
 
 static void narrow(tg_builder *b, tg_value *x)
 {
-    if ((*x)->dtype != TG_FLOAT16)
+    if (*x && (*x)->dtype != TG_FLOAT16)
         *x = tg_conversion(b, *x, TG_FLOAT16);
 }
 

@@ -54,8 +54,8 @@ static void find_bytes(rewriting *r)
                 if (node->operands[i] && r->gives_bytes[node->operands[i]->id])
                     r->gives_bytes[node->operands[i]->id] = false, has_changed = true;
             }
-            if (tg_is_max_pool(node) && r->gives_bytes[node->id] &&
-                !r->gives_bytes[node->operands[TG_X]->id])
+            tg_value pooled = tg_is_max_pool(node) ? node->operands[TG_X] : NULL;
+            if (pooled && r->gives_bytes[node->id] && !r->gives_bytes[pooled->id])
                 r->gives_bytes[node->id] = false, has_changed = true;
         }
     }

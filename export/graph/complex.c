@@ -150,11 +150,11 @@ static tg_value combined(tg_builder *b, tg_pointwise op, tg_value x, tg_value y)
 
 static tg_parts product(tg_builder *b, tg_parts x, tg_parts y)
 {
-    tg_value terms[] = {times(b, x.re, y.re), NULL, NULL, NULL};
+    tg_value terms[] = {tg_mul(b, x.re, y.re), NULL, NULL, NULL};
     terms[1] = times(b, x.im, y.im);
     terms[2] = times(b, x.re, y.im);
     terms[3] = times(b, x.im, y.re);
-    tg_value re = combined(b, TG_SUB, terms[0], terms[1]);
+    tg_value re = terms[1] ? tg_sub(b, terms[0], terms[1]) : terms[0];
     return (tg_parts){re, combined(b, TG_ADD, terms[2], terms[3])};
 }
 

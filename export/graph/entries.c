@@ -64,9 +64,11 @@ tg_graph *tg_graph_copy(const tg_graph *graph)
 {
     tg_arena *arena = graph->arena;
     tg_graph *copy = tg_duplicate(arena, graph, 1, sizeof *graph);
-    copy->nodes = (tg_values){0};
-    TG_EACH(node, graph->nodes)
-        TG_PUSH(arena, copy->nodes, tg_duplicate(arena, *node, 1, sizeof **node));
+    copy->nodes.capacity = graph->nodes.count;
+    copy->nodes.items = TG_NEW(arena, tg_value, graph->nodes.count);
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        copy->nodes.items[i] =
+            tg_duplicate(arena, graph->nodes.items[i], 1, sizeof *graph->nodes.items[i]);
     TG_EACH(node, copy->nodes)
         link_copy(copy, *node);
     tg_terminals *lists[] = {&copy->inputs, &copy->states, &copy->outputs};

@@ -75,7 +75,7 @@ tg_values tg_arg_tensors(tg_builder *b, const tg_call *call, const char *name)
 
 static tg_expr number_of(tg_builder *b, const tg_arg *arg, const char *name, bool is_integer)
 {
-    if (arg->value && arg->value->is_literal)
+    if (arg->kind == TG_ARG_TENSOR && arg->value->is_literal)
         tg_reject(b, TG_UNSUPPORTED, "a complex number is not supported as the argument %s", name);
     if (arg->kind != TG_ARG_TENSOR || !arg->value->is_weak ||
         (is_integer && tg_expr_is_real(arg->value->as.scalar)))

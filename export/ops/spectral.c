@@ -72,7 +72,8 @@ static tg_value singular_values(tg_builder *b, tg_call *call)
 static tg_value svd(tg_builder *b, tg_call *call)
 {
     decomposition d =
-        decomposed(b, tg_arg_matrices(b, call, NULL), tg_arg_bool(b, call, "full_matrices") ? ALL_VECTORS : SOME_VECTORS);
+        decomposed(b, tg_arg_matrices(b, call, NULL),
+                   tg_arg_bool(b, call, "full_matrices") ? ALL_VECTORS : SOME_VECTORS);
     d.v = tg_adjoint(b, d.v);
     if (tg_arg_is_given(call, "compute_uv") && !tg_arg_bool(b, call, "compute_uv"))
         d.u = d.v = tg_nothing(b, d.u->dtype);
@@ -83,8 +84,9 @@ static tg_value svd(tg_builder *b, tg_call *call)
 static tg_value plain_svd(tg_builder *b, tg_call *call)
 {
     const bool has_vectors = tg_arg_bool(b, call, "compute_uv");
-    const decomposition d = decomposed(b, tg_arg_matrices(b, call, NULL),
-                                       has_vectors && tg_arg_bool(b, call, "some") ? SOME_VECTORS : ALL_VECTORS);
+    const decomposition d =
+        decomposed(b, tg_arg_matrices(b, call, NULL),
+                   has_vectors && tg_arg_bool(b, call, "some") ? SOME_VECTORS : ALL_VECTORS);
     tg_value results[] = {d.u, d.values, d.v};
     for (int i = 0; i < 3 && !has_vectors; i += 2)
         results[i] = tg_full(b, d.u->dtype, &results[i]->shape, tg_fixed(b, 0));

@@ -13,9 +13,9 @@ _HERE = Path(__file__).parent
 def _program() -> str:
     """The wheel has its own. In a checkout, it is the one that `make` built."""
     packaged, built = _HERE / "bin/tgexport", _HERE.parents[1] / "build/tgexport"
-    return os.environ.get("TGEXPORT") or str(
-        built if built.exists() and not packaged.exists() else packaged
-    )
+    if named := os.environ.get("TGEXPORT"):
+        return os.path.abspath(named) if os.sep in named else named  # it may run in another folder
+    return str(built if built.exists() and not packaged.exists() else packaged)
 
 
 def loader() -> str:

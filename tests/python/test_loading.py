@@ -169,10 +169,13 @@ def test_unknown_ops_fall_back_to_pytorch(make):
 
 
 def test_an_error_of_a_fallback_is_raised_with_its_cause():
-    package = export(lambda x: torch.linalg.inv(x) + 1, torch.eye(2), allow_fallback=True)
-    with pytest.raises(tgexport.GuardError, match="singular") as caught:
+    def function(x):
+        return torch.linalg.ldl_factor(x)[0] + 1
+
+    package = export(function, torch.eye(2), allow_fallback=True)
+    with pytest.raises(tgexport.GuardError, match="ldl_factor") as caught:
         package(torch.zeros(2, 2))
-    assert isinstance(caught.value.__cause__, torch.linalg.LinAlgError)
+    assert isinstance(caught.value.__cause__, RuntimeError)
     assert package(torch.eye(2)).tolist() == [[2, 1], [1, 2]]
 
 
@@ -201,7 +204,7 @@ def test_a_lazily_negated_tensor_keeps_its_sign():
     z = torch.tensor([1 + 2j, 3 - 4j])
     weight = torch.ones(2)._neg_view()
     assert export(lambda x: x * weight, torch.ones(2))(z.conj().imag).tolist() == [2, -4]
-    with pytest.raises(tgexport.GuardError, match="resolve_neg"):
+    with pytest.raises(tgexport.GuardError, match="give it a clone"):
         export(lambda x: x.add_(1), torch.ones(2))(z.conj().imag)
 
 

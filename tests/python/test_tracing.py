@@ -128,9 +128,9 @@ def test_an_unused_input_gets_a_warning():
 
 def test_an_unknown_op_is_named_with_its_line():
     def model(x):
-        return torch.linalg.inv(x)
+        return torch.special.airy_ai(x)
 
-    with pytest.raises(tgexport.UnsupportedError, match=place_of(model, "inv")):
+    with pytest.raises(tgexport.UnsupportedError, match=place_of(model, "airy")):
         export(model, randn(3, 3))
 
 

@@ -1,5 +1,5 @@
-/* The factorisations are written once over `number`, and compiled for each instruction set, with and
- * without TG_COMPLEX. Every set rounds alike. They work on one matrix, on one thread. */
+/* The factorisations are written once over `number`, and compiled for each instruction set, with
+ * and without TG_COMPLEX. Every set rounds alike. They work on one matrix, on one thread. */
 #ifndef TG_RUNTIME_EXTRAS_MATRICES_NUMBERS_H
 #define TG_RUNTIME_EXTRAS_MATRICES_NUMBERS_H
 

@@ -1,5 +1,5 @@
-/* Eigenvalues and singular values. A matrix is reflected until it is a real band, whose diagonal has
- * one line beside it, and that is rotated away. Matrices are stored by columns. */
+/* Eigenvalues and singular values. A matrix is reflected until it is a real band, whose diagonal
+ * has one line beside it, and that is rotated away. Matrices are stored by columns. */
 #include "runtime/extras/matrices/numbers.h"
 
 enum { MOST_STEPS = 60 /* for each value */ };

@@ -26,6 +26,7 @@ bool tg_text_room(tokenizer *k, buffer *b, int64_t bytes);
 static inline void append(tokenizer *k, buffer *b, const void *data, int64_t bytes)
 {
     if (bytes && (b->length + bytes <= b->room || tg_text_room(k, b, b->length + bytes))) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): it has data if it has room
         memcpy(b->data + b->length, data, bytes);
         b->length += bytes;
     }

@@ -77,8 +77,10 @@ void ISA(gather_integers)(float *y, const packed_matrix *w, int64_t column, floa
     if (format->unpack)
         format->unpack(scratch + depth, head, depth, (tg_span){0, depth});
     const int8_t *lines = format->unpack ? (const void *)(scratch + depth) : head + 1;
-    for (int64_t k = 0; k < depth; k++)
-        scratch[k] = lines[k / 4 * TG_LINE + column % TG_PANEL * 4 + k % 4];
+    for (int64_t k = 0; k < depth; k++) {
+        const int64_t at = k / 4 * TG_LINE + column % TG_PANEL * 4 + k % 4;
+        scratch[k] = lines[at];
+    }
     for (int64_t k = 0; k < depth; k += TG_ROTATED)
         rotate(scratch + k);
     for (int64_t k = 0; k < w->depth; k++)

@@ -343,7 +343,7 @@ INLINE void reduce_narrow_columns(reader *in, band *b, tg_reduction kind, int64_
         vec best = splat(neutral(kind));
         for (int64_t i = column; i < width; i += r->inner) {
             const real own = b->best[i / LANES][i % LANES],
-                       last = at + i < in->end ? rest[i] : neutral(kind);
+                       last = rest && at + i < in->end ? rest[i] : neutral(kind);
             sum += kind == TG_SUM ? b->sums[i] + own + last : 0;
             best = combined(kind, best, combined(kind, splat(own), splat(last)));
         }

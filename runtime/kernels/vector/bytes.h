@@ -12,7 +12,7 @@ INLINE ivec widened_bytes(const void *from, int64_t left)
 {
     uint8_t few __attribute__((vector_size(LANES))) = {0};
     if (__builtin_expect(left < LANES, 0))
-        from = memcpy(&few, from, left);
+        from = memcpy(&few, from, left & (LANES - 1));
 #if defined(__AVX512F__)
     return (ivec)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
 #elif defined(X86)

@@ -1,4 +1,4 @@
-#include "aot/commands/loaded.h"
+#include "aot/commands/calling/loaded.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* From the files that a command names to the inputs of its package. */
 #include <string.h>
 
-#include "aot/commands/loaded.h"
+#include "aot/commands/calling/loaded.h"
 #include "runtime/codecs/codecs.h"
 #include "support/file.h"
 #include "support/zip.h"

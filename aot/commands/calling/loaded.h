@@ -41,6 +41,6 @@ bool tg_wrong_inputs(const tg_loaded *m, const char *problem);
 
 /* Calls the package on its inputs for a while, and says where the time goes. NULL on failure. */
 json_t *tg_profile(const tg_loaded *m);
-const char *tg_profile_text(tg_arena *arena, const json_t *profile);
+const char *tg_profile_text(tg_arena *arena, const json_t *all);
 
 #endif

@@ -1,7 +1,7 @@
 /* `tgexport run`: one call, from files to files. */
 #include <string.h>
 
-#include "aot/commands/loaded.h"
+#include "aot/commands/calling/loaded.h"
 #include "runtime/codecs/codecs.h"
 #include "support/json.h"
 #include "support/temporary.h"

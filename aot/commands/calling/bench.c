@@ -1,7 +1,7 @@
 /* `tgexport bench`: many calls, on given inputs or on some that are made up. */
 #include <string.h>
 
-#include "aot/commands/loaded.h"
+#include "aot/commands/calling/loaded.h"
 #include "aot/tuning/measure.h"
 #include "support/log.h"
 #include "symshape/parse.h"

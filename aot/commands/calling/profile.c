@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "aot/commands/loaded.h"
+#include "aot/commands/calling/loaded.h"
 #include "aot/tuning/measure.h"
 #include "support/json.h"
 #include "support/log.h"

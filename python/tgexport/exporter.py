@@ -37,8 +37,9 @@ def export(
     For several entry points, `model` is a dict of `Entry` by name.
     `dynamic` has SPECs, such as "dim0=batch:1..64"; `dynamic_shapes` is that of torch.export.
     `output` is a .tgx or a .so; without one, no file is left. `samples` are real calls to
-    verify with and to calibrate integers on, each a tuple or a dict of keywords. `metadata` has keys
-    of your own for the manifest, whose values are kept as text. The other options are the command's flags, as in strict=True, precision="w8", max_error=0.05, prefix="net" or
+    verify with and to calibrate integers on, each a tuple or a dict of keywords. `metadata` has
+    keys of your own for the manifest, whose values are kept as text. The other options are the
+    command's flags, as in strict=True, precision="w8", max_error=0.05, prefix="net" or
     target="aarch64-linux-gnu".
     """
     expect_recent_pytorch()

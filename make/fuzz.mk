@@ -16,7 +16,7 @@ $(FUZZ)/objects/support/arena.o $(FUZZ)/objects/support/map.o $(FUZZ)/objects/ex
     private LAST_FLAGS := -fno-sanitize-coverage=trace-cmp
 
 $(FUZZ)/fuzzer: $(call objects,$(FUZZ)/objects,$(FUZZED)) $(call runtime_objects,$(SHIPPED))
-	$(CC) $(CHECKS) -fsanitize=fuzzer $^ -larchive -ljansson -ldw $(LOADER_LIBS) -lm -o $@
+	$(CC) $(CHECKS) -fsanitize=fuzzer $^ $(TOOL_LIBS) -o $@
 
 $(FUZZ)/seeds: tests/fuzz/seeds.py tests/fuzz/tokenizer_seeds.py $(BUILD)/tgexport
 	rm -rf $@

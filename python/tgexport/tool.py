@@ -18,6 +18,11 @@ def _program() -> str:
     return str(built if built.exists() and not packaged.exists() else packaged)
 
 
+def _environment() -> dict[str, str]:
+    """Where /proc is not mounted, the program finds the wheel's libraries only by this."""
+    return os.environ | {"LD_ORIGIN_PATH": os.path.dirname(_program())}
+
+
 def loader() -> str:
     """The libtgrt that goes with the compiler, or else the system's."""
     name = "libtgrt.so.0"
@@ -30,7 +35,7 @@ def run(
 ) -> str:
     """Runs it in `folder`. Gives what it prints, or shows that. An error then has no text."""
     stream = None if is_shown else subprocess.PIPE
-    environment = os.environ | {"CLICOLOR_FORCE": "1" if has_colour else ""}
+    environment = _environment() | {"CLICOLOR_FORCE": "1" if has_colour else ""}
     try:
         process = subprocess.Popen(
             [_program(), *arguments], stdout=stream, stderr=stream, env=environment, cwd=folder
@@ -58,6 +63,7 @@ def start(arguments: list[str], folder: Path) -> subprocess.Popen[str]:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
+            env=_environment(),
             cwd=folder,
             encoding="utf-8",
             errors="replace",
@@ -69,4 +75,4 @@ def start(arguments: list[str], folder: Path) -> subprocess.Popen[str]:
 def main() -> None:
     """The `tgexport` command. Unless an environment is active, it traces with this Python."""
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
-    os.execv(_program(), ["tgexport", *sys.argv[1:]])
+    os.execve(_program(), ["tgexport", *sys.argv[1:]], _environment())

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from tgexport.text.characters import map_of_a
+from tgexport.text import characters
 from tgexport.text.reading import tables_of
 from tgexport.text.tables import Tables
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, trainers
@@ -30,14 +30,16 @@ KINDS = [
     (
         models.Unigram(),
         trainers.UnigramTrainer(unk_token="<unk>", **SETTINGS),
-        n.Sequence([n.Precompiled(map_of_a()), n.Replace(Regex(" {2,}"), " ")]),
+        n.Sequence([n.Precompiled(characters.map_of_a()), n.Replace(Regex(" {2,}"), " ")]),
         p.Metaspace(),
         decoders.Metaspace(),
     ),
 ]
 
-all_pages = Tables.pages
-Tables.pages = lambda self, values: all_pages(self, values[:0x400])
+CHARACTERS = 0x400
+all_pages, all_changes = Tables.pages, characters.changes
+Tables.pages = lambda self, values: all_pages(self, values[:CHARACTERS])
+characters.changes = lambda step: {i: new for i, new in all_changes(step).items() if i < CHARACTERS}
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True)
 for kind, (model, trainer, *steps) in enumerate(KINDS):

@@ -7,9 +7,9 @@
  *     list    a count, and the items
  *     string  a count, and the bytes, padded to whole words
  *     pages   for each 256 characters, where their 256 values begin
- *     map     a count of slots, each of which is first + 1, second and the value; or 0 if it is
- * empty trie    a map from a node and a byte to a value or -1. The root is 0, and a node is its
- * slot + 1. stage   a list of its kind and its settings */
+ *     map     a count of slots; each is first + 1, second and the value, or 0 if it is empty
+ *     trie    a map from a node and a byte to a value or -1; the root is 0, a node its slot + 1
+ *     stage   a list of its kind and its settings */
 #ifndef TG_RUNTIME_EXTRAS_TEXT_TABLES_H
 #define TG_RUNTIME_EXTRAS_TEXT_TABLES_H
 
@@ -39,8 +39,7 @@ enum {
     ORDER_MARKS,    /* pages: the rank of a combining mark */
     STRIP,          /* how */
     JOIN_SPACES,    /* the string for two or more */
-    MAP_GRAPHEMES,  /* sentencepiece's double array as a list, its string, pages of grapheme classes
-                     */
+    MAP_GRAPHEMES,  /* a list of sentencepiece's double array, its string, pages of classes */
 };
 enum { KEPT, DROPPED, SPACED };
 
@@ -53,10 +52,8 @@ enum { UNSEEN, ALONE };
 enum { OTHER, LETTER, NUMBER, SPACE };
 
 enum {
-    WORD_PIECE, /* a trie of ids, the unknown id, the most characters, the node of later pieces or
-                   -1 */
-    BYTE_PAIRS, /* a list of ids by byte or -1, a map from two ids to a rank, a list of ids by rank
-                 */
+    WORD_PIECE, /* a trie of ids, the unknown id, the most characters, later pieces' node or -1 */
+    BYTE_PAIRS, /* lists of ids by byte (or -1) and by rank, around a map from two ids to a rank */
     UNIGRAM, /* a trie of ids, the unknown id, a list of scores and one more for that, as doubles */
 };
 

@@ -1,6 +1,7 @@
 # make              builds build/tgexport, libtgrt and libtgexport
 # make install      puts them under PREFIX (/usr/local), within DESTDIR; `make uninstall` removes them
 # make test         runs the cmocka suite; SANITIZE=1 does so under ASan and UBSan
+# make aarch64      builds for that machine, and runs the suite under qemu
 # make demo         exports the small example model and calls it from C
 # make examples     does the same with pretrained models, which it downloads
 # make recipes      runs a chat, a translation and a transcript from C, and compares them with transformers
@@ -67,7 +68,7 @@ $(BUILD)/stripped/tgexport: $(BUILD)/tgexport
 $(BUILD)/objects/libtgrt.o: $(call objects,$(BUILD)/objects,$(LOADER))
 $(BUILD)/objects/libtgexport.o: $(call objects,$(BUILD)/objects,$(TRACER))
 $(LIBRARIES:%=$(BUILD)/objects/%.o):
-	$(LD) -r $^ -o $@
+	$(CC) -r -nostdlib -Wl,--build-id=none $^ -o $@
 	$(OBJCOPY) --localize-hidden $@
 
 $(BUILD)/%.a: $(BUILD)/objects/%.o

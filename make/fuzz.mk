@@ -12,7 +12,7 @@ $(FUZZ)/%: private CC := clang
 $(FUZZ)/%: private WARNINGS :=
 $(eval $(call compile_rule,$(FUZZ)/objects,-O1 -g $(CHECKS) -fsanitize=fuzzer-no-link))
 
-$(FUZZ)/objects/support/arena.o $(FUZZ)/objects/support/map.o $(FUZZ)/objects/export/derive/registry.o: \
+$(call objects,$(FUZZ)/objects,support/arena.c support/map.c export/derive/registry.c $(TEXT)): \
     private LAST_FLAGS := -fno-sanitize-coverage=trace-cmp
 
 $(FUZZ)/fuzzer: $(call objects,$(FUZZ)/objects,$(FUZZED)) $(call runtime_objects,$(SHIPPED))

@@ -4,7 +4,7 @@ export TG_VERIFY_GRAPHS := 1
 
 TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 
-.PHONY: test $(TESTS:=.run) stress conformance architectures fixtures
+.PHONY: test $(TESTS:=.run) aarch64 stress conformance architectures fixtures
 
 $(eval $(call compile_rule,$(BUILD)/objects/wide,$$(CFLAGS) -DTG_ISA=wide -DTG_WIDE -Wno-psabi))
 $(eval $(call compile_rule,$(BUILD)/objects/modelled,$$(CFLAGS) $(SANITIZERS) -DTG_WIDE -include tests/harness/engine_models.h -Wno-psabi))
@@ -29,6 +29,9 @@ $(TESTS:=.run): %.run: % $(BUILD)/tgexport $(BUILD)/examples/tracer
 	@echo "$<: $$(grep PASSED $<.log)"
 
 test: $(TESTS:=.run)
+
+aarch64:
+	tools/test-aarch64
 
 # Only the plain kernels are instrumented, since each set takes as long to compile.
 RACES := build/races

@@ -10,10 +10,14 @@ extern const tg_dot_engine tg_modelled_amx_dots, tg_modelled_avx2_dots, tg_model
 
 static void take_random_engine(tg_run *run)
 {
+#ifdef __x86_64__
     const bool has_avx512 = tg_kernels_for_cpu(TG_ISA_AVX512) != tg_kernels_for_cpu(TG_ISA_AVX2);
+#endif
     const tg_dot_engine *engines[] = {&tg_portable_dots,
                                       tg_dots_for_cpu(TG_ISA_AVX2),
+#ifdef __x86_64__
                                       has_avx512 ? &tg_avx512_dots : &tg_portable_dots,
+#endif
                                       tg_dots_for_cpu(TG_ISA_AVX512),
                                       tg_dots_for_cpu(TG_ISA_AMX),
                                       &tg_modelled_amx_dots,

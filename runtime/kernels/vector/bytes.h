@@ -40,7 +40,7 @@ INLINE bvec rounded_to_bytes(const vec x[4])
     return (bvec)permuted((vec)_mm256_packus_epi16(WORDS(x[0], x[1]), WORDS(x[2], x[3])),
                           (ivec){0, 4, 1, 5, 2, 6, 3, 7});
 #else
-    bvec bytes;
+    bvec bytes = {0};
     UNROLLED
     for (int64_t i = 0; i < 4; i++) /* the addition leaves the whole number in the lowest bits */
         store_bytes((uint8_t *)&bytes + i * LANES, (ivec)(x[i] + 0x1p23f), LANES);

@@ -37,7 +37,7 @@ INLINE uvec choose_bits(ivec mask, uvec yes, uvec no)
 #elif defined(__AVX2__) && !defined(TG_WIDE)
 #define from_float16(halves) ((vec)_mm256_cvtph_ps((__m128i)(halves)))
 #define from_bfloat16(halves) ((vec)((uvec)_mm256_cvtepu16_epi32((__m128i)(halves)) << 16))
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) && !defined(TG_WIDE)
 #define from_float16(halves) ((vec)vcvt_f32_f16((float16x4_t)(halves)))
 #define from_bfloat16(halves) ((vec)vshll_n_u16((uint16x4_t)(halves), 16))
 #else

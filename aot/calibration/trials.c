@@ -115,14 +115,15 @@ static bool build(const tg_command *command, tg_graph *graph, const char *path)
 {
     tg_arena *arena = command->arena;
     const tg_toolchain *given = &command->toolchain;
-    tg_toolchain toolchain = {TG_BACKEND_TCC};
+    tg_toolchain toolchain = {TG_QUICK_BACKEND};
     if (given->objects.count)
-        toolchain =
-            (tg_toolchain){given->backend, .compiler = given->compiler, .objects = given->objects};
+        toolchain = (tg_toolchain){given->backend, .objects = given->objects};
     if (given->objects.count && given->target != TG_NATIVE)
         return tg_fail(command->error, TG_UNSUPPORTED,
                        "the samples are run on this machine, which the --op-source of another "
                        "--target cannot be");
+    if (!tg_choose_backend(arena, &toolchain, command->error))
+        return false;
     tg_code code;
     tg_pieces file;
     json_t *manifest = tg_manifest_new(graph, "", NULL, TG_AT_FP32, 0);

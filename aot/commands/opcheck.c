@@ -346,7 +346,7 @@ bool tg_command_opcheck(const tg_command *command)
 {
     tally all = {command, command->toolchain,
                  tg_temporary_folder(command->arena, NULL, command->error)};
-    all.toolchain.backend = all.toolchain.backend ? all.toolchain.backend : TG_BACKEND_TCC;
+    all.toolchain.backend = all.toolchain.backend ? all.toolchain.backend : TG_QUICK_BACKEND;
     if (!tg_choose_backend(command->arena, &all.toolchain, command->error))
         return false;
     if (!all.folder ||

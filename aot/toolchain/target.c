@@ -49,6 +49,7 @@ const char *tg_data_assembly(tg_arena *arena, const char *section, const char *w
 {
     return tg_format(arena,
                      "/* The weights and the manifest, which no compiler should have to parse. */\n"
+                     "    .file \"data.s\" /* or the linker notes a temporary name */\n"
                      "    .section %s, \"a\", %%progbits\n"
                      "    .balign %d\n"
                      "    .globl tg_model_weights\n"

@@ -13,14 +13,16 @@
 
 bool tg_choose_backend(tg_arena *arena, tg_toolchain *toolchain, tg_error *error)
 {
-    const bool is_cross = toolchain->target != TG_NATIVE,
-               needs_cc = is_cross || toolchain->is_static;
+    const bool is_cross = toolchain->target != TG_NATIVE;
+    const char *beyond_tcc = is_cross                          ? "for another machine"
+                             : toolchain->target == TG_AARCH64 ? "for aarch64"
+                             : toolchain->is_static            ? "a static library"
+                                                               : NULL;
     if (toolchain->backend == TG_BACKEND_TCC)
-        return !needs_cc ||
-               tg_fail(error, TG_UNSUPPORTED, "libtcc cannot build %s: use --backend cc",
-                       is_cross ? "for another machine" : "a static library");
+        return !beyond_tcc || tg_fail(error, TG_UNSUPPORTED,
+                                      "libtcc cannot build %s: use --backend cc", beyond_tcc);
     toolchain->compiler = tg_cc_find(arena, toolchain->target);
-    if (toolchain->compiler.count || (toolchain->backend == TG_BACKEND_ANY && !needs_cc)) {
+    if (toolchain->compiler.count || (toolchain->backend == TG_BACKEND_ANY && !beyond_tcc)) {
         toolchain->backend = toolchain->compiler.count ? TG_BACKEND_CC : TG_BACKEND_TCC;
         return true;
     }
@@ -31,9 +33,8 @@ bool tg_choose_backend(tg_arena *arena, tg_toolchain *toolchain, tg_error *error
                        "or use --emit-source and build there",
                        tg_target_name(toolchain->target),
                        toolchain->target == TG_AARCH64 ? "aarch64" : "x86-64");
-    return tg_fail(error, TG_FAILED,
-                   "there is no C compiler: install cc, name one in CC, or use --backend tcc%s",
-                   needs_cc ? " for a .so" : "");
+    return tg_fail(error, TG_FAILED, "there is no C compiler: install cc, or name one in CC%s",
+                   beyond_tcc ? "" : ", or use --backend tcc");
 }
 
 const char *tg_backend_name(tg_backend backend)

@@ -6,11 +6,14 @@
 #include "export/trace/trace.h"
 
 typedef enum { TG_BACKEND_ANY, TG_BACKEND_CC, TG_BACKEND_TCC } tg_backend;
-/* The first is the one that tgexport itself runs on. */
+/* The first target is the one that tgexport itself runs on. The quick back end is libtcc where that
+ * can link: Debian's, for aarch64, only runs code in memory. */
 #ifdef __aarch64__
 typedef enum { TG_AARCH64, TG_X86_64, TG_NATIVE = 0 } tg_target;
+#define TG_QUICK_BACKEND TG_BACKEND_CC
 #else
 typedef enum { TG_X86_64, TG_AARCH64, TG_NATIVE = 0 } tg_target;
+#define TG_QUICK_BACKEND TG_BACKEND_TCC
 #endif
 
 typedef TG_LIST(const char *) tg_paths;

@@ -73,7 +73,12 @@ TEST(wrong_usage_is_explained)
 TEST(libtcc_serves_where_there_is_no_compiler)
 {
     const char *arguments[] = {"tgexport", PERCEPTRON, "-o", scratch("p.so"), NULL, NULL};
+#ifdef __aarch64__
+    arguments[4] = "--backend=tcc";
+    assert_outcome(run_tool(arguments), TG_UNSUPPORTED, "libtcc cannot build for aarch64");
+#else
     assert_outcome(with_variable("CC", "no-such-compiler", arguments), 0, "with tcc");
+#endif
     arguments[4] = "--backend=cc";
     assert_outcome(with_variable("CC", "no-such-compiler", arguments), TG_FAILED,
                    "there is no C compiler");
@@ -81,7 +86,7 @@ TEST(libtcc_serves_where_there_is_no_compiler)
 
 TEST(a_failed_export_leaves_what_was_there)
 {
-    const char *library = exported("perceptron", "m.so", "tcc");
+    const char *library = exported("perceptron", "m.so", QUICK);
     tg_bytes before = read_file(library), header = read_file(scratch("m.h"));
     const char *arguments[] = {"tgexport", fixture("dtypes.pt2"), "-o", library, NULL};
     assert_outcome(with_variable("CC", "false", arguments), TG_FAILED, "false failed");
@@ -100,7 +105,7 @@ TEST(run_reads_and_writes_npy)
 {
     int call = first_good_call("attention");
     tensors inputs = recorded("attention", call, "input");
-    const char *package = exported("attention", "a.tgx", "tcc"), *out = scratch("new/folder");
+    const char *package = exported("attention", "a.tgx", QUICK), *out = scratch("new/folder");
     const char *tokens = write_npy("t.npy", &inputs.items[0]),
                *keep = write_npy("k.npy", &inputs.items[1]);
     assert_outcome(TOOL("run", package, tg_format(arena, "keep=%s", keep), tokens, "-o", out), 0,
@@ -149,14 +154,14 @@ TEST(npy_comes_in_several_forms)
 
 TEST(bench_makes_up_inputs_at_the_traced_sizes)
 {
-    outcome done = TOOL("bench", exported("nested_call", "n.so", "tcc"), "--threads", "1");
+    outcome done = TOOL("bench", exported("nested_call", "n.so", QUICK), "--threads", "1");
     assert_outcome(done, 0, "input   parts.pair.1: float32[4]\n");
     assert_contains(done.out, "\nmedian  ");
 }
 
 TEST(the_profile_has_a_row_for_each_fused_kernel)
 {
-    const char *path = exported("heavy_layers", "h.so", "tcc");
+    const char *path = exported("heavy_layers", "h.so", QUICK);
     outcome done = TOOL("bench", path, "--threads", "1", "--profile");
     assert_outcome(done, 0, "  GFLOP/s of peak    GB/s  kernel\n");
     assert_contains(done.out, "  conv 3x3 + pool 3x3 -> ");
@@ -172,8 +177,8 @@ static double error_at(const char *precision)
 {
     const char *path = scratch(tg_format(arena, "%s.tgx", precision));
     assert_outcome(
-        TOOL(fixture("heavy_layers.pt2"), "-o", path, "--backend=tcc", "--precision", precision), 0,
-        "wrote");
+        TOOL(fixture("heavy_layers.pt2"), "-o", path, "--backend=" QUICK, "--precision", precision),
+        0, "wrote");
     assert_outcome(TOOL("inspect", path, "--json"), 0,
                    tg_format(arena, "\"precision\": \"%s\"", precision));
     assert_outcome(TOOL("run", path, write_npy("x.npy", recorded("heavy_layers", 0, "input").items),

@@ -6,7 +6,7 @@
 tg_custom_function mylib_above, mylib_weighted_sum; /* tests/harness/custom_ops.c */
 
 static const char name[] = "custom/model";
-static const char *const backends[] = {"cc", "tcc"};
+static const char *const backends[] = {"cc", QUICK};
 
 static void assert_all_calls(const model *m)
 {

@@ -9,7 +9,7 @@
 #include "support/zip.h"
 #include "tests/harness/harness.h"
 
-static const char *const backends[] = {"cc", "tcc"};
+static const char *const backends[] = {"cc", QUICK};
 static const char *const two_models[] = {"perceptron", "attention"};
 
 static void assert_works(const model *m, const char *name)
@@ -144,7 +144,7 @@ static tg_bytes zipped(tg_members members)
 
 TEST(an_archive_is_checked_before_it_runs)
 {
-    tg_bytes whole = read_file(exported("perceptron", "model.tgx", "tcc"));
+    tg_bytes whole = read_file(exported("perceptron", "model.tgx", QUICK));
     tg_members members;
     assert_true(tg_zip_read(arena, whole, "", NULL, &members, error));
     ((char *)whole.data)[500] ^= 1; /* in the manifest */
@@ -166,7 +166,7 @@ TEST(an_archive_is_checked_before_it_runs)
 
 TEST(a_library_is_checked_before_it_runs)
 {
-    tg_bytes whole = read_file(exported("perceptron", "model.so", "tcc"));
+    tg_bytes whole = read_file(exported("perceptron", "model.so", QUICK));
     const char key[] = "\"abi_version\": ";
     ((char *)memmem(whole.data, whole.size, key, strlen(key)))[strlen(key)] = '2';
     assert_refused(whole, TG_UNSUPPORTED, "has ABI version 2");
@@ -177,7 +177,7 @@ TEST(a_library_is_checked_before_it_runs)
 TEST(no_member_is_written_under_its_name)
 {
     tg_members members;
-    assert_true(tg_zip_read(arena, read_file(exported("perceptron", "model.tgx", "tcc")), "", NULL,
+    assert_true(tg_zip_read(arena, read_file(exported("perceptron", "model.tgx", QUICK)), "", NULL,
                             &members, error));
     const char *outside = scratch("outside");
     TG_PUSH(arena, members, {outside, {"x", 1}});

@@ -6,8 +6,8 @@
 #include "aot/tuning/tuning.h"
 #include "tests/harness/harness.h"
 
-#define EXPORT(output, ...)                                                                    \
-    TOOL(fixture("heavy_layers.pt2"), "--backend=tcc", "--trust-trace", "-o", scratch(output), \
+#define EXPORT(output, ...)                                                                       \
+    TOOL(fixture("heavy_layers.pt2"), "--backend=" QUICK, "--trust-trace", "-o", scratch(output), \
          __VA_ARGS__)
 #define TUNE(output) EXPORT(output, "--tune", "--tune-seconds=1", "--threads=1")
 
@@ -94,8 +94,9 @@ TEST(a_cache_that_cannot_be_written_only_warns)
 
 TEST(exports_share_the_cache)
 {
-    const char *command = "for n in 1 2 3; do \"$0\" \"$1\" --backend=tcc --tune --tune-seconds=1 "
-                          "--threads=1 -o \"$2$n.so\" & done; wait";
+    const char *command =
+        "for n in 1 2 3; do \"$0\" \"$1\" --backend=" QUICK " --tune --tune-seconds=1 "
+        "--threads=1 -o \"$2$n.so\" & done; wait";
     outcome done = PROGRAM("/bin/sh", "-c", command, built("tgexport"), fixture("heavy_layers.pt2"),
                            scratch("m"));
     assert_int_equal(occurrences(done.out, "wrote"), 3);
@@ -136,7 +137,7 @@ TEST(the_methods_of_records_reach_the_kernels_only_when_asked_for)
     assert_null(strstr(profile.out, "winograd"));
     assert_outcome(TOOL("cache", "import", path), 0, "imported 4");
     assert_null(strstr(
-        TOOL("inspect", exported("heavy_layers", "plain.tgx", "tcc"), "--source").out, ".method"));
+        TOOL("inspect", exported("heavy_layers", "plain.tgx", QUICK), "--source").out, ".method"));
 }
 
 TEST(wrong_tuning_is_explained)
@@ -162,7 +163,7 @@ TEST(wrong_tuning_is_explained)
         TG_MALFORMED, "b.json is damaged");
     assert_outcome(EXPORT("m.so", "--tuning", write_text("b.json", "{\"tuning_format\": 2}")),
                    TG_UNSUPPORTED, "newer");
-    assert_outcome(EXPORT("m.so", "--tuning", exported("perceptron", "p.tgx", "tcc")),
+    assert_outcome(EXPORT("m.so", "--tuning", exported("perceptron", "p.tgx", QUICK)),
                    TG_BAD_ARGUMENT, "no tuning bundle");
     assert_outcome(TOOL("cache", "export", scratch("p.tgx")), TG_BAD_ARGUMENT, "ends in .json");
     assert_outcome(TOOL("cache", "import"), TG_BAD_ARGUMENT, "usage");

@@ -27,8 +27,8 @@ static void assert_all_fixtures(const char *backend)
                    *name = tg_string(arena, file, strcspn(file, "."));
         const char *path = backend ? exported(name, "model.so", backend) : scratch("model.so");
         if (!backend)
-            assert_outcome(TOOL(exported(name, "text.tg", "tcc"), "-o", path, "--backend=tcc"), 0,
-                           "wrote");
+            assert_outcome(TOOL(exported(name, "text.tg", QUICK), "-o", path, "--backend=" QUICK),
+                           0, "wrote");
         for (size_t cap = 0; cap < TG_COUNT(caps); cap++) {
             setenv("TG_ISA", caps[cap], 1);
             assert_all_calls(path, name);
@@ -43,9 +43,9 @@ TEST(cc_agrees_with_pytorch)
     assert_all_fixtures("cc");
 }
 
-TEST(tcc_agrees_with_pytorch)
+TEST(the_quick_backend_agrees_with_pytorch)
 {
-    assert_all_fixtures("tcc");
+    assert_all_fixtures(QUICK);
 }
 
 TEST(the_text_of_each_agrees_with_pytorch)
@@ -55,7 +55,7 @@ TEST(the_text_of_each_agrees_with_pytorch)
 
 static const char *refusal_of(const char *name, tensors inputs, tg_status expected)
 {
-    model m = open_model(exported(name, "model.so", "tcc"), 1);
+    model m = open_model(exported(name, "model.so", QUICK), 1);
     size_t count = recorded(name, first_good_call(name), "output").count;
     assert_int_equal(m.f->instance_run(m.instance, inputs.items, inputs.count,
                                        TG_NEW(arena, DLTensor, count), count),
@@ -119,8 +119,8 @@ TEST(sizes_that_would_overflow_are_refused)
 
 TEST(constants_norms_and_activations_leave_no_step)
 {
-    const char *arguments[] = {
-        "tgexport", fixture("convolutions.pt2"), "-o", scratch("model.so"), "--backend=tcc", NULL};
+    const char *arguments[] = {"tgexport",          fixture("convolutions.pt2"), "-o",
+                               scratch("model.so"), "--backend=" QUICK,          NULL};
     const char *graph =
         strstr(with_variable("TG_LOGS", "graph", arguments).err, "after fold-constants");
     assert_non_null(graph);
@@ -137,7 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ENTRY(cc_agrees_with_pytorch),
-        ENTRY(tcc_agrees_with_pytorch),
+        ENTRY(the_quick_backend_agrees_with_pytorch),
         ENTRY(the_text_of_each_agrees_with_pytorch),
         ENTRY(refusals_name_the_input_the_rule_and_the_line),
         ENTRY(sizes_that_would_overflow_are_refused),

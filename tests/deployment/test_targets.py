@@ -55,6 +55,11 @@ def test_aarch64_gives_pytorchs_answers(tmp_path):
             tmp_path / f"{name}.so",
         )
         assert_replays(name, tmp_path / f"{name}.so")
+    first = (tmp_path / f"{name}.so").rename(tmp_path / "first.so")
+    tgexport(
+        FIXTURES / f"{name}.pt2", "--target", ARM, "--trust-trace", "-o", tmp_path / f"{name}.so"
+    )
+    assert first.read_bytes() == (tmp_path / f"{name}.so").read_bytes()
     assert "fmla\tv" in run(f"{ARM}-objdump", "-d", tmp_path / "perceptron.so")
     with pytest.raises(Failure, match="status 4.*is for aarch64"):
         tgexport("bench", tmp_path / "perceptron.so")

@@ -368,7 +368,7 @@ static outcome export_sized(const char *name, const char *body, int64_t x, int64
     const char *text =
         tg_format(arena, "input x: float32[%ld]\ninput y: float32[%ld]\n%soutput x\n", x, y, body);
     return tool_with(tg_format(arena, "-o%s", scratch(name)), write_text("model.tg", text),
-                     tg_format(arena, "--backend tcc %s", flags));
+                     tg_format(arena, "--backend " QUICK " %s", flags));
 }
 
 /* Whether the package accepts these sizes. If so, it answers as a static export does. */

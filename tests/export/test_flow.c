@@ -10,7 +10,7 @@ static const char head[] = "dim n = 4\ninput x: float32[n]\n";
 static outcome export_text(const char *body, const char *flag)
 {
     return TOOL(write_text("m.tg", tg_format(arena, "%s%s", head, body)), "-o", scratch("m.so"),
-                flag ? flag : "--backend=tcc");
+                flag ? flag : "--backend=" QUICK);
 }
 
 static model model_of(const char *body)

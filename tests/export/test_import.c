@@ -9,13 +9,13 @@
 
 static outcome export_bytes(const void *data, size_t size)
 {
-    return TOOL(write_file("model.pt2", data, size), "-o", scratch("model.so"), "--backend", "tcc");
+    return TOOL(write_file("model.pt2", data, size), "-o", scratch("model.so"), "--backend", QUICK);
 }
 
 static outcome export_members(const tg_member *members, size_t count)
 {
     assert_true(tg_zip_write(scratch("model.pt2"), members, count, error));
-    return TOOL(scratch("model.pt2"), "-o", scratch("model.so"), "--backend", "tcc");
+    return TOOL(scratch("model.pt2"), "-o", scratch("model.so"), "--backend", QUICK);
 }
 
 TEST(foreign_files_are_named)

@@ -112,7 +112,7 @@ TEST(damaged_text_gives_an_error_or_a_graph)
                                         "weights_that_are_views"};
     const char *wanted = getenv("TG_TRIALS");
     for (size_t i = 0; i < TG_COUNT(names); i++) {
-        tg_bytes whole = read_file(exported(names[i], "whole.tg", "tcc"));
+        tg_bytes whole = read_file(exported(names[i], "whole.tg", QUICK));
         size_t start = strstr(whole.data, "\n\n") - (const char *)whole.data;
         for (size_t trials = wanted ? strtoul(wanted, NULL, 10) : 150; trials; trials--) {
             static const char marks[] = "()[],=:@\"'#\\ \n-.019_x";

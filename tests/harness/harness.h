@@ -73,6 +73,13 @@ outcome with_variable(const char *name, const char *value, const char **argument
 /* `part` is looked for in the output after a success, and in the diagnostics after a failure. */
 void assert_outcome_at(outcome result, int status, const char *part, const char *file, int line);
 
+/* The name of TG_QUICK_BACKEND. */
+#ifdef __aarch64__
+#define QUICK "cc"
+#else
+#define QUICK "tcc"
+#endif
+
 /* Exports a fixture to a scratch file, and gives its path. It takes sizes of 0 and 1 too. */
 const char *exported(const char *name, const char *output, const char *backend);
 

@@ -7,7 +7,7 @@
 
 static model open_fixture(const char *name)
 {
-    return open_model(exported(name, "model.so", "tcc"), 1);
+    return open_model(exported(name, "model.so", QUICK), 1);
 }
 
 static void assert_fails(const model *m, tensors inputs, size_t output_count, tg_status status,
@@ -207,8 +207,8 @@ TEST(headers_compile_together_as_c_and_cxx)
         ("#define TG_NO_DLPACK_HEADER\n#include \"a.h\"\n#include <dlpack/dlpack.h>\n"
          "#include \"b.h\"\n"),
     };
-    exported("perceptron", "a.so", "tcc");
-    exported("awkward_text", "b.so", "tcc");
+    exported("perceptron", "a.so", QUICK);
+    exported("awkward_text", "b.so", QUICK);
     for (size_t i = 0; i < 2 * TG_COUNT(orders); i++) {
         const char *text = tg_format(
             arena, "%sDLTensor outputs[B_OUTPUT_COUNT + A_OUTPUT_SCORES + B_OUTPUT_COUNT_1];\n",

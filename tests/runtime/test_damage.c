@@ -39,7 +39,7 @@ TEST(a_damaged_pt2_never_gives_a_wrong_answer)
     int refused = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         outcome done =
-            TOOL(damaged(whole, trial, "damaged.pt2"), "-o", scratch("m.so"), "--backend", "tcc");
+            TOOL(damaged(whole, trial, "damaged.pt2"), "-o", scratch("m.so"), "--backend", QUICK);
         refused += done.status != 0;
         if (done.status)
             assert_is_a_refusal(done.status, done.err);
@@ -51,7 +51,7 @@ TEST(a_damaged_pt2_never_gives_a_wrong_answer)
 
 TEST(a_damaged_tgx_never_gives_a_wrong_answer)
 {
-    const tg_bytes whole = read_file(exported("perceptron", "whole.tgx", "tcc"));
+    const tg_bytes whole = read_file(exported("perceptron", "whole.tgx", QUICK));
     int refused = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
         tg_package *package;

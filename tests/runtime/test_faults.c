@@ -61,7 +61,7 @@ TEST(each_allocation_and_thread_of_an_instance_may_fail)
                                         "state",
                                         "writes_through_views"};
     for (size_t i = 0; i < TG_COUNT(names); i++) {
-        model m = open_model(exported(names[i], "m.so", "tcc"), 1);
+        model m = open_model(exported(names[i], "m.so", QUICK), 1);
         int at = 1;
         while (survives_failure(m, names[i], at))
             at++;
@@ -72,7 +72,7 @@ TEST(each_allocation_and_thread_of_an_instance_may_fail)
 
 TEST(each_allocation_of_opening_may_fail)
 {
-    const char *path = exported("perceptron", "m.tgx", "tcc");
+    const char *path = exported("perceptron", "m.tgx", QUICK);
     const model loaded = open_model(path, 1); /* so that what libc sets up once is there */
     int at = 1;
     for (bool came = true; came; at++) {
@@ -134,7 +134,7 @@ TEST(the_cap_refuses_a_call_and_frees_what_it_had)
     close_model(&m);
 
     tg_instance *instance;
-    m = open_model(exported("state", "s.so", "tcc"), 1);
+    m = open_model(exported("state", "s.so", QUICK), 1);
     assert_int_equal(
         m.f->instance_new(&(tg_options){sizeof(tg_options), .max_bytes = 1}, &instance),
         TG_OUT_OF_MEMORY);

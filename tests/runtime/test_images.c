@@ -48,7 +48,7 @@ TEST(only_the_codecs_that_a_graph_uses_are_linked)
 {
     static const char *const ops[] = {"decode_png", "decode_jpeg", "decode_image"};
     for (int i = 0; i < 6; i++) {
-        const char *library = decoder(ops[i % 3], i < 3 ? "cc" : "tcc");
+        const char *library = decoder(ops[i % 3], i < 3 ? "cc" : QUICK);
         outcome facts = PROGRAM("env", "LC_ALL=C", "readelf", "-dW", library);
         assert_int_equal(occurrences(facts.out, "[libpng"), i % 3 != 1);
         assert_int_equal(occurrences(facts.out, "[libjpeg"), i % 3 != 0);
@@ -69,7 +69,7 @@ TEST(only_the_codecs_that_a_graph_uses_are_linked)
 
 TEST(the_pixel_limit_is_the_callers)
 {
-    const char *library = decoder("decode_image", "tcc"), *path = picture("rgba8_adam7.png");
+    const char *library = decoder("decode_image", QUICK), *path = picture("rgba8_adam7.png");
     DLTensor image = parse_npy(member("rgba8_adam7.png/3"));
     for (int spare = -1; spare <= 0; spare++)
         assert_outcome(TOOL("run", library, path, "-o", scratch("out"), "--max-pixels",
@@ -89,7 +89,7 @@ TEST(run_decodes_an_image_to_suit_its_input)
     };
     for (size_t i = 0; i < TG_COUNT(cases); i++) {
         const char *library =
-            library_of(tg_format(arena, "dim h\ndim w\ninput x: %s\noutput y", cases[i][0]), "tcc");
+            library_of(tg_format(arena, "dim h\ndim w\ninput x: %s\noutput y", cases[i][0]), QUICK);
         assert_outcome(TOOL("run", library, picture(cases[i][1]), "-o", scratch("out")), 0,
                        "0.npy");
         assert_output_is(tg_format(arena, "%s/%s", cases[i][1], cases[i][2]));
@@ -110,10 +110,10 @@ TEST(run_writes_encoded_outputs_as_images)
                    "1.jpg");
     assert_true(tg_file_exists(scratch("files/1.npy")));
     assert_outcome(
-        TOOL("run", decoder("decode_jpeg", "tcc"), scratch("files/1.jpg"), "-o", scratch("out")), 0,
+        TOOL("run", decoder("decode_jpeg", QUICK), scratch("files/1.jpg"), "-o", scratch("out")), 0,
         "0.npy");
     assert_outcome(
-        TOOL("run", decoder("decode_png", "tcc"), scratch("files/0.png"), "-o", scratch("out")), 0,
+        TOOL("run", decoder("decode_png", QUICK), scratch("files/0.png"), "-o", scratch("out")), 0,
         "0.npy");
     assert_output_is("rgba8_adam7.png/3");
 }
@@ -126,7 +126,7 @@ TEST(files_are_written_in_order_and_listed)
                   "x = read_image('%s', 3)\nflipped = flip(x, [1])\nwrite_png(flipped, "
                   "'%s')\nwrite_png(x, '%s')\ny = read_image('%s')\ny = movedim(y, 0, 2)\noutput y",
                   from, to, to, to),
-        "tcc");
+        QUICK);
     assert_false(tg_file_exists(to));
     assert_outcome(TOOL("inspect", library), 0,
                    tg_format(arena,

@@ -31,7 +31,7 @@ static const char *export_notebook(const char *name, const char *more)
     write_npy("zeros.npy", &zeros);
     write_npy("empty.npy", &empty);
     const char *source = write_text("notebook.tg", tg_format(arena, "%s%s", notebook, more));
-    assert_outcome(TOOL(source, "--backend", "tcc", "-o", scratch(name)), TG_OK, "entry   total");
+    assert_outcome(TOOL(source, "--backend", QUICK, "-o", scratch(name)), TG_OK, "entry   total");
     return scratch(name);
 }
 

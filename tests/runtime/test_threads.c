@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <xmmintrin.h>
 
 #include "runtime/instance/cpus.h"
 #include "support/file.h"
@@ -18,7 +17,7 @@ enum { ROWS = 64, WIDTH = 64, RESULT_BYTES = ROWS * WIDTH * sizeof(float) };
 
 static model open_shared_model(int threads)
 {
-    assert_outcome(TOOL("tests/stress/model.tg", "-o", scratch("m.so"), "--backend", "tcc"), 0, "");
+    assert_outcome(TOOL("tests/stress/model.tg", "-o", scratch("m.so"), "--backend", QUICK), 0, "");
     return open_model(scratch("m.so"), threads);
 }
 
@@ -234,17 +233,33 @@ TEST(an_instance_works_after_a_fork)
     close_model(&m);
 }
 
+/* Rounding up and flushing to zero; on x86-64 also a trap for each inexact result. */
+#ifdef __aarch64__
+static uint64_t exchange_modes(uint64_t wanted)
+{
+    uint64_t modes;
+    __asm__ volatile("mrs %0, fpcr\n msr fpcr, %1" : "=&r"(modes) : "r"(wanted));
+    return modes;
+}
+enum { ODD_MODES = 1 << 22 | 1 << 24 };
+#else
+#include <xmmintrin.h>
+static uint64_t exchange_modes(uint64_t wanted)
+{
+    const unsigned modes = _mm_getcsr();
+    _mm_setcsr(wanted);
+    return modes;
+}
+enum { ODD_MODES = (_MM_MASK_MASK & ~_MM_MASK_INEXACT) | _MM_FLUSH_ZERO_ON | _MM_ROUND_UP };
+#endif
+
 TEST(the_callers_floating_point_state_is_neither_used_nor_changed)
 {
     model m = open_shared_model(1), fresh = another(m, (tg_options){.threads = 3});
     const void *wanted = kept_result(&m);
-    const unsigned usual = _mm_getcsr(), odd = (usual & ~(_MM_EXCEPT_MASK | _MM_MASK_INEXACT)) |
-                                               _MM_FLUSH_ZERO_ON | _MM_ROUND_UP;
-    _mm_setcsr(odd);
+    const uint64_t usual = exchange_modes(ODD_MODES);
     const void *got = call(&fresh);
-    const unsigned after = _mm_getcsr();
-    _mm_setcsr(usual);
-    assert_int_equal(after, odd);
+    assert_int_equal(exchange_modes(usual), ODD_MODES);
     assert_memory_equal(got, wanted, RESULT_BYTES);
     m.f->instance_free(fresh.instance);
     close_model(&m);
@@ -263,7 +278,8 @@ TEST(a_stopped_call_changes_nothing_wherever_it_stops)
                        "weight total = 'state.npy'\ntop = slice(cache, 0, 0, 599)\n"
                        "rows = slice(x, 0, 1)\nadd_(top, rows)\ny = mm(cache, total)\n"
                        "add_(total, x)\nneg_(x)\noutput y";
-    assert_outcome(TOOL(write_text("m.tg", text), "-o", scratch("m.so"), "--backend=tcc"), 0, "");
+    assert_outcome(TOOL(write_text("m.tg", text), "-o", scratch("m.so"), "--backend=" QUICK), 0,
+                   "");
     const size_t bytes = sizeof(float[600][600]);
     model plain = open_model(scratch("m.so"), 1);
     DLTensor x = RANDOM_TENSOR(600, 600), wanted, got;
@@ -332,7 +348,7 @@ TEST(a_call_needs_no_more_stack_than_the_manual_says)
                                         "sorting", "resizing"};
     for (size_t i = 0; i < TG_COUNT(names); i++) {
         const int call = first_good_call(names[i]);
-        assert_fits_stack((lone_call){open_model(exported(names[i], "m.so", "tcc"), 1),
+        assert_fits_stack((lone_call){open_model(exported(names[i], "m.so", QUICK), 1),
                                       recorded(names[i], call, "input"),
                                       recorded(names[i], call, "output")});
     }
@@ -343,8 +359,8 @@ TEST(a_call_needs_no_more_stack_than_the_manual_says)
     for (int i = 0; i < 40; i++)
         tg_text_printf(&text, "v = to(v%d, float32)\ny = mul(v, y)\n", i);
     tg_text_printf(&text, "output y");
-    assert_outcome(TOOL(write_text("m.tg", text.data), "-o", scratch("m.so"), "--backend=tcc"), 0,
-                   "");
+    assert_outcome(TOOL(write_text("m.tg", text.data), "-o", scratch("m.so"), "--backend=" QUICK),
+                   0, "");
     DLTensor x = RANDOM_TENSOR(600), y;
     assert_fits_stack((lone_call){open_model(scratch("m.so"), 1), {&x, 1}, {&y, 1}});
 }

@@ -46,7 +46,7 @@ static model another(model m, tg_options options)
     return m;
 }
 
-static int thread_count(void)
+static int listed_threads(void)
 {
     DIR *tasks = opendir("/proc/self/task");
     int count = 0;
@@ -55,6 +55,13 @@ static int thread_count(void)
     if (tasks)
         closedir(tasks);
     return count;
+}
+
+static int emulators_threads; /* qemu has one of its own */
+
+static int thread_count(void)
+{
+    return listed_threads() - emulators_threads;
 }
 
 /* The kernel lists a thread for a moment after it has been joined. */
@@ -212,6 +219,8 @@ TEST(calls_at_the_same_time_divide_the_cpus)
 
 TEST(an_instance_works_after_a_fork)
 {
+    if (emulators_threads)
+        skip(); /* qemu itself aborts when a forked child starts a thread */
     model m = open_shared_model(3);
     kept_result(&m);
     await_sleep(); /* AddressSanitizer's own locks do not survive a fork while a thread starts */
@@ -367,6 +376,7 @@ TEST(a_call_needs_no_more_stack_than_the_manual_says)
 
 int main(void)
 {
+    emulators_threads = listed_threads() - 1;
     const struct CMUnitTest tests[] = {
         ENTRY(the_default_follows_the_affinity),
         ENTRY(the_tightest_quota_counts),

@@ -23,6 +23,11 @@ enum {
     TG_CHAIN_STAGES = 3,
 };
 
+/* Declares room for strips whose elements have that many bytes together. It begins a cache line,
+ * which libtcc cannot be asked for on the stack. */
+#define TG_STRIPS(name, bytes) \
+    char name##_bytes[(bytes)*TG_STRIP + 63], *name = name##_bytes + -(uint64_t)name##_bytes % 64
+
 enum { TG_DEFAULT_MAX_PIXELS = 1 << 27 };
 
 /* No size, product of sizes or count of bytes may pass this. Sums of them then fit 64 bits. */

@@ -73,6 +73,20 @@ static const tg_dtype_info *dtype_of(const tg_loop_operand *operand)
     return &tg_dtypes[operand->place ? operand->place->buffer->dtype : operand->dtype];
 }
 
+static void declare_temporaries(tg_text *out, const tg_fused_loop *loop)
+{
+    int bytes = 0;
+    TG_EACH(dtype, loop->temporaries)
+        bytes += tg_dtypes[*dtype].bytes;
+    if (bytes)
+        tg_text_printf(out, "    TG_STRIPS(room, %d);\n", bytes);
+    for (size_t i = loop->temporaries.count; i--;) {
+        const tg_dtype_info *dtype = &tg_dtypes[loop->temporaries.items[i]];
+        tg_text_printf(out, "    %s *t%zu = (void *)(room + %d * TG_STRIP);\n", dtype->c_type, i,
+                       bytes -= dtype->bytes);
+    }
+}
+
 /* Loops that compute the same share one function. */
 static const char *body_name(tg_writer *w, const tg_fused_loop *loop)
 {
@@ -81,9 +95,7 @@ static const char *body_name(tg_writer *w, const tg_fused_loop *loop)
         tg_text_printf(&body, "    %s%s *%s = strip[%zu];\n", i ? "const " : "",
                        dtype_of(&loop->operands.items[i])->c_type,
                        strip_c(w, (tg_strip){TG_OPERAND_STRIP, .index = i}), i);
-    for (size_t i = 0; i < loop->temporaries.count; i++)
-        tg_text_printf(&body, "    %s t%zu[TG_STRIP];\n",
-                       tg_dtypes[loop->temporaries.items[i]].c_type, i);
+    declare_temporaries(&body, loop);
     TG_EACH(instruction, loop->instructions)
         (instruction->operand_count == 4 ? write_pick
          : instruction->routine          ? write_routine

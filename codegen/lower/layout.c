@@ -13,22 +13,26 @@ tg_order tg_row_major(void)
     return order;
 }
 
+static bool is_single(const tg_shape *shape, int64_t axis)
+{
+    return tg_expr_is(shape->sizes[axis], 1);
+}
+
+/* An axis of size 1 stays before the next, since a concatenation may lengthen it. */
 tg_order tg_layout_order(const tg_layout *layout)
 {
     tg_order order = tg_row_major();
+    int64_t strides[TG_MAX_RANK + 1] = {0};
+    for (int64_t axis = layout->shape.rank; axis--;)
+        strides[axis] = is_single(&layout->shape, axis) ? strides[axis + 1]
+                                                        : llabs(tg_hint(layout->strides[axis]));
     for (int axis = 1; axis < layout->shape.rank; axis++) {
         int at = axis;
-        int64_t stride = llabs(tg_hint(layout->strides[axis]));
-        for (; at && llabs(tg_hint(layout->strides[order.axes[at - 1]])) < stride; at--)
+        for (; at && strides[order.axes[at - 1]] < strides[axis]; at--)
             order.axes[at] = order.axes[at - 1];
         order.axes[at] = axis;
     }
     return order;
-}
-
-static bool is_single(const tg_shape *shape, int64_t axis)
-{
-    return tg_expr_is(shape->sizes[axis], 1);
 }
 
 tg_layout tg_layout_dense(tg_shapes *s, const tg_shape *shape, tg_order order)

@@ -188,10 +188,45 @@ static tg_value power(tg_builder *b, tg_value x, tg_value y)
     return tg_where(b, tg_cast(b, y, TG_BOOL), z, tg_scalar(b, z->dtype, tg_fixed(b, 1)));
 }
 
+/* Whether `z` lies in pairs, and is as large as its combination with `other`. */
+static bool fills_pairs(tg_builder *b, tg_value z, tg_value other)
+{
+    tg_shape shape = z->shape;
+    tg_broadcast_shape(b, &shape, &other->shape);
+    tg_value source = z;
+    while (tg_is_view(source) && source->primitive != TG_REINTERPRET)
+        source = source->operands[0];
+    return tg_is_complex(z) && !is_joined(source) && tg_rank(z) &&
+           tg_shapes_match(b->s, &shape, &z->shape);
+}
+
+/* The same arithmetic as on the parts, without taking the pairs apart and joining them again. NULL
+ * if there is no such form. */
+static tg_value on_pairs(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_value z, tg_value other)
+{
+    static const float signs[] = {-1, 1};
+    const bool adds = op == TG_ADD || op == TG_SUB, is_real = !tg_is_complex(other);
+    if (!(op == TG_MUL || (is_real ? op == TG_DIV : adds)) || !fills_pairs(b, z, other))
+        return NULL;
+    tg_value x = tg_as_pairs(b, tg_cast(b, z, dtype));
+    if (adds)
+        return tg_binary_op(b, op, x, tg_as_pairs(b, tg_cast(b, other, dtype)));
+    const tg_parts p = parts_as(b, other, dtype);
+    tg_value y = tg_binary_op(b, op, x, tg_unsqueeze(b, p.re, tg_rank(other)));
+    if (is_real)
+        return y;
+    tg_value across = tg_mul(b, tg_unsqueeze(b, p.im, tg_rank(other)),
+                             tg_constant(b, TG_FLOAT32, TG_SHAPE(tg_fixed(b, 2)), signs));
+    return tg_add(b, y, tg_mul(b, tg_flip(b, x, tg_rank(z)), across));
+}
+
 tg_value tg_complex_binary(tg_builder *b, tg_pointwise op, tg_dtype dtype, tg_value x, tg_value y)
 {
     if (op == TG_POW)
         return tg_cast(b, power(b, x, y), dtype);
+    tg_value pairs = on_pairs(b, op, dtype, x, y);
+    if (pairs || ((op == TG_ADD || op == TG_MUL) && (pairs = on_pairs(b, op, dtype, y, x))))
+        return tg_from_pairs(b, pairs);
     tg_parts p = parts_as(b, x, dtype), q = parts_as(b, y, dtype);
     if (op == TG_MUL || op == TG_DIV) {
         p = (op == TG_MUL ? product : quotient)(b, p, q);

@@ -162,6 +162,8 @@ tg_value tg_lerp(tg_builder *b, tg_value start, tg_value end, tg_value weight)
     weight = tg_cast(b, weight, start->dtype);
     tg_value span = tg_sub(b, end, start), from_start = tg_add(b, start, tg_mul(b, weight, span));
     tg_value from_end = tg_sub(b, end, tg_mul(b, span, tg_sub(b, tg_real(b, 1), weight)));
+    if (tg_is_number(weight))
+        return fabs(tg_number_of(weight)) < 0.5 ? from_start : from_end;
     return tg_where(b, tg_less(b, tg_abs(b, weight), tg_real(b, 0.5)), from_start, from_end);
 }
 

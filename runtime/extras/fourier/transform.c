@@ -144,7 +144,9 @@ static void untangle(const rowwise *r, int64_t row, tg_span points)
         y[0] = (point){first + other}, y[half] = (point){first - other};
     const ivec lanes = lane_numbers();
     int64_t k = tg_larger(points.begin, 1);
-    for (; k + POINTS <= points.end; k += POINTS) {
+    for (const int64_t last = points.end - POINTS, start = k; start <= last && k < points.end;
+         k += POINTS) {
+        k = tg_smaller(k, last);
         const vec mirror = permuted(load(&x[half - k - POINTS + 1].re), lanes ^ (LANES - 2)) *
                            choose((lanes & 1) == 0, splat(1), splat(-1));
         store(&y[k].re,

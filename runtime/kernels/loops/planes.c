@@ -1,5 +1,7 @@
 #include "runtime/kernels/loops/planes.h"
 
+#include <stdlib.h>
+
 #include "runtime/kernels/vector/vector.h"
 
 enum { SHORT_ROW = 8, SHORT_COPY = 512 /* in bytes */ };
@@ -63,10 +65,12 @@ INLINE void copy_row(plane to, plane from, int64_t count, int64_t bytes)
 
 INLINE void copy_rows(plane to, plane from, extent size, int64_t bytes)
 {
-    /* A transposition keeps a line of each column in L1, whose sets hold only a few that lie far
-     * apart. */
+    /* A transposition keeps a line of each column in L1, whose sets hold only a few that lie a
+     * round number apart. */
     const int64_t band =
-        from.row_stride == bytes && from.column_stride >= SHORT_COPY ? SHORT_ROW : size.columns;
+        from.row_stride == bytes && from.column_stride % SHORT_COPY == 0 && from.column_stride
+            ? SHORT_ROW
+            : size.columns;
     for (int64_t column = 0; column < size.columns; column += band)
         for (int64_t row = 0; row < size.rows; row++)
             copy_row(moved(to, column, row), moved(from, column, row),
@@ -100,6 +104,27 @@ static void turn(plane to, plane from, extent size)
     }
 }
 
+/* Copies several short rows of words at a time, if they fill a vector in `to` and lie within one in
+ * `from`: repeats, swapped neighbours and the like. Gives the number of rows that it has done. */
+static int64_t shuffle_rows(plane to, plane from, extent size)
+{
+    const int bits = __builtin_ctzl(size.columns);
+    const int64_t rows = LANES >> bits, step = from.column_stride / 4,
+                  row_step = from.row_stride / 4, across = (size.columns - 1) * step,
+                  first = tg_smaller(across, 0), reach = (rows - 1) * row_step + labs(across) + 1;
+    if (size.columns != 1L << bits || rows < 2 || to.column_stride != 4 ||
+        to.row_stride != 4 * size.columns || row_step < 0 || reach > LANES)
+        return 0;
+    const ivec order = (lane_numbers() >> bits) * (int32_t)row_step +
+                       (lane_numbers() & (int32_t)(size.columns - 1)) * (int32_t)step -
+                       (int32_t)first;
+    int64_t row = 0;
+    for (; row + rows <= size.rows; row += rows)
+        store((float *)moved(to, 0, row).data,
+              permuted(load_up_to((float *)moved(from, 0, row).data + first, reach), order));
+    return row;
+}
+
 __attribute__((noinline)) static void copy_all_rows(plane to, plane from, extent size)
 {
     WITH_BYTES(size.element_bytes, copy_rows, to, from, size);
@@ -107,10 +132,14 @@ __attribute__((noinline)) static void copy_all_rows(plane to, plane from, extent
 
 void ISA(copy_plane)(plane to, plane from, extent size)
 {
+    const int64_t done =
+        LANES > 4 && size.element_bytes == 4 && size.columns > 1 ? shuffle_rows(to, from, size) : 0;
+    to = moved(to, 0, done), from = moved(from, 0, done), size.rows -= done;
     const extent turned = {size.rows, size.columns, size.element_bytes};
     const bool may_turn =
         size.element_bytes == 4 && tg_smaller(size.columns, size.rows) >= LANES / 4 + 1;
-    if (may_turn && to.column_stride == 4 && from.row_stride == 4 && from.column_stride != 4)
+    if (may_turn && to.column_stride == 4 && from.row_stride == 4 && from.column_stride != 4 &&
+        (from.column_stride || size.columns < LANES))
         turn(to, from, size);
     else if (may_turn && to.row_stride == 4 && from.column_stride == 4 && to.column_stride != 4)
         turn(transposed(to), transposed(from), turned);

@@ -415,7 +415,7 @@ INLINE void mix(const tg_attention *a, float *y, value_rows rows, const float *w
 INLINE softmax attend_in_place(const tg_attention *a, query q, tg_span keys, float *y,
                                bool are_halves)
 {
-    float scores[CHUNK];
+    _Alignas(VECTOR_BYTES) float scores[CHUNK];
     score_in_place(a, q, keys, scores, are_halves);
     const softmax sums = weigh(a, q, keys, keys, scores, -INFINITY);
     mix(a, y,

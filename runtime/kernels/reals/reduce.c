@@ -32,7 +32,7 @@ typedef struct {
     const reduction *r;
     int64_t end;  /* of what will be read in order, or 0 */
     tg_span held; /* in `chunk` */
-    real chunk[SHORT_ROW * SHORT_BAND];
+    _Alignas(TG_CACHE_LINE) real chunk[SHORT_ROW * SHORT_BAND];
     strip_buffers buffers;
 } reader;
 
@@ -214,7 +214,8 @@ INLINE void sum_rows(reader *in, int64_t task, int64_t spacing, int rows, bool m
 
 INLINE void sum_all_rows(reader *in, tg_span tasks, bool multiplies)
 {
-    const bool goes_far = (multiplies || !in->r->source) && in->r->count >= CHUNK;
+    const bool goes_far =
+        VECTOR_BYTES > 16 && (multiplies || !in->r->source) && in->r->count >= CHUNK;
     const int64_t spacing = goes_far ? (tasks.end - tasks.begin) / FAR_ROWS : 0;
     for (int64_t task = tasks.begin; task < tasks.begin + spacing; task++)
         sum_rows(in, task, spacing, FAR_ROWS, multiplies);
@@ -383,7 +384,7 @@ INLINE void reduce_short_rows(reader *in, band *b, tg_reduction kind, int64_t ta
     const real *x = read(in, first * count, width * count);
     begin_band(b, kind, width);
     for (int64_t i = 0; i < count; i++) {
-        real column[SHORT_BAND];
+        _Alignas(VECTOR_BYTES) real column[SHORT_BAND];
 #pragma GCC unroll 4
         for (int64_t row = 0; row < width; row++)
             column[row] = x[row * count + i];

@@ -67,40 +67,47 @@ INLINE void store_narrow(float *to, vec wide, int64_t left)
 
 TG_POINTWISE_OPS(DEFINE_OP, DEFINE_LIBM)
 
-INLINE void pick_by(tg_pointwise comparison, int64_t n, real *y, const real *const from[4],
-                    const int64_t masks[4])
+INLINE void pick_vector(tg_pointwise comparison, real *y, const real *const from[4], int64_t left)
 {
-    for (int64_t i = 0, left = n; left > 0; i += LANES, left -= LANES) {
-        vec v[4];
+    const vec a = load_up_to(from[0], left), b = load_up_to(from[1], left);
+    const ivec holds = comparison == TG_EQ   ? a == b
+                       : comparison == TG_NE ? a != b
+                       : comparison == TG_LT ? a < b
+                                             : a <= b;
+    store_up_to(y, choose(holds, load_up_to(from[2], left), load_up_to(from[3], left)), left);
+}
+
+INLINE void pick_by(tg_pointwise comparison, int64_t n, real *y, const real *from[4],
+                    const int64_t steps[4])
+{
+    for (; n >= LANES; n -= LANES, y += LANES) {
+        pick_vector(comparison, y, from, LANES);
         UNROLLED
         for (int own = 0; own < 4; own++)
-            v[own] = load_up_to(from[own] + (i & masks[own]), left);
-        const ivec holds = comparison == TG_EQ   ? v[0] == v[1]
-                           : comparison == TG_NE ? v[0] != v[1]
-                           : comparison == TG_LT ? v[0] < v[1]
-                                                 : v[0] <= v[1];
-        store_up_to(y + i, choose(holds, v[2], v[3]), left);
+            from[own] += steps[own];
     }
+    if (n)
+        pick_vector(comparison, y, from, n);
 }
 
 void REAL(pick)(int64_t n, real *y, const real *a, const real *b, const real *yes, const real *no,
                 tg_pointwise comparison, int numbers)
 {
     const real *from[] = {a, b, yes, no};
-    real spread[4][LANES];
-    int64_t masks[4];
+    _Alignas(VECTOR_BYTES) real spread[4][LANES];
+    int64_t steps[4];
     UNROLLED
     for (int own = 0; own < 4; own++) {
         store(spread[own], splat(*from[own]));
-        masks[own] = (numbers >> own & 1) - 1;
-        from[own] = masks[own] ? from[own] : spread[own];
+        steps[own] = numbers >> own & 1 ? 0 : LANES;
+        from[own] = steps[own] ? from[own] : spread[own];
     }
     if (comparison == TG_EQ)
-        pick_by(TG_EQ, n, y, from, masks);
+        pick_by(TG_EQ, n, y, from, steps);
     else if (comparison == TG_NE)
-        pick_by(TG_NE, n, y, from, masks);
+        pick_by(TG_NE, n, y, from, steps);
     else if (comparison == TG_LT)
-        pick_by(TG_LT, n, y, from, masks);
+        pick_by(TG_LT, n, y, from, steps);
     else
-        pick_by(TG_LE, n, y, from, masks);
+        pick_by(TG_LE, n, y, from, steps);
 }

@@ -32,9 +32,11 @@ INLINE uvec choose_bits(ivec mask, uvec yes, uvec no)
 }
 
 #if defined(__AVX512F__)
+#define NARROWED _mm512_cvtps_ph
 #define from_float16(halves) ((vec)_mm512_cvtph_ps((__m256i)(halves)))
 #define from_bfloat16(halves) ((vec)((uvec)_mm512_cvtepu16_epi32((__m256i)(halves)) << 16))
 #elif defined(__AVX2__) && !defined(TG_WIDE)
+#define NARROWED _mm256_cvtps_ph
 #define from_float16(halves) ((vec)_mm256_cvtph_ps((__m128i)(halves)))
 #define from_bfloat16(halves) ((vec)((uvec)_mm256_cvtepu16_epi32((__m128i)(halves)) << 16))
 #elif defined(__aarch64__) && !defined(TG_WIDE)
@@ -57,14 +59,19 @@ INLINE vec from_bfloat16(half_lanes halves)
 }
 #endif
 
-/* Adding 0.5 leaves a subnormal's pattern, rounded, in the low bits. */
 INLINE uvec to_float16(vec x)
 {
+#ifdef NARROWED
+    x = choose(is_nan(x), signed_as(splat(NAN), x), x);
+    return __builtin_convertvector((half_lanes)NARROWED(x, _MM_FROUND_TO_NEAREST_INT), uvec);
+#else
+    /* Adding 0.5 leaves a subnormal's pattern, rounded, in the low bits. */
     vec size = smaller(splat(0x1p16f), absolute(x));
     uvec bits = (uvec)size, subnormal = (uvec)(size + 0.5f) - (uvec)splat(0.5f);
     uvec normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
     uvec magnitude = choose_bits(size < 0x1p-14f, subnormal, normal);
     return choose_bits(is_nan(x), (uvec){0} + 0x7e00, magnitude) | ((uvec)x >> 16 & 0x8000);
+#endif
 }
 
 INLINE uvec to_bfloat16(vec x)

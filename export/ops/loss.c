@@ -33,6 +33,19 @@ static tg_value gap(tg_builder *b, tg_call *call)
                    NULL);
 }
 
+/* Square up to a distance, and straight from there on. Huber's is that distance times the other. */
+static tg_value smooth_gap(tg_builder *b, tg_call *call)
+{
+    const bool is_hubers = call->op->variant;
+    tg_value size = tg_abs(b, tg_sub(b, tg_arg_self(b, call), tg_arg_tensor(b, call, "target"))),
+             bend = tg_arg_tensor(b, call, is_hubers ? "delta" : "beta"), half = tg_real(b, 0.5);
+    tg_value near = tg_mul(b, tg_mul(b, size, half), size);
+    tg_value far = tg_sub(b, size, tg_mul(b, bend, half));
+    near = is_hubers ? near : tg_div(b, near, bend);
+    far = is_hubers ? tg_mul(b, far, bend) : far;
+    return reduced(b, call, tg_where(b, tg_less(b, size, bend), near, far), NULL);
+}
+
 static tg_value divergence(tg_builder *b, tg_call *call)
 {
     tg_value x = tg_arg_self(b, call), target = tg_arg_tensor(b, call, "target"),
@@ -124,6 +137,8 @@ static tg_value of_classes(tg_builder *b, tg_call *call)
 const tg_op tg_loss_ops[] = {
     {"l1_loss(self, target, reduction=1)", gap, false},
     {"mse_loss(self, target, reduction=1)", gap, true},
+    {"smooth_l1_loss(self, target, reduction=1, beta=1.0)", smooth_gap, false},
+    {"huber_loss(self, target, reduction=1, delta=1.0)", smooth_gap, true},
     {"kl_div(self, target, reduction=1, log_target=False)", divergence},
     {"binary_cross_entropy(self, target, weight=None, reduction=1)", binary},
     {"binary_cross_entropy_with_logits(self, target, weight=None, pos_weight=None, reduction=1)",

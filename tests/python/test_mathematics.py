@@ -59,6 +59,30 @@ def test_a_signal_comes_back_from_its_spectrogram(size, hop, width):
         assert_agrees(package, there_and_back, torch.randn(2, length))
 
 
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128])
+def test_arithmetic_on_stored_pairs_broadcasts(dtype):
+    def mixed(z, row, x):
+        made = torch.polar(x.abs(), x)
+        products = z * row, row * z, z * z.conj(), z.flip(1) * made, z * x, x * z, z * 2j
+        return *products, z + row, row - z, z - row, z / x, z - 1j, (z * row).abs()
+
+    args = [(waves(n, 5).to(dtype), waves(5), torch.randn(n, 1)) for n in (3, 1, 211)]
+    package = export(mixed, *args[0], dynamic=["z.dim0=n", "x.dim0=n"])
+    for given in args:
+        assert_agrees(package, mixed, *given)
+
+
+@pytest.mark.parametrize("bend", [0.3, 1.0])
+def test_smooth_losses(bend):
+    def losses(x, y):
+        f = torch.nn.functional
+        each = f.huber_loss(x, y, "none", bend), f.smooth_l1_loss(x, y, reduction="none", beta=bend)
+        return *each, f.huber_loss(x, y, delta=bend), f.smooth_l1_loss(x, y, beta=0.0)
+
+    args = torch.randn(2, 50)
+    assert_agrees(export(losses, *args), losses, *args)
+
+
 def test_writes_go_through_complex_views():
     def written(z, x):
         conjugate, copy = z.conj(), z.conj().resolve_conj()

@@ -251,7 +251,7 @@ static void subtract(const tg_kernels *k, int64_t n, void *const *strip)
     k->sub(n, strip[0], strip[1], strip[2]);
 }
 
-/* Dense in a random order of the axes, and perhaps repeating along some. */
+/* Dense in a random order of the axes, and perhaps repeating along some, or running backwards. */
 static tg_operand random_operand(const tg_loop *loop, bool may_repeat)
 {
     tg_operand operand = {.element_bytes = sizeof(float)};
@@ -261,17 +261,25 @@ static tg_operand random_operand(const tg_loop *loop, bool may_repeat)
         operand.strides[axis] = may_repeat && random_in(0, 3) == 0 ? 0 : count;
         count *= operand.strides[axis] ? loop->shape[axis] : 1;
     }
-    operand.data = random_floats(count);
+    float *data = random_floats(count);
+    for (int axis = 0; may_repeat && count && axis < 4; axis++) {
+        if (random_in(0, 5) == 0) {
+            data += (loop->shape[axis] - 1) * operand.strides[axis];
+            operand.strides[axis] *= -1;
+        }
+    }
+    operand.data = data;
     return operand;
 }
 
 static void try_loop(tg_run *run, const tg_kernels *k)
 {
     tg_operand operands[3];
-    tg_loop loop = {4,
-                    {ONE_OF(1, 2), edgy_size(), ONE_OF(1, 3), random_in(0, 3) ? edgy_size() : 521},
-                    random_in(0, 1) ? subtract : NULL,
-                    1};
+    tg_loop loop = {
+        4,
+        {ONE_OF(1, 2, 2, 4), edgy_size(), ONE_OF(1, 3), random_in(0, 3) ? edgy_size() : 521},
+        random_in(0, 1) ? subtract : NULL,
+        1};
     loop.operand_count = loop.body ? 3 : 2;
     loop.operands = operands;
     for (int i = 0; i < 3; i++)

@@ -111,17 +111,18 @@ static int64_t shuffle_rows(plane to, plane from, extent size)
     const int bits = __builtin_ctzl(size.columns);
     const int64_t rows = LANES >> bits, step = from.column_stride / 4,
                   row_step = from.row_stride / 4, across = (size.columns - 1) * step,
-                  first = tg_smaller(across, 0), reach = (rows - 1) * row_step + labs(across) + 1;
+                  first = tg_smaller(across, 0), width = labs(across) + 1;
     if (size.columns != 1L << bits || rows < 2 || to.column_stride != 4 ||
-        to.row_stride != 4 * size.columns || row_step < 0 || reach > LANES)
+        to.row_stride != 4 * size.columns || row_step < 0 || (rows - 1) * row_step + width > LANES)
         return 0;
-    const ivec order = (lane_numbers() >> bits) * (int32_t)row_step +
-                       (lane_numbers() & (int32_t)(size.columns - 1)) * (int32_t)step -
-                       (int32_t)first;
+    const ivec lanes = lane_numbers(),
+               order = (lanes >> bits) * (int32_t)row_step +
+                       (lanes & (int32_t)(size.columns - 1)) * (int32_t)step - (int32_t)first;
+    const float *x = (const float *)from.data + first;
     int64_t row = 0;
-    for (; row + rows <= size.rows; row += rows)
-        store((float *)moved(to, 0, row).data,
-              permuted(load_up_to((float *)moved(from, 0, row).data + first, reach), order));
+    for (float *y = (float *)to.data; row + rows <= size.rows; row += rows, y += LANES)
+        store(y, permuted(load_up_to(x + row * row_step, (size.rows - row - 1) * row_step + width),
+                          order));
     return row;
 }
 
@@ -134,6 +135,8 @@ void ISA(copy_plane)(plane to, plane from, extent size)
 {
     const int64_t done =
         LANES > 4 && size.element_bytes == 4 && size.columns > 1 ? shuffle_rows(to, from, size) : 0;
+    if (done == size.rows)
+        return;
     to = moved(to, 0, done), from = moved(from, 0, done), size.rows -= done;
     const extent turned = {size.rows, size.columns, size.element_bytes};
     const bool may_turn =

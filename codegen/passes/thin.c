@@ -30,6 +30,15 @@ static tg_value unpacked(tg_builder *b, tg_value node)
     return NULL;
 }
 
+/* With one tap and many channels, turning the input into planes would take longer than the sums. */
+static bool is_not_worth_turning(tg_value conv)
+{
+    tg_value w = conv->operands[TG_W];
+    const tg_expr *size = w->shape.sizes;
+    return size[1]->value * size[2]->value * size[3]->value == 1 && size[4]->value >= TG_PANEL &&
+           tg_unviewed(conv->operands[TG_X])->primitive != TG_INPUT;
+}
+
 /* Whether its lines fill vectors better than its filters do. */
 static bool has_few_filters(tg_value conv)
 {
@@ -111,7 +120,9 @@ static tg_value reshaped(tg_builder *b, tg_value node, void *context)
         return NULL;
     tg_value repeated =
         node->shape.sizes[4]->value >= TG_PANEL / 2 ? with_repeated_groups(b, node) : NULL;
-    return repeated ? repeated : has_few_filters(node) ? correlated(b, node) : NULL;
+    return repeated                                               ? repeated
+           : has_few_filters(node) && !is_not_worth_turning(node) ? correlated(b, node)
+                                                                  : NULL;
 }
 
 bool tg_rewrite_thin_products(tg_builder *b)

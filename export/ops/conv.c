@@ -129,7 +129,10 @@ static tg_value bias_by_phase(tg_builder *b, const convolution *c)
     tg_expr phases = tg_expr_mul(b->s, stride[0], tg_expr_mul(b->s, stride[1], stride[2]));
     tg_value bias = tg_expand(b, c->bias, TG_SHAPE(tg_expr_mul(b->s, groups, filters)));
     bias = tg_reshape(b, bias, TG_SHAPE(groups, tg_fixed(b, 1), filters));
-    return tg_flatten(b, tg_expand(b, bias, TG_SHAPE(groups, phases, filters)), 0, 3);
+    /* Written out, since a layer takes no bias that repeats in a pattern. */
+    tg_value all = tg_full(b, bias->dtype, TG_SHAPE(groups, phases, filters), tg_fixed(b, 0));
+    const tg_view whole = tg_view_whole(b, all);
+    return tg_flatten(b, tg_paste(b, all, &whole, bias, NULL), 0, 3);
 }
 
 /* Each input pixel starts a block of results as large as the stride. A plain convolution gives each
@@ -162,9 +165,10 @@ static tg_value convolve_by_phases(tg_builder *b, convolution c, const tg_expr e
     y = tg_reshape(b, y,
                    TG_SHAPE(size[0], size[1], size[2], size[3], tg_fixed(b, c.groups),
                             given.stride[0], given.stride[1], given.stride[2], filters));
-    y = tg_permute(b, y, (int[]){0, 1, 5, 2, 6, 3, 7, 4, 8});
-    for (int axis = 1; axis < 5; axis++)
-        y = tg_flatten(b, y, axis, axis + 2);
+    tg_shape whole = {5, {size[0], [4] = tg_expr_linear(s, c.groups, filters, 0)}};
+    for (int axis = 0; axis < 3; axis++)
+        whole.sizes[1 + axis] = tg_expr_mul(s, size[1 + axis], given.stride[axis]);
+    y = tg_reshape(b, tg_permute(b, y, (int[]){0, 1, 5, 2, 6, 3, 7, 4, 8}), &whole);
     for (int axis = 0; axis < 3; axis++)
         y = tg_narrow(b, y, 1 + axis, given.padding[axis], kept[axis]);
     return y;

@@ -101,8 +101,7 @@ static bool combine(tg_arena *arena, const tg_link_job *job, const char *flags,
     TG_PUSH(arena, command, source);
     TG_EACH(input, job->inputs)
         TG_PUSH(arena, command, *input);
-    const bool has_other_way = TG_QUICK_BACKEND == TG_BACKEND_TCC &&
-                               job->toolchain->target == TG_NATIVE && !job->toolchain->is_static;
+    const bool has_other_way = !tg_beyond_tcc(job->toolchain);
     return tg_file_write(source, &(tg_bytes){job->source, strlen(job->source)}, 1, error) &&
            tg_run_quietly(arena, command, rest, job->folder,
                           has_other_way ? "failed (--backend tcc needs no compiler)" : "failed",

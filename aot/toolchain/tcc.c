@@ -51,6 +51,14 @@ static const char *path_of(tg_arena *arena, const char *name)
     return path;
 }
 
+const char *tg_beyond_tcc(const tg_toolchain *toolchain)
+{
+    return toolchain->target != TG_NATIVE    ? "for another machine"
+           : toolchain->target == TG_AARCH64 ? "for aarch64"
+           : toolchain->is_static            ? "a static library"
+                                             : NULL;
+}
+
 bool tg_tcc_has_headers(tg_arena *arena)
 {
     TCCState *tcc = begin(&(tg_text){.arena = arena}, "-xc", TCC_OUTPUT_OBJ);

@@ -14,10 +14,7 @@
 bool tg_choose_backend(tg_arena *arena, tg_toolchain *toolchain, tg_error *error)
 {
     const bool is_cross = toolchain->target != TG_NATIVE;
-    const char *beyond_tcc = is_cross                          ? "for another machine"
-                             : toolchain->target == TG_AARCH64 ? "for aarch64"
-                             : toolchain->is_static            ? "a static library"
-                                                               : NULL;
+    const char *beyond_tcc = tg_beyond_tcc(toolchain);
     if (toolchain->backend == TG_BACKEND_TCC)
         return !beyond_tcc || tg_fail(error, TG_UNSUPPORTED,
                                       "libtcc cannot build %s: use --backend cc", beyond_tcc);

@@ -53,6 +53,8 @@ bool tg_cc_link(tg_arena *arena, const tg_link_job *job, tg_error *error);
 bool tg_cc_archive(tg_arena *arena, const tg_link_job *job, tg_bytes *out, tg_error *error);
 
 /* tcc.c */
+/* What completes "libtcc cannot build", or NULL if it can. */
+const char *tg_beyond_tcc(const tg_toolchain *toolchain);
 /* Whether it finds its own headers and those of the C library. */
 bool tg_tcc_has_headers(tg_arena *arena);
 bool tg_tcc_compile(tg_arena *arena, const char *source, const char *folder, const char *object,

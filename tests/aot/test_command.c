@@ -177,7 +177,7 @@ static double error_at(const char *precision)
 {
     const char *path = scratch(tg_format(arena, "%s.tgx", precision));
     assert_outcome(
-        TOOL(fixture("heavy_layers.pt2"), "-o", path, "--backend=" QUICK, "--precision", precision),
+        TOOL(fixture("heavy_layers.pt2"), "-o", path, "--backend", QUICK, "--precision", precision),
         0, "wrote");
     assert_outcome(TOOL("inspect", path, "--json"), 0,
                    tg_format(arena, "\"precision\": \"%s\"", precision));

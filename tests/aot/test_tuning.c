@@ -7,7 +7,7 @@
 #include "tests/harness/harness.h"
 
 #define EXPORT(output, ...)                                                                       \
-    TOOL(fixture("heavy_layers.pt2"), "--backend=" QUICK, "--trust-trace", "-o", scratch(output), \
+    TOOL(fixture("heavy_layers.pt2"), "--backend", QUICK, "--trust-trace", "-o", scratch(output), \
          __VA_ARGS__)
 #define TUNE(output) EXPORT(output, "--tune", "--tune-seconds=1", "--threads=1")
 

@@ -27,7 +27,7 @@ static void assert_all_fixtures(const char *backend)
                    *name = tg_string(arena, file, strcspn(file, "."));
         const char *path = backend ? exported(name, "model.so", backend) : scratch("model.so");
         if (!backend)
-            assert_outcome(TOOL(exported(name, "text.tg", QUICK), "-o", path, "--backend=" QUICK),
+            assert_outcome(TOOL(exported(name, "text.tg", QUICK), "-o", path, "--backend", QUICK),
                            0, "wrote");
         for (size_t cap = 0; cap < TG_COUNT(caps); cap++) {
             setenv("TG_ISA", caps[cap], 1);
@@ -119,8 +119,9 @@ TEST(sizes_that_would_overflow_are_refused)
 
 TEST(constants_norms_and_activations_leave_no_step)
 {
-    const char *arguments[] = {"tgexport",          fixture("convolutions.pt2"), "-o",
-                               scratch("model.so"), "--backend=" QUICK,          NULL};
+    const char *arguments[] = {
+        "tgexport", fixture("convolutions.pt2"), "-o", scratch("model.so"), "--backend", QUICK,
+        NULL};
     const char *graph =
         strstr(with_variable("TG_LOGS", "graph", arguments).err, "after fold-constants");
     assert_non_null(graph);

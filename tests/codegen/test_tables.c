@@ -106,7 +106,7 @@ TEST(the_verifier_finds_each_kind_of_damage)
 static const char *source_of(const char *statements)
 {
     const char *text = tg_format(arena, "input x: float32[8]\n%s", statements);
-    assert_outcome(TOOL(write_text("m.tg", text), "--backend=" QUICK, "-o", scratch("m.tgx")), 0,
+    assert_outcome(TOOL(write_text("m.tg", text), "--backend", QUICK, "-o", scratch("m.tgx")), 0,
                    "wrote");
     return TOOL("inspect", "--source", scratch("m.tgx")).out;
 }

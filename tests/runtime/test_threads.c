@@ -287,7 +287,7 @@ TEST(a_stopped_call_changes_nothing_wherever_it_stops)
                        "weight total = 'state.npy'\ntop = slice(cache, 0, 0, 599)\n"
                        "rows = slice(x, 0, 1)\nadd_(top, rows)\ny = mm(cache, total)\n"
                        "add_(total, x)\nneg_(x)\noutput y";
-    assert_outcome(TOOL(write_text("m.tg", text), "-o", scratch("m.so"), "--backend=" QUICK), 0,
+    assert_outcome(TOOL(write_text("m.tg", text), "-o", scratch("m.so"), "--backend", QUICK), 0,
                    "");
     const size_t bytes = sizeof(float[600][600]);
     model plain = open_model(scratch("m.so"), 1);
@@ -368,7 +368,7 @@ TEST(a_call_needs_no_more_stack_than_the_manual_says)
     for (int i = 0; i < 40; i++)
         tg_text_printf(&text, "v = to(v%d, float32)\ny = mul(v, y)\n", i);
     tg_text_printf(&text, "output y");
-    assert_outcome(TOOL(write_text("m.tg", text.data), "-o", scratch("m.so"), "--backend=" QUICK),
+    assert_outcome(TOOL(write_text("m.tg", text.data), "-o", scratch("m.so"), "--backend", QUICK),
                    0, "");
     DLTensor x = RANDOM_TENSOR(600), y;
     assert_fits_stack((lone_call){open_model(scratch("m.so"), 1), {&x, 1}, {&y, 1}});

@@ -28,7 +28,7 @@ EMBED_TEXTS(runtime_files, "", TG_RUNTIME_FILES);
 /* What generated C is written over, each after those that it includes. */
 EMBED_TEXTS(prelude_files, "",
             "tables/kinds.h, tables/dtypes.h, tables/formats.h, tables/invoked.h, "
-            "tables/pointwise.h, runtime/program.h, runtime/scalar.h, runtime/special.h");
+            "tables/moves.h, tables/pointwise.h, runtime/program.h, runtime/scalar.h, runtime/special.h");
 
 static tg_members members_of(tg_arena *arena, const char *list)
 {

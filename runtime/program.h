@@ -14,6 +14,7 @@
 #include "tables/dtypes.h"
 #include "tables/formats.h"
 #include "tables/invoked.h"
+#include "tables/moves.h"
 #include "tables/pointwise.h"
 
 enum {
@@ -72,15 +73,23 @@ typedef struct tg_loop {
     const struct tg_loop *next;
 } tg_loop;
 
+/* A tape is an array of these that ends with TG_STOP. */
+typedef struct {
+    int64_t kind; /* a tg_move_kind */
+    union {
+        const void *array;
+        double number;
+    } operand;
+    const void *compared;
+} tg_move;
+typedef void tg_player(int64_t n, const tg_move *tape);
+
 /* Vector routines for bodies. `y` may be one of the operands. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 #define TG_ROUTINE_TYPES(suffix, type)                                                        \
     typedef void tg_unary##suffix(int64_t n, type *y, const type *x);                         \
     typedef void tg_binary##suffix(int64_t n, type *y, const type *a, const type *b);         \
     typedef void tg_with_scalar##suffix(int64_t n, type *y, const type *a, type b);           \
-    typedef void tg_picking##suffix(int64_t n, type *y, const type *a, const type *b,         \
-                                    const type *yes, const type *no, tg_pointwise comparison, \
-                                    int numbers);                                             \
     typedef void tg_bounded##suffix(int64_t n, type *y, const type *a, type min, type max);
 // NOLINTEND(bugprone-macro-parentheses)
 TG_ROUTINE_TYPES(, float)
@@ -344,11 +353,7 @@ struct tg_kernels {
     /* The first of `count` values that is outside min..max, or NULL. */
     const int64_t *(*find_outside)(const int64_t *values, int64_t count, int64_t min, int64_t max);
 
-    /* A comparison of a with b, and the choice by it. `numbers` has a bit for each of the four
-     * operands that is one number for all elements. */
-    tg_picking *pick;
-    tg_picking_of_doubles *pick_float64;
-
+    tg_player *play, *play_float64;
     tg_widening *from_float16, *from_bfloat16;
     tg_narrowing *to_float16, *to_bfloat16;
 

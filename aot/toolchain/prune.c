@@ -17,7 +17,7 @@ static const struct {
     const char *name;
     size_t offset;
 } members[] = {
-    MEMBER(invoke, ) MEMBER(saturate, ) MEMBER(random, ) MEMBER(find_outside, ) ROUTINE(pick, )
+    MEMBER(invoke, ) MEMBER(saturate, ) MEMBER(random, ) MEMBER(find_outside, ) ROUTINE(play, )
     MEMBER(from_float16, ) MEMBER(from_bfloat16, ) MEMBER(to_float16, ) MEMBER(to_bfloat16, )
     TG_CALLED_KERNELS(MEMBER, MEMBER)
     TG_INVOKED_KERNELS(INVOKED, INVOKED)
@@ -217,7 +217,8 @@ static void add_frames(pruning *p, const Elf64_Shdr *h)
     tg_text *out = &p->contents[1 + FRAMES];
     size_t *copies = TG_NEW(p->arena, size_t, h->sh_size / 4); /* one more than where each went */
     for (const Elf64_Rela *r = s->relocations; r < s->relocations + s->relocation_count; r++) {
-        if (!home_of(p, ELF64_R_SYM(r->r_info))->is_reached)
+        const section *home = home_of(p, ELF64_R_SYM(r->r_info)); /* none for an empty function */
+        if (!home || !home->is_reached)
             continue;
         uint32_t own[2], common_length;
         const size_t start = r->r_offset - sizeof own;

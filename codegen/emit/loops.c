@@ -10,21 +10,22 @@ static const char *strip_c(tg_writer *w, tg_strip strip)
     return strip.index ? tg_format(w->arena, "x%zu", strip.index - 1) : "y";
 }
 
-static void write_pick(tg_writer *w, tg_text *out, const tg_instruction *instruction)
+/* With every member given, gcc does not clear the array first. */
+static void write_tape(tg_writer *w, tg_text *out, const tg_instruction *tape)
 {
-    static const char *const comparisons[] = {
-        [TG_EQ] = "TG_EQ", [TG_NE] = "TG_NE", [TG_LT] = "TG_LT", [TG_LE] = "TG_LE"};
-    int numbers = 0;
-    tg_text_printf(out, "    k->%s(n, %s", instruction->routine, strip_c(w, instruction->result));
-    for (size_t i = 0; i < instruction->operand_count; i++) {
-        const tg_strip strip = instruction->operands[i];
-        numbers |= (strip.kind == TG_LITERAL_STRIP) << i;
-        if (strip.kind == TG_LITERAL_STRIP)
-            tg_text_printf(out, ", (%s[]){%s}", tg_dtypes[strip.dtype].c_type, strip_c(w, strip));
-        else
-            tg_text_printf(out, ", %s", strip_c(w, strip));
+#define BOTH_FORMS(move, ...) #move, #move "_NUMBER",
+#define ALONE(move, ...) #move,
+    static const char *const names[] = {[TG_STORE] = "TG_STORE", TG_MOVES(BOTH_FORMS, ALONE)};
+    const tg_dtype dtype = tape->result.dtype;
+    tg_text_printf(out, "    k->play%s(n, (const tg_move[]){\n", dtype == TG_FLOAT64 ? "_float64" : "");
+    TG_EACH(move, tape->moves) {
+        const tg_strip *strips = move->strips;
+        tg_text_printf(out, "        {%s, {%s%s}, %s},\n", names[move->kind],
+                       strips[0].kind == TG_LITERAL_STRIP ? ".number = " : "",
+                       move->strip_count ? strip_c(w, strips[0]) : "0",
+                       move->strip_count > 1 ? strip_c(w, strips[1]) : "0");
     }
-    tg_text_printf(out, ", %s, %d);\n", comparisons[instruction->function.op], numbers);
+    tg_text_printf(out, "        {TG_STOP, {0}, 0}});\n");
 }
 
 static void write_routine(tg_writer *w, tg_text *out, const tg_instruction *instruction)
@@ -97,7 +98,7 @@ static const char *body_name(tg_writer *w, const tg_fused_loop *loop)
                        strip_c(w, (tg_strip){TG_OPERAND_STRIP, .index = i}), i);
     declare_temporaries(&body, loop);
     TG_EACH(instruction, loop->instructions)
-        (instruction->operand_count == 4 ? write_pick
+        (instruction->moves.count ? write_tape
          : instruction->routine          ? write_routine
                                          : write_formula)(w, &body, instruction);
     if (!tg_map_get(&w->helpers->body_names, body.data)) {

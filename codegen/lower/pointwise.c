@@ -133,7 +133,7 @@ static int cost_of(const tg_instruction *instruction)
 {
     const bool is_costly = tg_pointwise_ops[instruction->function.op].traits & TG_IS_COSTLY &&
                            tg_dtype_is_float(instruction->result.dtype);
-    if (instruction->routine)
+    if (instruction->routine || instruction->suits_tape)
         return is_costly ? COST_OF_SERIES : COST_OF_VECTOR_OP;
     return is_costly ? COST_OF_LIBM : COST_OF_SCALAR_OP;
 }
@@ -205,7 +205,8 @@ static bool picks(const fusion *f, tg_value node)
     tg_value test = node->operands[0];
     return tg_is_op(node, TG_WHERE) && (node->dtype == TG_FLOAT32 || node->dtype == TG_FLOAT64) &&
            tg_is_comparison_of(test, node->dtype) && test->uses == 1 &&
-           f->l->loop_leaders[test->id] == f->leader;
+           f->l->loop_leaders[test->id] == f->leader &&
+           !(tg_is_number(test->operands[0]) && tg_is_number(test->operands[1]));
 }
 
 /* All but its strips. */
@@ -214,14 +215,14 @@ static tg_instruction instruction_for(const fusion *f, tg_value node, tg_value o
     if (!picks(f, node)) {
         memcpy(out_operands, node->operands, node->operand_count * sizeof(tg_value));
         return (tg_instruction){node->as.pointwise, routine_for(f->l->s, node),
-                                .operand_count = node->operand_count};
+                                .operand_count = node->operand_count,
+                                .suits_tape = tg_suits_tape(node->as.pointwise.op, node->dtype)};
     }
     tg_value test = node->operands[0];
     memcpy(out_operands,
            (tg_value[]){test->operands[0], test->operands[1], node->operands[1], node->operands[2]},
            4 * sizeof(tg_value));
-    return (tg_instruction){test->as.pointwise, node->dtype == TG_FLOAT32 ? "pick" : "pick_float64",
-                            .operand_count = 4};
+    return (tg_instruction){test->as.pointwise, .operand_count = 4, .suits_tape = true};
 }
 
 static void compute(fusion *f, tg_value node)
@@ -240,10 +241,12 @@ static void compute(fusion *f, tg_value node)
         next.operands[i] =
             known ? known->strip
                   : (tg_strip){TG_LITERAL_STRIP, x->dtype, .literal = tg_uniform_value(x)};
+        const bool lacks_array = !known && next.routine && !(i == 1 && takes_scalar(f->l->s, node));
         if (known && known->uses_left && --known->uses_left == 0)
             done[done_count++] = known->strip;
-        else if (!known && next.routine && next.operand_count < 4 &&
-                 !(i == 1 && takes_scalar(f->l->s, node)))
+        else if (lacks_array && next.suits_tape)
+            next.routine = NULL;
+        else if (lacks_array)
             done[done_count++] = next.operands[i] = filled_with(f, next.operands[i]);
     }
     while (done_count)
@@ -285,6 +288,7 @@ tg_source tg_source_of(tg_lowering *l, tg_value x)
     source.title = !is_computed   ? sink
                    : x == l->node ? source.title
                                   : tg_format(l->arena, "%s + %s", source.title, sink);
+    tg_record_tapes(l->s, &f.loop);
     source.loop = f.loop;
     return source;
 }

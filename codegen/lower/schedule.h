@@ -50,11 +50,19 @@ typedef struct {
 } tg_strip;
 
 typedef struct {
+    tg_move_kind kind;
+    tg_strip strips[2]; /* the operand, and what is compared with it */
+    size_t strip_count;
+} tg_taped_move;
+
+typedef struct {
     tg_function function;
     const char *routine; /* in the table of kernels. Without one, the op's formula is used. */
     tg_strip result;
     size_t operand_count;
-    tg_strip operands[4]; /* four are for `pick`, whose function is the comparison */
+    tg_strip operands[4]; /* four are for a pick: two to compare by `function`, and two to choose from */
+    bool suits_tape;
+    TG_LIST(tg_taped_move) moves; /* if it is a tape, in the place of all but the result */
 } tg_instruction;
 
 /* Operand 0 is written. Without instructions, operand 1 is copied to it. */

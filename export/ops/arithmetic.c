@@ -192,14 +192,17 @@ static tg_value lerp(tg_builder *b, tg_call *call)
 
 static tg_value nan_to_num(tg_builder *b, tg_call *call)
 {
-    tg_value z = tg_arg_self(b, call), x = tg_as_pairs(b, z), result = x;
+    tg_value z = tg_arg_self(b, call), x = tg_as_pairs(b, z);
     const tg_dtype_info *stored = &tg_dtypes[x->dtype == TG_FLOAT32 ? call->rounded : x->dtype];
     const double largest = ldexp(1 - ldexp(1, -stored->digits), stored->bound);
     const struct {
         const char *name;
         double special, otherwise;
     } cases[] = {{"nan", NAN, 0}, {"posinf", INFINITY, largest}, {"neginf", -INFINITY, -largest}};
-    for (size_t i = 0; i < TG_COUNT(cases) && tg_dtype_is_float(x->dtype); i++) {
+    const bool clamps = x->dtype == TG_FLOAT32 && !tg_arg_is_given(call, "posinf") &&
+                        !tg_arg_is_given(call, "neginf");
+    tg_value result = clamps ? tg_clamp(b, x, -largest, largest) : x;
+    for (size_t i = 0; i < (clamps ? 1 : TG_COUNT(cases)) && tg_dtype_is_float(x->dtype); i++) {
         tg_value given = tg_arg_optional(b, call, cases[i].name);
         tg_value matches = i ? tg_binary_op(b, TG_EQ, x, tg_real(b, cases[i].special))
                              : tg_binary_op(b, TG_NE, x, x);

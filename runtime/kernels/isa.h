@@ -30,7 +30,7 @@ TG_POINTWISE_OPS(DECLARE_OP, DECLARE_LIBM)
 bool ISA(fold)(tg_run *run, const tg_reduce *r);
 
 /* In reals/. */
-DECLARE_ROUTINE(pick, picking)
+tg_player ISA(play_float32), ISA(play_float64);
 void ISA(reduce_float32)(tg_run *run, const tg_reduce *given);
 void ISA(reduce_float64)(tg_run *run, const tg_reduce *given);
 tg_custom_function ISA(plain_product_float32), ISA(plain_product_float64);

@@ -256,7 +256,7 @@ typedef struct {
 } tg_group_norm;
 
 /* x[outer][count][inner] -> y[outer][inner]. A scan keeps each partial result instead, and of
- * equals locates the last. */
+ * equals locates the last. A sum or an extreme may also be of bool, uint8 or int32, into int64. */
 typedef struct {
     tg_reduction kind;
     tg_dtype type; /* float32, float64 or int64 */
@@ -268,7 +268,7 @@ typedef struct {
 } tg_reduce;
 
 #define tg_has_vector_form(kind, type, scans) \
-    ((type) != TG_INT64 && !(scans) && (kind) != TG_PRODUCT && (kind) != TG_LOG_SUM)
+    (((type) == TG_FLOAT32 || (type) == TG_FLOAT64) && !(scans) && (kind) != TG_PRODUCT && (kind) != TG_LOG_SUM)
 
 /* x[count][rows][keys] -> y[count][kept]: the positions of the rows that come first. Equal rows
  * keep their order, and NaN is the largest number. */

@@ -128,20 +128,21 @@ typedef enum {
     TWO(lt_##dtype, uint8_t, type, a < b) TWO(le_##dtype, uint8_t, type, a <= b)
 #define TG_BITS(TWO, dtype, type) \
     TWO(and_##dtype, type, type, a & b) TWO(or_##dtype, type, type, a | b) TWO(xor_##dtype, type, type, a ^ b)
-#define TG_INTEGERS(ONE, TWO, dtype, type, wrapping) TG_BITS(TWO, dtype, type) \
+/* The divisions are those of runtime/scalar.h, or their twins with that prefix. */
+#define TG_INTEGERS(ONE, TWO, dtype, type, wrapping, prefix) TG_BITS(TWO, dtype, type) \
     TWO(add_##dtype, type, type, (wrapping)a + (wrapping)b) TWO(sub_##dtype, type, type, (wrapping)a - (wrapping)b) \
     TWO(mul_##dtype, type, type, (wrapping)a * (wrapping)b) ONE(neg_##dtype, type, type, 0 - (wrapping)a) \
     ONE(abs_##dtype, type, type, a > 0 ? (wrapping)a : 0 - (wrapping)a) \
     TWO(min_##dtype, type, type, a < b ? a : b) TWO(max_##dtype, type, type, a > b ? a : b) \
-    TWO(div_##dtype, type, type, tg_truncdiv(a, b)) TWO(fmod_##dtype, type, type, tg_truncmod(a, b)) \
-    TWO(floordiv_##dtype, type, type, tg_floordiv(a, b)) TWO(mod_##dtype, type, type, tg_mod(a, b)) \
+    TWO(div_##dtype, type, type, prefix##_truncdiv(a, b)) TWO(fmod_##dtype, type, type, prefix##_truncmod(a, b)) \
+    TWO(floordiv_##dtype, type, type, prefix##_floordiv(a, b)) TWO(mod_##dtype, type, type, prefix##_mod(a, b)) \
     TWO(shift_left_##dtype, type, type, tg_shift_left(a, b)) TWO(shift_right_##dtype, type, type, tg_shift_right(a, b))
 #define TG_TYPED_ROUTINES(FILL, ONE, TWO, WHERE) \
     TG_CHOICES(FILL, TWO, WHERE, bool, uint8_t) TG_CHOICES(FILL, TWO, WHERE, uint8, uint8_t) \
     TG_CHOICES(FILL, TWO, WHERE, int32, int32_t) TG_CHOICES(FILL, TWO, WHERE, int64, int64_t) \
     TG_CHOICES(FILL, TWO, WHERE, float32, float) TG_CHOICES(FILL, TWO, WHERE, float64, double) \
-    TG_BITS(TWO, bool, uint8_t) TG_INTEGERS(ONE, TWO, uint8, uint8_t, uint8_t) \
-    TG_INTEGERS(ONE, TWO, int32, int32_t, uint32_t) TG_INTEGERS(ONE, TWO, int64, int64_t, uint64_t) \
+    TG_BITS(TWO, bool, uint8_t) TG_INTEGERS(ONE, TWO, uint8, uint8_t, uint8_t, short) \
+    TG_INTEGERS(ONE, TWO, int32, int32_t, uint32_t, short) TG_INTEGERS(ONE, TWO, int64, int64_t, uint64_t, tg) \
     ONE(cast_bool_float32, float, uint8_t, a) ONE(cast_uint8_float32, float, uint8_t, a) \
     ONE(cast_int32_float32, float, int32_t, a) ONE(cast_int64_float32, float, int64_t, a) \
     ONE(cast_float64_float32, float, double, a) ONE(cast_float32_float64, double, float, a) \

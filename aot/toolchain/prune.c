@@ -31,7 +31,7 @@ static const char *const readers[][9] = {
 };
 
 /* Functions that run only if the generated code has one of these words, by the ends of their names. */
-static const char *const optional[][6] = {
+static const char *const optional[][9] = {
     {"_multiply_bricks", "TG_BF16", "TG_BF16X3"},
     {"_pack_bricks", "TG_BF16", "TG_BF16X3"},
     {"_multiply_integers", "TG_BYTE_WEIGHTS", "TG_FULL_BYTE_WEIGHTS", "TG_NIBBLE_WEIGHTS"},
@@ -39,8 +39,8 @@ static const char *const optional[][6] = {
     {"_unpack_nibbles", "TG_NIBBLE_WEIGHTS"},
     {"_reduce_float32", "TG_FLOAT32"},
     {"_reduce_float64", "TG_FLOAT64"},
-    {"_portable_reduce", "scans", "TG_INT64", "TG_PRODUCT", "TG_LOG_SUM"},
-    {"_fold", "scans", "TG_INT64", "TG_PRODUCT", "TG_LOG_SUM"},
+    {"_portable_reduce", "scans", "TG_INT64", "TG_INT32", "TG_UINT8", "TG_BOOL", "TG_PRODUCT", "TG_LOG_SUM"},
+    {"_fold", "scans", "TG_INT64", "TG_INT32", "TG_UINT8", "TG_BOOL", "TG_PRODUCT", "TG_LOG_SUM"},
     {"_maxima_float32", "TG_LARGEST", "TG_ARGMAX"},
     {"_minima_float32", "TG_SMALLEST", "TG_ARGMIN"},
     {"_maxima_float64", "TG_LARGEST", "TG_ARGMAX"},

@@ -157,6 +157,22 @@ static tg_value resize_bytes(tg_builder *b, tg_value node)
     return y;
 }
 
+/* reduce(int64(x))  ->  a reduction that reads the narrow integers of x */
+static tg_value reduce_narrow(tg_builder *b, tg_value node)
+{
+    tg_value x = node->operands[0];
+    const tg_reduction kind = node->as.reduce.kind;
+    if (x->dtype != TG_INT64 || !tg_is_op(x, TG_CAST) || node->as.reduce.scans ||
+        (kind != TG_SUM && kind != TG_LARGEST && kind != TG_SMALLEST))
+        return NULL;
+    const tg_dtype narrow = x->operands[0]->dtype;
+    if (narrow != TG_BOOL && narrow != TG_UINT8 && narrow != TG_INT32)
+        return NULL;
+    tg_value y = tg_node_new(b, TG_REDUCE, TG_INT64, &node->shape, x->operands, 1);
+    y->as = node->as;
+    return y;
+}
+
 bool tg_shows_whole_axis(const tg_view *view, int axis, tg_value x)
 {
     const int source = view->source[axis];
@@ -219,6 +235,8 @@ static tg_value simplify(tg_builder *b, tg_value node, void *context)
         return gather_as_view(b, node);
     if (node->primitive == TG_MATMUL)
         return share_weights(b, node);
+    if (node->primitive == TG_REDUCE)
+        return reduce_narrow(b, node);
     if (node->primitive == TG_RESIZE)
         return resize_bytes(b, node);
     if (tg_is_op(node, TG_CAST) && is_cast_truth(node->operands[0]) &&

@@ -1,8 +1,11 @@
-/* Gives other forms to the products that would leave most of a register tile empty. */
+/* Gives other forms to the layers that would leave most of a register tile, or a vector, empty. */
+#include <math.h>
+
 #include "codegen/passes/passes.h"
 #include "export/ops/matmul.h"
 #include "export/ops/op.h"
 #include "symshape/evaluate.h"
+#include "symshape/prover.h"
 
 /* Whether each of its matrices is narrower than a panel, and there are many to do. */
 static bool is_tiny(tg_value x, tg_value w)
@@ -16,6 +19,18 @@ static bool is_tiny(tg_value x, tg_value w)
     return tg_hint(size[0]) * tg_hint(x->shape.sizes[1]) >= 256;
 }
 
+/* Whether it sums the outer products of many short rows, as a covariance does. Turning and packing
+ * those would take longer than the sums. */
+static bool is_sum_over_rows(tg_builder *b, tg_value x, tg_value w)
+{
+    enum { LONGEST_ROW = 64, FEWEST_ROWS = 1024 };
+    tg_layout first, second;
+    return !w->is_constant && tg_hint(x->shape.sizes[1]) <= LONGEST_ROW &&
+           tg_hint(w->shape.sizes[2]) <= LONGEST_ROW && tg_hint(w->shape.sizes[1]) >= FEWEST_ROWS &&
+           tg_layout_trace(b->s, x, &first) && tg_expr_is(first.strides[1], 1) &&
+           tg_layout_trace(b->s, w, &second) && tg_expr_is(second.strides[2], 1);
+}
+
 /* One with one column, or with one row and a matrix that would be packed in each call, is a sum of
  * elementwise products. That reads each factor once, where it lies, and sums in blocks. */
 static tg_value unpacked(tg_builder *b, tg_value node)
@@ -27,7 +42,7 @@ static tg_value unpacked(tg_builder *b, tg_value node)
         return tg_reduce_axes(b, TG_SUM, tg_mul(b, x, tg_swap_axes(b, w, 1, 2)), 1U << 2);
     if (tg_expr_is(node->shape.sizes[1], 1) && !w->is_constant)
         return tg_reduce_axes(b, TG_SUM, tg_mul(b, w, tg_swap_axes(b, x, 1, 2)), 1U << 1);
-    return NULL;
+    return is_sum_over_rows(b, x, w) ? tg_turned_product(b, tg_swap_axes(b, x, 1, 2), w) : NULL;
 }
 
 /* With one tap and many channels, turning the input into planes would take longer than the sums. */
@@ -110,11 +125,65 @@ static tg_value with_repeated_groups(tg_builder *b, tg_value conv)
     return y;
 }
 
+/* Whether a pool is better done along the lines of its planes: it has few channels, or would take
+ * less time than turning the input. Each window of a mean must count the same. */
+static bool pools_in_planes(tg_builder *b, tg_value pool)
+{
+    enum { FEW_CHANNELS = 8, FEW_TAPS = 4, LONGEST_SIDE = 32 };
+    const tg_sliding *w = &pool->as.layer.sliding;
+    const tg_pooling kind = pool->as.layer.pooling;
+    int64_t taps = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        if (pool->as.layer.adaptive || !tg_expr_is_int(w->kernel[axis]) ||
+            w->kernel[axis]->value > LONGEST_SIDE)
+            return false;
+        tg_expr counted = kind == TG_MEAN_POOL ? tg_fixed(b, 0) : w->padding[axis];
+        if (kind != TG_MAX_POOL && kind != TG_SUM_POOL &&
+            (counted != w->padding[axis] ||
+             !tg_proves_at_most(b->s, tg_padding_behind(b->s, pool, axis), counted)))
+            return false;
+        taps *= w->kernel[axis]->value;
+    }
+    return tg_hint(pool->shape.sizes[4]) < FEW_CHANNELS ||
+           (taps <= FEW_TAPS && tg_unviewed(pool->operands[TG_X])->primitive == TG_INPUT);
+}
+
+/* One axis after another, as a chain of ops on shifted views. */
+static tg_value pooled_in_planes(tg_builder *b, tg_value pool)
+{
+    const tg_sliding *w = &pool->as.layer.sliding;
+    const bool takes_max = pool->as.layer.pooling == TG_MAX_POOL;
+    tg_expr before[5] = {0}, after[5] = {0};
+    for (int axis = 0; axis < 3; axis++) {
+        before[2 + axis] = w->padding[axis];
+        after[2 + axis] = tg_padding_behind(b->s, pool, axis);
+    }
+    tg_value x = tg_pad(b, tg_move_axis(b, pool->operands[TG_X], 4, 1), before, after,
+                        tg_expr_real(b->s, takes_max ? -INFINITY : 0));
+    int64_t taps = 1;
+    for (int axis = 0; axis < 3; taps *= w->kernel[axis++]->value) {
+        tg_view view = tg_view_whole(b, x);
+        view.shape.sizes[2 + axis] = pool->shape.sizes[1 + axis];
+        view.step[2 + axis] = w->stride[axis];
+        tg_value y = tg_view_of(b, x, &view);
+        for (int64_t tap = 1; tap < w->kernel[axis]->value; tap++) {
+            view.start[2 + axis] = tg_expr_linear(b->s, tap, w->dilation[axis], 0);
+            y = tg_binary_op(b, takes_max ? TG_MAX : TG_ADD, y, tg_view_of(b, x, &view));
+        }
+        x = y;
+    }
+    if (!takes_max && pool->as.layer.pooling != TG_SUM_POOL)
+        x = tg_div(b, x, tg_int(b, taps));
+    return tg_move_axis(b, x, 1, 4);
+}
+
 static tg_value reshaped(tg_builder *b, tg_value node, void *context)
 {
     (void)context;
     if (node->primitive == TG_MATMUL && tg_dtype_is_float(node->dtype))
         return unpacked(b, node);
+    if (node->primitive == TG_POOL)
+        return pools_in_planes(b, node) ? pooled_in_planes(b, node) : NULL;
     if (node->primitive != TG_CONV || node->is_constant ||
         !tg_shape_is_static(&node->operands[TG_W]->shape) || tg_expr_is(node->shape.sizes[4], 0))
         return NULL;

@@ -1,15 +1,27 @@
 /* Matrix products. */
 #include "export/ops/matmul.h"
 
-tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms)
+static tg_value product_in_place(tg_builder *b, tg_value x, tg_value w, tg_terms terms, bool is_turned)
 {
-    const tg_shape shape = *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1], w->shape.sizes[2]);
+    const tg_shape shape =
+        *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1 + is_turned], w->shape.sizes[2]);
     const bool is_short = !tg_dtype_is_float(x->dtype) && x->dtype != TG_INT64;
     tg_value wide[] = {is_short ? tg_cast(b, x, TG_INT32) : tg_as_wide(b, x),
-                       is_short ? tg_cast(b, w, TG_INT32) : tg_as_wide(b, w), tg_int(b, terms)};
+                       is_short ? tg_cast(b, w, TG_INT32) : tg_as_wide(b, w), tg_int(b, terms),
+                       tg_int(b, is_turned)};
     return tg_cast(
-        b, tg_result_new(b, tg_invoke_kernel(b, TG_PLAIN_PRODUCT, wide, 3), wide[0]->dtype, shape),
+        b, tg_result_new(b, tg_invoke_kernel(b, TG_PLAIN_PRODUCT, wide, 4), wide[0]->dtype, shape),
         x->dtype);
+}
+
+tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms)
+{
+    return product_in_place(b, x, w, terms, false);
+}
+
+tg_value tg_turned_product(tg_builder *b, tg_value x, tg_value w)
+{
+    return product_in_place(b, x, w, TG_PRODUCTS, true);
 }
 
 static tg_value batched_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms)

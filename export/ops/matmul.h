@@ -11,5 +11,7 @@ tg_value tg_linear(tg_builder *b, tg_value x, tg_value w, tg_value bias);
 tg_value tg_matrix_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms);
 /* The same with one axis in front, by a kernel that packs neither. */
 tg_value tg_plain_product(tg_builder *b, tg_value x, tg_value w, tg_terms terms);
+/* The same, of the products with an x that is [count, depth, rows]. */
+tg_value tg_turned_product(tg_builder *b, tg_value x, tg_value w);
 
 #endif

@@ -3,18 +3,19 @@
 
 #include "export/ops/op.h"
 
-/* In float64. Each half is counted from its own end, so that both ends are exact. */
-static tg_value evenly_spaced(tg_builder *b, const tg_call *call, bool is_whole)
+/* In float64. Each half is counted from its own end, so that both ends are exact. As in PyTorch, the
+ * ends and the step are first rounded to `rounded`, since the last bit shows in a search for a bin. */
+static tg_value evenly_spaced(tg_builder *b, const tg_call *call, tg_dtype rounded, bool is_whole)
 {
     tg_expr count = tg_arg_size(b, call, "steps"), one = tg_fixed(b, 1);
     tg_require(b, tg_expr_ge(b->s, count, tg_fixed(b, 0)), "to make a tensor");
     tg_value ends[2];
     for (int i = 0; i < 2; i++) {
-        ends[i] = tg_cast(b, tg_arg_tensor(b, call, i ? "end" : "start"), TG_FLOAT64);
+        ends[i] = tg_cast(b, tg_arg_tensor(b, call, i ? "end" : "start"), rounded);
         ends[i] = is_whole ? tg_unary_op(b, TG_TRUNC, ends[i]) : ends[i];
     }
     tg_value gaps = tg_weak(b, tg_expr_max(b->s, tg_expr_sub(b->s, count, one), one));
-    tg_value step = tg_div(b, tg_sub(b, ends[1], ends[0]), gaps),
+    tg_value step = tg_cast(b, tg_div(b, tg_sub(b, ends[1], ends[0]), gaps), TG_FLOAT64),
              places = tg_cast(b, tg_iota(b, count), TG_FLOAT64);
     tg_value half =
         tg_weak(b, tg_expr_max(b->s, tg_expr_floordiv(b->s, count, tg_fixed(b, 2)), one));
@@ -26,8 +27,9 @@ static tg_value evenly_spaced(tg_builder *b, const tg_call *call, bool is_whole)
 static tg_value space(tg_builder *b, tg_call *call)
 {
     const tg_dtype dtype = tg_arg_dtype(b, call, b->default_real);
-    tg_value x = evenly_spaced(b, call, tg_dtype_is_whole(dtype)),
-             base = tg_arg_optional(b, call, "base");
+    tg_value base = tg_arg_optional(b, call, "base");
+    tg_value x = evenly_spaced(b, call, dtype == TG_FLOAT32 && !base ? dtype : TG_FLOAT64,
+                               tg_dtype_is_whole(dtype));
     call->makes_tensor = true;
     return tg_cast(b, base ? tg_pow(b, base, x) : x, dtype);
 }

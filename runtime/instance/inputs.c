@@ -1,4 +1,5 @@
 /* The caller's tensors: what is checked of them, and how those that are not dense become so. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -172,20 +173,35 @@ static bool is_safe_to_change(tg_instance *instance, int64_t index)
     return true;
 }
 
-/* As in PyTorch, any byte but 0 is true. The kernels take only 1 for that. */
-static bool has_other_truths(const DLTensor *dense)
+typedef struct {
+    const uint8_t *bytes;
+    atomic_int *found;
+} truths;
+
+static void seek_other_truths(const void *context, tg_span span, void *scratch)
 {
-    const uint8_t *bytes = (const uint8_t *)first_element(dense);
-    const int64_t count = dense->dtype.code == TG_BOOL_CODE ? (int64_t)element_count(dense) : 0;
-    uint64_t bits = 0;
-    int64_t i = 0;
-    for (uint64_t word; i + (int64_t)sizeof word <= count; i += sizeof word) {
-        memcpy(&word, bytes + i, sizeof word);
-        bits |= word;
-    }
-    for (; i < count; i++)
-        bits |= bytes[i];
-    return bits & ~UINT64_C(0x0101010101010101);
+    typedef uint64_t line __attribute__((vector_size(16), aligned(1), may_alias));
+    (void)scratch;
+    const truths *t = context;
+    const uint8_t *at = t->bytes + span.begin, *end = t->bytes + span.end;
+    line all = {0};
+    for (const line *next; end - at >= (int64_t)(4 * sizeof all); at += 4 * sizeof all)
+        next = (const line *)at, all |= next[0] | next[1] | next[2] | next[3];
+    for (; at < end; at++)
+        all[0] |= *at;
+    if ((all[0] | all[1]) & ~UINT64_C(0x0101010101010101))
+        *t->found = 1;
+}
+
+/* As in PyTorch, any byte but 0 is true. The kernels take only 1 for that. */
+static bool has_other_truths(tg_run *run, const DLTensor *dense)
+{
+    atomic_int found = 0;
+    const double count = element_count(dense);
+    if (dense->dtype.code == TG_BOOL_CODE)
+        tg_run_all_spans(run, seek_other_truths, &(truths){(const uint8_t *)first_element(dense), &found},
+                         (int64_t)count, count);
+    return found;
 }
 
 void tg_make_truths_one(uint8_t *bytes, int64_t count)
@@ -205,7 +221,7 @@ bool tg_inputs_stage(tg_instance *instance)
         double bytes = element_count(tensor) * tensor->dtype.bits / 8;
         if (bytes > 0 && program->inputs[i].mutated && !is_safe_to_change(instance, i))
             return false;
-        if (bytes > 0 && is_dense(tensor) && !has_other_truths(tensor))
+        if (bytes > 0 && is_dense(tensor) && !has_other_truths(&instance->run, tensor))
             continue;
         if (!tg_instance_reserve(instance, &instance->staged[i], bytes))
             return false;

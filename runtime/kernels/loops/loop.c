@@ -133,7 +133,7 @@ static int64_t step_of(const walk *w, int a)
 static void move_along(const walk *w, int a, int64_t distance, int64_t *position, tile *t)
 {
     position[a] += distance;
-    for (int i = 0; i < w->loop->operand_count; i++) {
+    for (int64_t i = distance ? w->loop->operand_count : 0; i--;) {
         t->offsets[i] += distance * w->axes[a].strides[i];
         t->offsets[INDEX + i] += distance * w->axes[a].strides[INDEX + i];
     }

@@ -6,6 +6,8 @@
 
 enum { SHORT_ROW = 8, SHORT_COPY = 512 /* in bytes */ };
 
+typedef int32_t word __attribute__((may_alias));
+
 /* Calls `function` with its last argument a constant. */
 #define WITH_BYTES(bytes, function, ...)       \
     ((bytes) == 4   ? function(__VA_ARGS__, 4) \
@@ -120,10 +122,28 @@ static int64_t shuffle_rows(plane to, plane from, extent size)
                        (lanes & (int32_t)(size.columns - 1)) * (int32_t)step - (int32_t)first;
     const float *x = (const float *)from.data + first;
     int64_t row = 0;
-    for (float *y = (float *)to.data; row + rows <= size.rows; row += rows, y += LANES)
-        store(y, permuted(load_up_to(x + row * row_step, (size.rows - row - 1) * row_step + width),
-                          order));
+    int64_t left = (size.rows - 1) * row_step + width;
+    for (float *y = (float *)to.data; row + rows <= size.rows;
+         row += rows, y += LANES, x += rows * row_step, left -= rows * row_step)
+        store(y, permuted(load_up_to(x, left), order));
     return row;
+}
+
+/* Rows of words that are a vector long or more, and are dense or one word repeated in `from`. The
+ * last vector of a row may overlap the one before. */
+INLINE void copy_vectors(plane to, plane from, extent size, bool repeats)
+{
+    for (int64_t row = size.rows; row--; to = moved(to, 0, 1), from = moved(from, 0, 1)) {
+        const float *x = (const float *)from.data;
+        float *y = (float *)to.data;
+        const vec same = (vec)(*(const word *)x + (ivec){0});
+        const int64_t last = size.columns - LANES;
+        for (int64_t at = 0; at < last; at += LANES) {
+            OPAQUE(at); /* or it becomes a call */
+            store(y + at, repeats ? same : load(x + at));
+        }
+        store(y + last, repeats ? same : load(x + last));
+    }
 }
 
 __attribute__((noinline)) static void copy_all_rows(plane to, plane from, extent size)
@@ -133,6 +153,15 @@ __attribute__((noinline)) static void copy_all_rows(plane to, plane from, extent
 
 void ISA(copy_plane)(plane to, plane from, extent size)
 {
+    const bool has_vectors = size.element_bytes == 4 && to.column_stride == 4 && size.columns >= LANES;
+    if (LANES > 4 && has_vectors && !from.column_stride) {
+        copy_vectors(to, from, size, true);
+        return;
+    }
+    if (LANES > 4 && has_vectors && from.column_stride == 4) {
+        copy_vectors(to, from, size, false);
+        return;
+    }
     const int64_t done =
         LANES > 4 && size.element_bytes == 4 && size.columns > 1 ? shuffle_rows(to, from, size) : 0;
     if (done == size.rows)

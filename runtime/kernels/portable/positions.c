@@ -39,19 +39,23 @@ tg_status tg_portable_bincount(tg_custom_call *call)
                   count = call->arguments[0].tensor.shape[0];
     const DLTensor *weights = &call->arguments[1].tensor;
     int64_t size = call->arguments[2].integer;
-    for (int64_t i = 0; i < count; i++)
-        size = tg_larger(size, values[i] + 1);
+    int64_t other = 0; /* two maxima do not wait for each other */
+    for (int64_t i = 0, j = count - 1; i <= j; i++, j--)
+        size = tg_larger(size, values[i] + 1), other = tg_larger(other, values[j] + 1);
+    size = tg_larger(size, other);
     void *bins = tg_listed_result(call, size);
     if (!bins)
         return TG_OK;
     memset(bins, 0, size * (call->expected->dtype.bits / 8));
-    for (int64_t i = 0; i < count; i++) {
-        if (call->arguments[1].kind == TG_IS_NONE)
-            ((int64_t *)bins)[values[i]]++;
-        else if (weights->dtype.bits == 32)
-            ((float *)bins)[values[i]] += ((const float *)weights->data)[i];
+    const void *shares = call->arguments[1].kind == TG_IS_NONE ? NULL : weights->data;
+    const bool are_narrow = shares && weights->dtype.bits == 32;
+    for (int64_t i = 0; i < count && !shares; i++)
+        ((int64_t *)bins)[values[i]]++;
+    for (int64_t i = 0; i < count && shares; i++) {
+        if (are_narrow)
+            ((float *)bins)[values[i]] += ((const float *)shares)[i];
         else
-            ((double *)bins)[values[i]] += ((const double *)weights->data)[i];
+            ((double *)bins)[values[i]] += ((const double *)shares)[i];
     }
     return TG_OK;
 }

@@ -5,7 +5,7 @@ enum { SIDE_BY_SIDE = 32, BAND = 256, COST_OF_ELEMENT = 8 };
 
 /* A row is folded as if it had SIDE_BY_SIDE columns. `formula` combines a and b. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define FOLD(name, type, total, neutral, formula)                                           \
+#define FOLD(name, type, total, result, neutral, formula)                                           \
     INLINE total name##_of(total a, total b)                                                \
     {                                                                                       \
         return formula;                                                                     \
@@ -36,9 +36,9 @@ enum { SIDE_BY_SIDE = 32, BAND = 256, COST_OF_ELEMENT = 8 };
         (void)scratch;                                                                      \
         const tg_reduce r = *(const tg_reduce *)context;                                    \
         const type *x = r.x;                                                                \
-        type *y = r.y;                                                                      \
+        result *y = r.y;                                                                      \
         for (int64_t i = span.begin; i < span.end && r.inner == 1; i++)                     \
-            y[i] = (type)name##_row(x + i * r.count, r.count);                              \
+            y[i] = (result)name##_row(x + i * r.count, r.count);                              \
         for (int64_t i = span.begin, bands = tg_divide_up(r.inner, BAND);                   \
              i < span.end && r.inner > 1; i++) {                                            \
             const int64_t line = i / bands, column = i % bands * BAND,                      \
@@ -47,35 +47,36 @@ enum { SIDE_BY_SIDE = 32, BAND = 256, COST_OF_ELEMENT = 8 };
             name##_columns(totals, x + line * r.count * r.inner + column, r.count, r.inner, \
                            width);                                                          \
             for (int64_t j = 0; j < width; j++)                                             \
-                y[line * r.inner + column + j] = (type)totals[j];                           \
+                y[line * r.inner + column + j] = (result)totals[j];                           \
         }                                                                                   \
     }
+#define FOLDS(suffix, type, least, most)                                \
+    FOLD(sum_##suffix, type, uint64_t, int64_t, 0, a + b)               \
+    FOLD(largest_##suffix, type, type, int64_t, least, a > b ? a : b)   \
+    FOLD(smallest_##suffix, type, type, int64_t, most, a < b ? a : b)
 // NOLINTEND(bugprone-macro-parentheses)
 
-FOLD(sum, int64_t, uint64_t, 0, a + b)
-FOLD(largest, int64_t, int64_t, INT64_MIN, a > b ? a : b)
-FOLD(smallest, int64_t, int64_t, INT64_MAX, a < b ? a : b)
-FOLD(product, int64_t, uint64_t, 1, (a * b))
-FOLD(product_of_floats, float, double, 1, (a * b))
-FOLD(product_of_doubles, double, double, 1, (a * b))
+FOLDS(uint8, uint8_t, 0, UINT8_MAX)
+FOLDS(int32, int32_t, INT32_MIN, INT32_MAX)
+FOLDS(int64, int64_t, INT64_MIN, INT64_MAX)
+FOLD(product_int64, int64_t, uint64_t, int64_t, 1, (a * b))
+FOLD(product_float32, float, double, float, 1, (a * b))
+FOLD(product_float64, double, double, double, 1, (a * b))
 
-static tg_span_work *fold_for(tg_dtype type, tg_reduction kind)
-{
-    if (kind == TG_PRODUCT)
-        return type == TG_INT64     ? product
-               : type == TG_FLOAT32 ? product_of_floats
-                                    : product_of_doubles;
-    if (type != TG_INT64)
-        return NULL;
-    return kind == TG_SUM        ? sum
-           : kind == TG_LARGEST  ? largest
-           : kind == TG_SMALLEST ? smallest
-                                 : NULL;
-}
+#define FOLDS_OF(suffix) \
+    [TG_SUM] = sum_##suffix, [TG_LARGEST] = largest_##suffix, [TG_SMALLEST] = smallest_##suffix
+static tg_span_work *const folds[TG_DTYPE_COUNT][TG_LOG_SUM + 1] = {
+    [TG_BOOL] = {FOLDS_OF(uint8)},
+    [TG_UINT8] = {FOLDS_OF(uint8)},
+    [TG_INT32] = {FOLDS_OF(int32)},
+    [TG_INT64] = {FOLDS_OF(int64), [TG_PRODUCT] = product_int64},
+    [TG_FLOAT32] = {[TG_PRODUCT] = product_float32},
+    [TG_FLOAT64] = {[TG_PRODUCT] = product_float64},
+};
 
 bool ISA(fold)(tg_run *run, const tg_reduce *r)
 {
-    tg_span_work *const work = r->scans ? NULL : fold_for(r->type, r->kind);
+    tg_span_work *const work = r->scans ? NULL : folds[r->type][r->kind];
     if (work)
         tg_run_spans(run, work, r, r->outer * tg_divide_up(r->inner, BAND),
                      (double)(r->outer * r->count * r->inner) * COST_OF_ELEMENT, 0);

@@ -1,5 +1,4 @@
-/* Between float32 and the two formats of 16 bits, whose patterns lie in the low halves of the
- * lanes. Narrowing rounds to the nearest, and halves to the even side. */
+/* Between float32 and the two formats of 16 bits. Narrowing rounds to the nearest, and halves to the even side. */
 #ifndef TG_RUNTIME_KERNELS_VECTOR_HALVES_H
 #define TG_RUNTIME_KERNELS_VECTOR_HALVES_H
 
@@ -17,13 +16,17 @@ INLINE half_lanes load_halves(const uint16_t *from, int64_t left)
     return halves;
 }
 
-INLINE void store_halves(uint16_t *to, uvec patterns, int64_t left)
+INLINE void store_halves(uint16_t *to, half_lanes halves, int64_t left)
 {
-    half_lanes halves = __builtin_convertvector(patterns, half_lanes);
     if (__builtin_expect(left >= LANES, 1))
         memcpy(to, &halves, sizeof halves);
     else
         memcpy(to, &halves, left * sizeof *to);
+}
+
+INLINE half_lanes low_halves(uvec patterns)
+{
+    return __builtin_convertvector(patterns, half_lanes);
 }
 
 INLINE uvec choose_bits(ivec mask, uvec yes, uvec no)
@@ -59,25 +62,25 @@ INLINE vec from_bfloat16(half_lanes halves)
 }
 #endif
 
-INLINE uvec to_float16(vec x)
+INLINE half_lanes to_float16(vec x)
 {
 #ifdef NARROWED
     x = choose(is_nan(x), signed_as(splat(NAN), x), x);
-    return __builtin_convertvector((half_lanes)NARROWED(x, _MM_FROUND_TO_NEAREST_INT), uvec);
+    return (half_lanes)NARROWED(x, _MM_FROUND_TO_NEAREST_INT);
 #else
     /* Adding 0.5 leaves a subnormal's pattern, rounded, in the low bits. */
     vec size = smaller(splat(0x1p16f), absolute(x));
     uvec bits = (uvec)size, subnormal = (uvec)(size + 0.5f) - (uvec)splat(0.5f);
     uvec normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
     uvec magnitude = choose_bits(size < 0x1p-14f, subnormal, normal);
-    return choose_bits(is_nan(x), (uvec){0} + 0x7e00, magnitude) | ((uvec)x >> 16 & 0x8000);
+    return low_halves(choose_bits(is_nan(x), (uvec){0} + 0x7e00, magnitude) | ((uvec)x >> 16 & 0x8000));
 #endif
 }
 
-INLINE uvec to_bfloat16(vec x)
+INLINE half_lanes to_bfloat16(vec x)
 {
     uvec bits = (uvec)x;
-    return choose_bits(is_nan(x), (uvec){0} + 0x7fc0, (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    return low_halves(choose_bits(is_nan(x), (uvec){0} + 0x7fc0, (bits + 0x7fff + (bits >> 16 & 1)) >> 16));
 }
 
 #endif

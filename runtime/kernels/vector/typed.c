@@ -2,6 +2,35 @@
 #include "runtime/kernels/kernels.h"
 #include "runtime/scalar.h"
 
+/* No instruction divides vectors of integers. Up to 32 bits, a quotient in float64 is near enough to
+ * truncate. The divisors 0 and -1 are as in runtime/scalar.h. */
+INLINE int32_t short_truncdiv(int32_t a, int32_t b)
+{
+    const uint32_t is_odd_one = -(uint32_t)((uint32_t)b + 1 <= 1);
+    const int32_t divisor = (int32_t)(((uint32_t)b & ~is_odd_one) | (1 & is_odd_one));
+    return (int32_t)((uint32_t)(int32_t)((double)a / divisor) * (is_odd_one ? (uint32_t)b : 1));
+}
+
+INLINE int32_t short_truncmod(int32_t a, int32_t b)
+{
+    return (int32_t)(((uint32_t)a - (uint32_t)short_truncdiv(a, b) * (uint32_t)b) & -(uint32_t)(b != 0));
+}
+
+INLINE int32_t rounds_down(int32_t a, int32_t b)
+{
+    return (short_truncmod(a, b) != 0) & ((a ^ b) < 0);
+}
+
+INLINE int32_t short_floordiv(int32_t a, int32_t b)
+{
+    return short_truncdiv(a, b) - rounds_down(a, b);
+}
+
+INLINE int32_t short_mod(int32_t a, int32_t b)
+{
+    return short_truncmod(a, b) + (b & -rounds_down(a, b));
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 #define FILL(name, type)                            \
     void ISA(name)(int64_t n, type * y, type value) \

@@ -65,6 +65,8 @@ endef
 # With a section for each function, an export can leave out those that its model never calls.
 $(call compile_rules,$(SHIPPED),-O2 -ffunction-sections -fdata-sections)
 $(foreach file,folds typed,$(ISAS:%=$(SHIPPED)/%/runtime/kernels/vector/$(file).o)): private LAST_FLAGS := -O3
+# Loading two numbers as one, just after they were stored apart, waits for all the stores before.
+$(foreach isa,$(filter-out generic,$(ISAS)),$(SHIPPED)/$(isa)/runtime/kernels/loops/%.o): private LAST_FLAGS := -fno-tree-slp-vectorize
 # Every package has these, and few CPUs run them.
 $(SHIPPED)/generic/%.o: private LAST_FLAGS := -Os -fno-asynchronous-unwind-tables
 $(SHIPPED)/runtime/instance/%.o: private LAST_FLAGS := -Os

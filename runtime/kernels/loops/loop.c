@@ -27,14 +27,14 @@ static plane plane_of(const walk *w, const tile *t, int i)
 }
 
 /* Copies the tile of operand `i` to `other`, or from it if that is the operand being written. */
-static void transfer(const walk *w, const tile *t, int i, plane other)
+INLINE void transfer(const walk *w, const tile *t, int i, plane other)
 {
     const tg_operand *operand = &w->loop->operands[i];
     const tg_loop_index *given = operand->index;
     const extent size = {t->columns, t->rows, operand->element_bytes};
     const plane own = plane_of(w, t, i);
     if (!given) {
-        ISA(copy_plane)(i ? other : own, i ? own : other, size);
+        ISA(copy_plane)(i ? &other : &own, i ? &own : &other, &size);
         return;
     }
     const plane_index index = {given->data + t->offsets[INDEX + i], w->axes[0].strides[INDEX + i],
@@ -87,26 +87,26 @@ static bool needs_buffers(const tg_loop *loop)
 }
 
 /* A tile of one row that is longer than a strip. */
-static void compute_strips(const walk *w, const tile *t, strip_buffers *buffers)
+static void compute_strips(const walk *w, tile *t, strip_buffers *buffers)
 {
     const int count = (int)w->loop->operand_count;
     void *strips[TG_LOOP_OPERANDS];
     int64_t steps[TG_LOOP_OPERANDS];
-    tile first = *t;
-    first.columns = TG_STRIP;
+    const int64_t columns = t->columns;
+    t->columns = TG_STRIP; /* a copy of `t` would wait for all the stores before it */
     for (int i = 0; i < count; i++) {
-        strips[i] = fetch(w, &first, i, &buffers->of[i]);
+        strips[i] = fetch(w, t, i, &buffers->of[i]);
         steps[i] = w->axes[0].strides[i] * w->loop->operands[i].element_bytes * TG_STRIP;
     }
-    for (int64_t left = t->columns; left > TG_STRIP; left -= TG_STRIP) {
+    for (int64_t left = columns; left > TG_STRIP; left -= TG_STRIP) {
         w->loop->body(w->kernels, TG_STRIP, strips);
         for (int i = 0; i < count; i++)
             strips[i] = (char *)strips[i] + steps[i];
     }
-    w->loop->body(w->kernels, (t->columns - 1) % TG_STRIP + 1, strips);
+    w->loop->body(w->kernels, (columns - 1) % TG_STRIP + 1, strips);
 }
 
-static void run_tile(const walk *w, const tile *t, strip_buffers *buffers)
+static void run_tile(const walk *w, tile *t, strip_buffers *buffers)
 {
     const tg_loop *loop = w->loop;
     if (!needs_buffers(loop)) {

@@ -125,7 +125,10 @@ static int64_t shuffle_rows(plane to, plane from, extent size)
     int64_t left = (size.rows - 1) * row_step + width;
     for (float *y = (float *)to.data; row + rows <= size.rows;
          row += rows, y += LANES, x += rows * row_step, left -= rows * row_step)
+    {
+        __builtin_prefetch(x + TG_STRIP); /* for the next tile */
         store(y, permuted(load_up_to(x, left), order));
+    }
     return row;
 }
 
@@ -151,8 +154,10 @@ __attribute__((noinline)) static void copy_all_rows(plane to, plane from, extent
     WITH_BYTES(size.element_bytes, copy_rows, to, from, size);
 }
 
-void ISA(copy_plane)(plane to, plane from, extent size)
+void ISA(copy_plane)(const plane *target, const plane *source, const extent *whole)
 {
+    plane to = *target, from = *source;
+    extent size = *whole;
     const bool has_vectors = size.element_bytes == 4 && to.column_stride == 4 && size.columns >= LANES;
     if (LANES > 4 && has_vectors && !from.column_stride) {
         copy_vectors(to, from, size, true);

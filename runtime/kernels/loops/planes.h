@@ -20,7 +20,7 @@ typedef struct {
     int64_t column_step, row_step, count, stride_in_bytes;
 } plane_index;
 
-void ISA(copy_plane)(plane to, plane from, extent size);
+void ISA(copy_plane)(const plane *target, const plane *source, const extent *whole);
 void ISA(gather_plane)(plane to, plane from, const plane_index *index, extent size);
 /* It combines if the loop says so. */
 void ISA(scatter_plane)(plane to, plane from, const plane_index *index, extent size,

@@ -26,9 +26,10 @@ EMBED_TEXTS(report_files, "share/report/", TG_REPORT_FILES);
 #pragma GCC diagnostic ignored "-Woverlength-strings"
 EMBED_TEXTS(runtime_files, "", TG_RUNTIME_FILES);
 /* What generated C is written over, each after those that it includes. */
-EMBED_TEXTS(prelude_files, "",
-            "tables/kinds.h, tables/dtypes.h, tables/formats.h, tables/invoked.h, "
-            "tables/moves.h, tables/pointwise.h, runtime/program.h, runtime/scalar.h, runtime/special.h");
+EMBED_TEXTS(
+    prelude_files, "",
+    "tables/kinds.h, tables/dtypes.h, tables/formats.h, tables/invoked.h, "
+    "tables/moves.h, tables/pointwise.h, runtime/program.h, runtime/scalar.h, runtime/special.h");
 
 static tg_members members_of(tg_arena *arena, const char *list)
 {

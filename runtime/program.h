@@ -46,6 +46,7 @@ typedef struct {
     int64_t element_bytes;
     int64_t strides[TG_MAX_RANK];
     const struct tg_loop_index *index;
+    int64_t is_written; /* as well as operand 0, which lies alike; neither has an index */
 } tg_operand;
 
 typedef struct tg_loop_index {
@@ -86,10 +87,10 @@ typedef void tg_player(int64_t n, const tg_move *tape);
 
 /* Vector routines for bodies. `y` may be one of the operands. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define TG_ROUTINE_TYPES(suffix, type)                                                        \
-    typedef void tg_unary##suffix(int64_t n, type *y, const type *x);                         \
-    typedef void tg_binary##suffix(int64_t n, type *y, const type *a, const type *b);         \
-    typedef void tg_with_scalar##suffix(int64_t n, type *y, const type *a, type b);           \
+#define TG_ROUTINE_TYPES(suffix, type)                                                \
+    typedef void tg_unary##suffix(int64_t n, type *y, const type *x);                 \
+    typedef void tg_binary##suffix(int64_t n, type *y, const type *a, const type *b); \
+    typedef void tg_with_scalar##suffix(int64_t n, type *y, const type *a, type b);   \
     typedef void tg_bounded##suffix(int64_t n, type *y, const type *a, type min, type max);
 // NOLINTEND(bugprone-macro-parentheses)
 TG_ROUTINE_TYPES(, float)
@@ -267,8 +268,9 @@ typedef struct {
     int64_t multiplies;    /* whether all that it does is multiply its operand 1 by its last */
 } tg_reduce;
 
-#define tg_has_vector_form(kind, type, scans) \
-    (((type) == TG_FLOAT32 || (type) == TG_FLOAT64) && !(scans) && (kind) != TG_PRODUCT && (kind) != TG_LOG_SUM)
+#define tg_has_vector_form(kind, type, scans)                                              \
+    (((type) == TG_FLOAT32 || (type) == TG_FLOAT64) && !(scans) && (kind) != TG_PRODUCT && \
+     (kind) != TG_LOG_SUM)
 
 /* x[count][rows][keys] -> y[count][kept]: the positions of the rows that come first. Equal rows
  * keep their order, and NaN is the largest number. */

@@ -17,7 +17,8 @@ static void write_tape(tg_writer *w, tg_text *out, const tg_instruction *tape)
 #define ALONE(move, ...) #move,
     static const char *const names[] = {[TG_STORE] = "TG_STORE", TG_MOVES(BOTH_FORMS, ALONE)};
     const tg_dtype dtype = tape->result.dtype;
-    tg_text_printf(out, "    k->play%s(n, (const tg_move[]){\n", dtype == TG_FLOAT64 ? "_float64" : "");
+    tg_text_printf(out, "    k->play%s(n, (const tg_move[]){\n",
+                   dtype == TG_FLOAT64 ? "_float64" : "");
     TG_EACH(move, tape->moves) {
         const tg_strip *strips = move->strips;
         tg_text_printf(out, "        {%s, {%s%s}, %s},\n", names[move->kind],
@@ -93,14 +94,15 @@ static const char *body_name(tg_writer *w, const tg_fused_loop *loop)
 {
     tg_text body = {.arena = w->arena};
     for (size_t i = 0; i < loop->operands.count; i++)
-        tg_text_printf(&body, "    %s%s *%s = strip[%zu];\n", i ? "const " : "",
+        tg_text_printf(&body, "    %s%s *%s = strip[%zu];\n",
+                       i && !loop->operands.items[i].is_written ? "const " : "",
                        dtype_of(&loop->operands.items[i])->c_type,
                        strip_c(w, (tg_strip){TG_OPERAND_STRIP, .index = i}), i);
     declare_temporaries(&body, loop);
     TG_EACH(instruction, loop->instructions)
         (instruction->moves.count ? write_tape
-         : instruction->routine          ? write_routine
-                                         : write_formula)(w, &body, instruction);
+         : instruction->routine   ? write_routine
+                                  : write_formula)(w, &body, instruction);
     if (!tg_map_get(&w->helpers->body_names, body.data)) {
         char *name = tg_format(w->arena, "body_%zu", w->helpers->body_names.count);
         tg_map_put(&w->helpers->body_names, body.data, name);
@@ -149,7 +151,9 @@ static void write_operand(tg_writer *w, const tg_fused_loop *loop, const char *p
         tg_line(
             w, "    {%s, %d, %s%s},", tg_address_c(w, operand->place), dtype_of(operand)->bytes,
             along_axes(w, &loop->shape, operand->place->layout.strides + (operand->index != NULL)),
-            operand->index ? tg_format(w->arena, ", &index%zu%s", i, part) : "");
+            operand->index        ? tg_format(w->arena, ", &index%zu%s", i, part)
+            : operand->is_written ? ", .is_written = 1"
+                                  : "");
 }
 
 static void declare_part(tg_writer *w, const tg_fused_loop *loop, int number)

@@ -36,6 +36,7 @@ typedef struct {
     tg_place **places, ***results;
     tg_value *loop_leaders;     /* the node in whose loop it is computed */
     tg_value *sinks;            /* of a leader or a cat: the node that runs its loops, if another */
+    bool *is_side_result;       /* of a loop that another node leads */
     const bool *is_inner_stage; /* of a chain */
     size_t *last_readers;       /* the node whose step is the last to read it */
     tg_value *partners;         /* the IF of an END, and the END of an IF */
@@ -104,15 +105,19 @@ bool tg_suits_tape(tg_pointwise op, tg_dtype result);
 /* One op by itself is left to its routine, if it has one. */
 void tg_record_tapes(tg_shapes *s, tg_fused_loop *loop);
 
+/* groups.c */
+/* Sets the leaders, the sinks and the side results. */
+void tg_group_pointwise(tg_lowering *l);
+
 /* pointwise.c */
 /* A loop that gives a value, before it is known where to. Its operand 0 is left open. */
 typedef struct {
     const char *title;
     tg_fused_loop loop;
     tg_place *places[TG_LOOP_OPERANDS]; /* that it reads element by element; some are NULL */
+    tg_value sides[TG_LOOP_OPERANDS];   /* by operand: what it writes there, if it has no sink */
 } tg_source;
 
-void tg_group_pointwise(tg_lowering *l);
 /* For the step of the node that is being lowered. It is a copy if `x` has a place. */
 tg_source tg_source_of(tg_lowering *l, tg_value x);
 tg_step *tg_add_loop(tg_lowering *l, tg_loop_operand to, const tg_source *source);

@@ -35,7 +35,9 @@ void tg_find_last_readers(tg_lowering *l)
         note_reader(readers, update->value, SIZE_MAX);
     for (size_t id = graph->nodes.count; id--;) {
         tg_value node = graph->nodes.items[id];
-        const size_t when = is_deferred(l, node) ? readers[id] : id;
+        const size_t when = l->is_side_result[id]  ? l->loop_leaders[id]->id
+                            : is_deferred(l, node) ? readers[id]
+                                                   : id;
         for (size_t i = 0; i < node->operand_count; i++)
             note_reader(readers, node->operands[i], when);
     }

@@ -1,85 +1,11 @@
-/* Fuses pointwise ops and gathers into loops, and those into the reductions, concatenations and
- * pastes that take them. A loop's body works on strips that stay in the first-level cache, one op
- * after another, and calls a prebuilt vector routine for each op that has one. So it is the same C,
- * and about as fast, whether gcc or libtcc compiles it. */
+/* Makes a loop of each group of pointwise ops and gathers. A loop's body works on strips that stay
+ * in the first-level cache, one op after another, and calls a prebuilt vector routine for each op
+ * that has one. So it is the same C, and about as fast, whether gcc or libtcc compiles it. */
 #include <string.h>
 
 #include "codegen/lower/lowering.h"
 
-enum {
-    MOST_OPS = 32,
-    COST_OF_VECTOR_OP = 1,
-    COST_OF_SERIES = 8,
-    COST_OF_SCALAR_OP = 8,
-    COST_OF_LIBM = 128
-};
-
-static int array_operands(tg_value node)
-{
-    int count = node->primitive == TG_GATHER;
-    for (size_t i = 0; i < node->operand_count && node->primitive != TG_GATHER; i++)
-        count += !tg_is_number(node->operands[i]);
-    return count;
-}
-
-/* Until `x` is reached, its entry holds the loop of its users so far, or `x` if there is no one. */
-static void note_user(tg_value *leaders, tg_value x, tg_value leader)
-{
-    if (x)
-        leaders[x->id] = leader && (!leaders[x->id] || leaders[x->id] == leader) ? leader : x;
-}
-
-static bool is_sink_for(tg_value node, tg_value x, size_t operand)
-{
-    if (node->primitive == TG_REDUCE)
-        return tg_has_vector_form(node->as.reduce.kind, x->dtype, node->as.reduce.scans);
-    return node->primitive == TG_CAT || (node->primitive == TG_PASTE && operand == 1);
-}
-
-static void find_sinks(tg_lowering *l)
-{
-    l->sinks = TG_NEW(l->arena, tg_value, l->graph->nodes.count);
-    TG_EACH(node, l->graph->nodes) {
-        for (size_t i = 0; i < (*node)->operand_count; i++) {
-            tg_value x = (*node)->operands[i];
-            if (!x)
-                continue;
-            const bool is_nested = x->primitive == TG_CAT && (*node)->primitive == TG_CAT;
-            if (is_sink_for(*node, x, i) && (l->loop_leaders[x->id] || is_nested) && x->uses == 1 &&
-                x->stretch == (*node)->stretch)
-                l->sinks[x->id] = *node;
-        }
-    }
-}
-
-/* A node joins the loop of its users if they are all in one, there is room in it, and no region
- * begins or ends between them. */
-void tg_group_pointwise(tg_lowering *l)
-{
-    const tg_graph *graph = l->graph;
-    tg_value *leaders = l->loop_leaders = TG_NEW(l->arena, tg_value, graph->nodes.count);
-    struct {
-        int ops, arrays;
-    } *loads = tg_alloc(l->arena, graph->nodes.count, sizeof *loads);
-    tg_values ends = tg_graph_ends(graph);
-    TG_EACH(end, ends)
-        note_user(leaders, *end, NULL);
-    for (size_t id = graph->nodes.count; id--;) {
-        tg_value node = graph->nodes.items[id], leader = NULL;
-        if (node->primitive == TG_POINTWISE || node->primitive == TG_GATHER) {
-            size_t host = leaders[id]->id;
-            bool has_room = loads[host].ops < MOST_OPS &&
-                            loads[host].arrays + array_operands(node) <= TG_LOOP_OPERANDS;
-            leader = has_room && leaders[id]->stretch == node->stretch ? leaders[id] : node;
-            loads[leader->id].ops++;
-            loads[leader->id].arrays += array_operands(node) - (leader != node);
-        }
-        leaders[id] = leader;
-        for (size_t i = 0; i < node->operand_count; i++)
-            note_user(leaders, node->operands[i], node->primitive == TG_GATHER ? NULL : leader);
-    }
-    find_sinks(l);
-}
+enum { COST_OF_VECTOR_OP = 1, COST_OF_SERIES = 8, COST_OF_SCALAR_OP = 8, COST_OF_LIBM = 128 };
 
 static const char *typed_routine(tg_arena *arena, tg_value node)
 {
@@ -205,7 +131,7 @@ static bool picks(const fusion *f, tg_value node)
     tg_value test = node->operands[0];
     return tg_is_op(node, TG_WHERE) && (node->dtype == TG_FLOAT32 || node->dtype == TG_FLOAT64) &&
            tg_is_comparison_of(test, node->dtype) && test->uses == 1 &&
-           f->l->loop_leaders[test->id] == f->leader &&
+           f->l->loop_leaders[test->id] == f->leader && !f->l->is_side_result[test->id] &&
            !(tg_is_number(test->operands[0]) && tg_is_number(test->operands[1]));
 }
 
@@ -251,18 +177,25 @@ static void compute(fusion *f, tg_value node)
     }
     while (done_count)
         TG_PUSH(arena, f->spare, done[--done_count]);
-    next.result = node == f->leader ? (tg_strip){TG_OPERAND_STRIP, node->dtype, 0}
-                                    : temporary(f, node->dtype);
+    const bool is_side = f->l->is_side_result[node->id];
+    if (is_side)
+        TG_PUSH(arena, f->sources, node);
+    const bool is_kept = is_side || node == f->leader;
+    next.result = is_kept
+                      ? (tg_strip){TG_OPERAND_STRIP, node->dtype, is_side ? f->sources.count : 0}
+                      : temporary(f, node->dtype);
     f->loop.cost += cost_of(&next);
     TG_PUSH(arena, f->loop.instructions, next);
-    TG_PUSH(arena, f->values, {node, next.result, node->uses});
+    TG_PUSH(arena, f->values, {node, next.result, is_kept ? 0 : node->uses});
 }
 
 static tg_loop_operand operand_for(const fusion *f, tg_value x)
 {
     tg_lowering *l = f->l;
-    if (f->leader && l->loop_leaders[x->id] == f->leader) /* a gather */
-        return (tg_loop_operand){tg_place_of(l, x->operands[0]), tg_place_of(l, x->operands[1])};
+    if (f->leader && l->loop_leaders[x->id] == f->leader) /* a gather, or a side result */
+        return l->is_side_result[x->id] ? (tg_loop_operand){.is_written = true}
+                                        : (tg_loop_operand){tg_place_of(l, x->operands[0]),
+                                                            tg_place_of(l, x->operands[1])};
     if (f->leader && tg_uniform_value(x))
         return (tg_loop_operand){.scalar = tg_uniform_value(x), .dtype = x->dtype};
     return (tg_loop_operand){tg_place_of(l, x)};
@@ -282,6 +215,7 @@ tg_source tg_source_of(tg_lowering *l, tg_value x)
     for (size_t i = 0; i < f.sources.count; i++) {
         const tg_loop_operand operand = operand_for(&f, f.sources.items[i]);
         source.places[i] = operand.index ? NULL : (tg_place *)operand.place;
+        source.sides[i + 1] = operand.is_written ? f.sources.items[i] : NULL;
         TG_PUSH(l->arena, f.loop.operands, operand);
     }
     const char *sink = tg_primitives[l->node->primitive].name;
@@ -302,8 +236,14 @@ tg_step *tg_add_loop(tg_lowering *l, tg_loop_operand to, const tg_source *source
 static tg_place *computed(tg_lowering *l, tg_value x)
 {
     const tg_source source = tg_source_of(l, x);
-    tg_place *y =
-        tg_place_new(l, x->dtype, &x->shape, tg_order_like(source.places, TG_LOOP_OPERANDS));
+    const tg_order order = tg_order_like(source.places, TG_LOOP_OPERANDS);
+    tg_place *y = tg_place_new(l, x->dtype, &x->shape, order);
+    for (size_t i = 0; i < source.loop.operands.count; i++) {
+        tg_value side = source.sides[i];
+        if (side)
+            source.loop.operands.items[i].place = l->places[side->id] =
+                tg_place_new(l, side->dtype, &x->shape, order);
+    }
     tg_add_loop(l, (tg_loop_operand){y}, &source);
     return y;
 }

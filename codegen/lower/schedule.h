@@ -39,6 +39,7 @@ typedef struct {
     tg_expr scalar;          /* instead of a place */
     const tg_layout *layout; /* or this, for a result that a kernel takes as it is made */
     tg_dtype dtype;          /* of either */
+    bool is_written;         /* as operand 0 is */
 } tg_loop_operand;
 
 /* What a loop's body computes on: up to TG_STRIP elements, or one number for all of them. */
@@ -60,7 +61,8 @@ typedef struct {
     const char *routine; /* in the table of kernels. Without one, the op's formula is used. */
     tg_strip result;
     size_t operand_count;
-    tg_strip operands[4]; /* four are for a pick: two to compare by `function`, and two to choose from */
+    tg_strip
+        operands[4]; /* four are for a pick: two to compare by `function`, and two to choose from */
     bool suits_tape;
     TG_LIST(tg_taped_move) moves; /* if it is a tape, in the place of all but the result */
 } tg_instruction;

@@ -85,11 +85,13 @@ static void take_in_hand(recorder *r, tg_strip strip, tg_strip other)
 static void record_pick(recorder *r, const tg_strip *operands, tg_pointwise comparison)
 {
     const bool swaps = is_literal(operands[0]);
-    add_move(r, (tg_taped_move){moves_of[comparison][swaps], {operands[!swaps], operands[swaps]}, 2});
+    add_move(r,
+             (tg_taped_move){moves_of[comparison][swaps], {operands[!swaps], operands[swaps]}, 2});
     const bool holds_yes = is_same(r->held, operands[2]);
     const tg_strip other = operands[2 + holds_yes];
     take_in_hand(r, operands[3 - holds_yes], other);
-    add_move(r, (tg_taped_move){holds_yes == (comparison == TG_NE) ? TG_IF_SO : TG_IF_NOT, {other}, 1});
+    add_move(
+        r, (tg_taped_move){holds_yes == (comparison == TG_NE) ? TG_IF_SO : TG_IF_NOT, {other}, 1});
 }
 
 static void record_bound(recorder *r, tg_move_kind kind, double bound, double none)

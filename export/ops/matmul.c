@@ -1,7 +1,8 @@
 /* Matrix products. */
 #include "export/ops/matmul.h"
 
-static tg_value product_in_place(tg_builder *b, tg_value x, tg_value w, tg_terms terms, bool is_turned)
+static tg_value product_in_place(tg_builder *b, tg_value x, tg_value w, tg_terms terms,
+                                 bool is_turned)
 {
     const tg_shape shape =
         *TG_SHAPE(x->shape.sizes[0], x->shape.sizes[1 + is_turned], w->shape.sizes[2]);

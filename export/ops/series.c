@@ -3,8 +3,9 @@
 
 #include "export/ops/op.h"
 
-/* In float64. Each half is counted from its own end, so that both ends are exact. As in PyTorch, the
- * ends and the step are first rounded to `rounded`, since the last bit shows in a search for a bin. */
+/* In float64. Each half is counted from its own end, so that both ends are exact. As in PyTorch,
+ * the ends and the step are first rounded to `rounded`, since the last bit shows in a search for a
+ * bin. */
 static tg_value evenly_spaced(tg_builder *b, const tg_call *call, tg_dtype rounded, bool is_whole)
 {
     tg_expr count = tg_arg_size(b, call, "steps"), one = tg_fixed(b, 1);

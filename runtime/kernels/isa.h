@@ -33,6 +33,9 @@ bool ISA(fold)(tg_run *run, const tg_reduce *r);
 tg_player ISA(play_float32), ISA(play_float64);
 void ISA(reduce_float32)(tg_run *run, const tg_reduce *given);
 void ISA(reduce_float64)(tg_run *run, const tg_reduce *given);
+/* As a fold does. */
+bool ISA(scan_float32)(tg_run *run, const tg_reduce *r);
+bool ISA(scan_float64)(tg_run *run, const tg_reduce *r);
 tg_custom_function ISA(plain_product_float32), ISA(plain_product_float64);
 tg_custom_function ISA(sample_float32), ISA(sample_float64);
 void ISA(select_float32)(tg_run *run, const tg_sort *sort);

@@ -43,6 +43,27 @@ def test_convolution(name, tmp_path):
     compare(Case(nn.Sequential(layer, nn.ReLU()), calls, (auto(0, axes + 1),)), tmp_path)
 
 
+POOLS = {
+    "max": lambda: nn.MaxPool2d((3, 2), (2, 1), (1, 0), (1, 2), ceil_mode=True),
+    "max of four": lambda: nn.MaxPool2d(2),
+    "wide max": lambda: nn.MaxPool2d((1, 15), 1, (0, 7)),
+    "mean": lambda: nn.AvgPool2d(3, 2, 1),
+    "mean of four": lambda: nn.AvgPool2d(2),
+    "mean without the padding": lambda: nn.AvgPool2d(3, 1, 1, count_include_pad=False),
+    "mean that hangs over": lambda: nn.AvgPool2d(2, ceil_mode=True),
+    "sum": lambda: nn.AvgPool2d(3, 2, 1, ceil_mode=True, divisor_override=2),
+    "across channels": lambda: nn.LocalResponseNorm(3),
+}
+
+
+@pytest.mark.parametrize("channels", [1, 3, 20])
+@pytest.mark.parametrize("name", POOLS)
+def test_pool(name, channels, tmp_path):
+    calls = [(randn(2, channels, *size),) for size in [(9, 12), (6, 7), (15, 133)]]
+    calls[2][0][0, 0, 3, 5] = float("nan")
+    compare(Case(POOLS[name](), calls, (auto(2, 3),)), tmp_path)
+
+
 SELECTIONS = {
     "median": lambda x: x.median(1).values,
     "kthvalue": lambda x: x.kthvalue(7, 1).values,
@@ -96,6 +117,64 @@ def test_products_of_other_dtypes(dtype, tmp_path):
 
     calls = [tuple(call(*sizes)) for sizes in [(5, 7, 9), (2, 3, 2), (67, 300, 45)]]
     compare(of_function(torch.mm, calls, [auto(0, 1)] * 2), tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32])
+def test_deep_products(dtype, tmp_path):
+    def products(x, y):
+        return x.mT @ y, x[0].T @ x[0], x.mT.contiguous() @ y
+
+    def call(depth):
+        return tuple(randint(-9, 9, (2, depth, width)).to(dtype) for width in (13, 35))
+
+    calls = [*map(call, (3000, 2, 1023, 70_001))]
+    compare(of_function(products, calls, [auto(1)] * 2, tolerance=0), tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.int32])
+def test_folds_of_narrow_integers(dtype, tmp_path):
+    def folds(x):
+        axes = [0, 1, (0, 1)]
+        return [
+            f(z, a)
+            for z in (x, x[:, ::2])
+            for f in (torch.sum, torch.amin, torch.amax)
+            for a in axes
+        ]
+
+    low, high = (0, 2) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    calls = [(randint(low, high, size).to(dtype),) for size in [(7, 39), (2, 5), (300, 777)]]
+    compare(of_function(folds, calls, [auto(0, 1)]), tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32])
+def test_division_of_narrow_integers(dtype, tmp_path):
+    def divide(a, b):
+        return a // b, a % b, a.fmod(b), a.div(b, rounding_mode="trunc")
+
+    info = torch.iinfo(dtype)
+    edges = torch.tensor([info.min, info.min + 1, -7, -2, -1, 0, 1, 2, 3, info.max - 1, info.max])
+    values = torch.cat([edges, randint(info.min, info.max, (99,)) >> randint(31, (99,))]).to(dtype)
+    a, b = torch.cartesian_prod(values, values[values != 0]).T
+    is_defined = (a.long() != -(2**31)) | (b.long() != -1)
+    compare(of_function(divide, [(a[is_defined], b[is_defined])]), tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_scans_have_the_bits_of_pytorch(dtype, tmp_path):
+    def scans(x):
+        return [f(x, axis) for f in (torch.cumsum, torch.cumprod) for axis in (0, 1, 2)]
+
+    sizes = [(3, 7, 39), (2, 2, 3), (2, 3, 2000), (37, 19, 17)]
+    calls = [(1 + randn(size, dtype=dtype) / 9,) for size in sizes]
+    compare(of_function(scans, calls, [auto(0, 1, 2)], tolerance=0), tmp_path)
+
+
+def test_evenly_spaced_edges_give_the_bins_of_pytorch(tmp_path):
+    def bins(x):
+        return torch.bucketize(x, torch.linspace(-3, 2.7, 5000))
+
+    compare(of_function(bins, [(randn(200_000),)]), tmp_path)
 
 
 SUMS = {
@@ -157,10 +236,10 @@ def test_sampling(axes, dtype, tmp_path):
         (lambda x: 0.5 * x * (1 + torch.erf(x / 2**0.5)), "gelu"),
         (lambda x: (1 + (0.7978845608 * (x + 0.044715 * x**3)).tanh()) * x * 0.5, "gelu_tanh"),
         (lambda x: 0.5 * x * (1 + (x * 0.7978845608 * (1 + 0.044715 * x * x)).tanh()), "gelu_tanh"),
-        (lambda x: x * (1.702 * x).sigmoid(), "mul"),
-        (lambda x: 0.5 * x * (1 + (0.8 * (x + 0.044715 * x**3)).tanh()), "mul"),
-        (lambda x: 0.5 * x * (2 + torch.erf(x / 2**0.5)), "mul"),
-        (lambda x: x * x.flip(0).sigmoid(), "mul"),
+        (lambda x: x * (1.702 * x).sigmoid(), "sigmoid"),
+        (lambda x: 0.5 * x * (1 + (0.8 * (x + 0.044715 * x**3)).tanh()), "tanh"),
+        (lambda x: 0.5 * x * (2 + torch.erf(x / 2**0.5)), "erf"),
+        (lambda x: x * x.flip(0).sigmoid(), "sigmoid"),
     ],
 )
 def test_an_activation_that_is_written_out(function, found, tmp_path):

@@ -26,7 +26,7 @@ static plane plane_of(const walk *w, const tile *t, int i)
                    w->axes[0].strides[i] * bytes, w->axes[1].strides[i] * bytes};
 }
 
-/* Copies the tile of operand `i` to `other`, or from it if that is the operand being written. */
+/* Copies the tile of operand `i` to `other`, or from it if the operand is written. */
 INLINE void transfer(const walk *w, const tile *t, int i, plane other)
 {
     const tg_operand *operand = &w->loop->operands[i];
@@ -34,7 +34,8 @@ INLINE void transfer(const walk *w, const tile *t, int i, plane other)
     const extent size = {t->columns, t->rows, operand->element_bytes};
     const plane own = plane_of(w, t, i);
     if (!given) {
-        ISA(copy_plane)(i ? &other : &own, i ? &own : &other, &size);
+        const bool is_read = i && !operand->is_written;
+        ISA(copy_plane)(is_read ? &other : &own, is_read ? &own : &other, &size);
         return;
     }
     const plane_index index = {given->data + t->offsets[INDEX + i], w->axes[0].strides[INDEX + i],
@@ -63,7 +64,7 @@ static void *fetch(const walk *w, const tile *t, int i, strip_buffer *b)
         return plane_of(w, t, i).data;
     const tg_operand *operand = &w->loop->operands[i];
     bool is_there = b->columns == t->columns && b->rows >= t->rows && b->offset == t->offsets[i];
-    if (i > 0 && (operand->index || !is_there)) {
+    if (i > 0 && !operand->is_written && (operand->index || !is_there)) {
         transfer(w, t, i, dense_plane(b->bytes, t, operand->element_bytes));
         b->offset = t->offsets[i];
         b->columns = t->columns;
@@ -121,8 +122,10 @@ static void run_tile(const walk *w, tile *t, strip_buffers *buffers)
     void *y = fetch(w, t, !loop->body, &buffers->of[!loop->body]);
     if (loop->body)
         compute(w, t, y, buffers);
-    if (!is_contiguous(w, t, 0))
-        transfer(w, t, 0, dense_plane(y, t, loop->operands[0].element_bytes));
+    for (int i = is_contiguous(w, t, 0) ? 0 : (int)loop->operand_count; i--;)
+        if (!i || loop->operands[i].is_written)
+            transfer(w, t, i,
+                     dense_plane(i ? buffers->of[i].bytes : y, t, loop->operands[i].element_bytes));
 }
 
 static int64_t step_of(const walk *w, int a)

@@ -124,8 +124,7 @@ static int64_t shuffle_rows(plane to, plane from, extent size)
     int64_t row = 0;
     int64_t left = (size.rows - 1) * row_step + width;
     for (float *y = (float *)to.data; row + rows <= size.rows;
-         row += rows, y += LANES, x += rows * row_step, left -= rows * row_step)
-    {
+         row += rows, y += LANES, x += rows * row_step, left -= rows * row_step) {
         __builtin_prefetch(x + TG_STRIP); /* for the next tile */
         store(y, permuted(load_up_to(x, left), order));
     }
@@ -158,7 +157,8 @@ void ISA(copy_plane)(const plane *target, const plane *source, const extent *who
 {
     plane to = *target, from = *source;
     extent size = *whole;
-    const bool has_vectors = size.element_bytes == 4 && to.column_stride == 4 && size.columns >= LANES;
+    const bool has_vectors =
+        size.element_bytes == 4 && to.column_stride == 4 && size.columns >= LANES;
     if (LANES > 4 && has_vectors && !from.column_stride) {
         copy_vectors(to, from, size, true);
         return;

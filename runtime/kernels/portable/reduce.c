@@ -1,4 +1,4 @@
-/* Scans, and the reductions that have no vector form. */
+/* The scans and reductions that no vector kernel takes. */
 #include <math.h>
 
 #include "runtime/instance/run.h"

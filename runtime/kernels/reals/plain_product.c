@@ -1,5 +1,6 @@
 /* Matrix products whose factors stay as they lie: those of float64, those of integers as wide as a
- * `real`, batches of tiny ones, and deep ones with a small result. Distances between points are summed in the same way. */
+ * `real`, batches of tiny ones, and deep ones with a small result. Distances between points are
+ * summed in the same way. */
 #include "runtime/kernels/isa.h"
 
 enum {
@@ -46,8 +47,7 @@ INLINE vec plus(const product *p, vec a, vec b)
 INLINE void run_tile(product p, tg_span piece, int64_t left, int rows, int vectors)
 {
     vec sums[ROWS][VECTORS] = {0};
-    for (int64_t k = piece.begin; k < piece.end;
-         k++, p.x += p.depth_stride, p.w += p.w_stride) {
+    for (int64_t k = piece.begin; k < piece.end; k++, p.x += p.depth_stride, p.w += p.w_stride) {
         vec weights[VECTORS];
         UNROLLED
         for (int64_t v = 0; v < vectors; v++)
@@ -73,7 +73,8 @@ INLINE void run_tile(product p, tg_span piece, int64_t left, int rows, int vecto
 
 INLINE void run_tiles(product *p, tg_span piece, int64_t left, int rows, int vectors)
 {
-    for (; p->rows >= rows; p->rows -= rows, p->x += rows * p->row_stride, p->y += rows * p->columns)
+    for (; p->rows >= rows;
+         p->rows -= rows, p->x += rows * p->row_stride, p->y += rows * p->columns)
         run_tile(*p, piece, left, rows, vectors);
 }
 
@@ -98,7 +99,8 @@ INLINE void multiply_blocks_of(product all, tg_terms terms, bool has_integers, t
     all.terms = terms, all.has_integers = has_integers;
     const int64_t blocks = tg_divide_up(all.rows, BLOCK_ROWS);
     for (int64_t i = span.begin; i < span.end; i++) {
-        const int64_t matrix = blocks > 1 ? i / blocks : i, first = (i - matrix * blocks) * BLOCK_ROWS,
+        const int64_t matrix = blocks > 1 ? i / blocks : i,
+                      first = (i - matrix * blocks) * BLOCK_ROWS,
                       which = all.segments > 1 ? matrix % all.count : matrix;
         product p = all;
         p.x += which * all.rows * all.depth + first * p.row_stride;

@@ -3,12 +3,18 @@
 
 #include "runtime/kernels/isa.h"
 
+static bool scan(tg_run *run, const tg_reduce *r)
+{
+    return r->type != TG_INT64 &&
+           (r->type == TG_FLOAT32 ? ISA(scan_float32) : ISA(scan_float64))(run, r);
+}
+
 void ISA(reduce)(tg_run *run, const tg_reduce *r)
 {
     const double elements = (double)r->outer * (double)r->count * (double)r->inner;
     tg_run_tally(run, NULL, elements, elements * (r->type == TG_FLOAT32 ? 4 : 8));
     if (!tg_has_vector_form(r->kind, r->type, r->scans)) {
-        if (elements == 0 || !ISA(fold)(run, r))
+        if (elements == 0 || !(r->scans ? scan(run, r) : ISA(fold)(run, r)))
             tg_portable_reduce(run, r);
     } else if (elements > 0) {
         (r->type == TG_FLOAT32 ? ISA(reduce_float32) : ISA(reduce_float64))(run, r);

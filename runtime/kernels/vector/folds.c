@@ -5,7 +5,7 @@ enum { SIDE_BY_SIDE = 32, BAND = 256, COST_OF_ELEMENT = 8 };
 
 /* A row is folded as if it had SIDE_BY_SIDE columns. `formula` combines a and b. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define FOLD(name, type, total, result, neutral, formula)                                           \
+#define FOLD(name, type, total, result, neutral, formula)                                   \
     INLINE total name##_of(total a, total b)                                                \
     {                                                                                       \
         return formula;                                                                     \
@@ -36,9 +36,9 @@ enum { SIDE_BY_SIDE = 32, BAND = 256, COST_OF_ELEMENT = 8 };
         (void)scratch;                                                                      \
         const tg_reduce r = *(const tg_reduce *)context;                                    \
         const type *x = r.x;                                                                \
-        result *y = r.y;                                                                      \
+        result *y = r.y;                                                                    \
         for (int64_t i = span.begin; i < span.end && r.inner == 1; i++)                     \
-            y[i] = (result)name##_row(x + i * r.count, r.count);                              \
+            y[i] = (result)name##_row(x + i * r.count, r.count);                            \
         for (int64_t i = span.begin, bands = tg_divide_up(r.inner, BAND);                   \
              i < span.end && r.inner > 1; i++) {                                            \
             const int64_t line = i / bands, column = i % bands * BAND,                      \
@@ -47,12 +47,12 @@ enum { SIDE_BY_SIDE = 32, BAND = 256, COST_OF_ELEMENT = 8 };
             name##_columns(totals, x + line * r.count * r.inner + column, r.count, r.inner, \
                            width);                                                          \
             for (int64_t j = 0; j < width; j++)                                             \
-                y[line * r.inner + column + j] = (result)totals[j];                           \
+                y[line * r.inner + column + j] = (result)totals[j];                         \
         }                                                                                   \
     }
-#define FOLDS(suffix, type, least, most)                                \
-    FOLD(sum_##suffix, type, uint64_t, int64_t, 0, a + b)               \
-    FOLD(largest_##suffix, type, type, int64_t, least, a > b ? a : b)   \
+#define FOLDS(suffix, type, least, most)                              \
+    FOLD(sum_##suffix, type, uint64_t, int64_t, 0, a + b)             \
+    FOLD(largest_##suffix, type, type, int64_t, least, a > b ? a : b) \
     FOLD(smallest_##suffix, type, type, int64_t, most, a < b ? a : b)
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -76,7 +76,7 @@ static tg_span_work *const folds[TG_DTYPE_COUNT][TG_LOG_SUM + 1] = {
 
 bool ISA(fold)(tg_run *run, const tg_reduce *r)
 {
-    tg_span_work *const work = r->scans ? NULL : folds[r->type][r->kind];
+    tg_span_work *const work = folds[r->type][r->kind];
     if (work)
         tg_run_spans(run, work, r, r->outer * tg_divide_up(r->inner, BAND),
                      (double)(r->outer * r->count * r->inner) * COST_OF_ELEMENT, 0);

@@ -1,4 +1,5 @@
-/* Between float32 and the two formats of 16 bits. Narrowing rounds to the nearest, and halves to the even side. */
+/* Between float32 and the two formats of 16 bits. Narrowing rounds to the nearest, and halves to
+ * the even side. */
 #ifndef TG_RUNTIME_KERNELS_VECTOR_HALVES_H
 #define TG_RUNTIME_KERNELS_VECTOR_HALVES_H
 
@@ -73,14 +74,16 @@ INLINE half_lanes to_float16(vec x)
     uvec bits = (uvec)size, subnormal = (uvec)(size + 0.5f) - (uvec)splat(0.5f);
     uvec normal = (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
     uvec magnitude = choose_bits(size < 0x1p-14f, subnormal, normal);
-    return low_halves(choose_bits(is_nan(x), (uvec){0} + 0x7e00, magnitude) | ((uvec)x >> 16 & 0x8000));
+    return low_halves(choose_bits(is_nan(x), (uvec){0} + 0x7e00, magnitude) |
+                      ((uvec)x >> 16 & 0x8000));
 #endif
 }
 
 INLINE half_lanes to_bfloat16(vec x)
 {
     uvec bits = (uvec)x;
-    return low_halves(choose_bits(is_nan(x), (uvec){0} + 0x7fc0, (bits + 0x7fff + (bits >> 16 & 1)) >> 16));
+    return low_halves(
+        choose_bits(is_nan(x), (uvec){0} + 0x7fc0, (bits + 0x7fff + (bits >> 16 & 1)) >> 16));
 }
 
 #endif

@@ -2,8 +2,8 @@
 #include "runtime/kernels/kernels.h"
 #include "runtime/scalar.h"
 
-/* No instruction divides vectors of integers. Up to 32 bits, a quotient in float64 is near enough to
- * truncate. The divisors 0 and -1 are as in runtime/scalar.h. */
+/* No instruction divides vectors of integers. Up to 32 bits, a quotient in float64 is near enough
+ * to truncate. The divisors 0 and -1 are as in runtime/scalar.h. */
 INLINE int32_t short_truncdiv(int32_t a, int32_t b)
 {
     const uint32_t is_odd_one = -(uint32_t)((uint32_t)b + 1 <= 1);
@@ -13,7 +13,8 @@ INLINE int32_t short_truncdiv(int32_t a, int32_t b)
 
 INLINE int32_t short_truncmod(int32_t a, int32_t b)
 {
-    return (int32_t)(((uint32_t)a - (uint32_t)short_truncdiv(a, b) * (uint32_t)b) & -(uint32_t)(b != 0));
+    return (int32_t)(((uint32_t)a - (uint32_t)short_truncdiv(a, b) * (uint32_t)b) &
+                     -(uint32_t)(b != 0));
 }
 
 INLINE int32_t rounds_down(int32_t a, int32_t b)

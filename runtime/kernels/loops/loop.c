@@ -27,7 +27,7 @@ static plane plane_of(const walk *w, const tile *t, int i)
 }
 
 /* Copies the tile of operand `i` to `other`, or from it if the operand is written. */
-INLINE void transfer(const walk *w, const tile *t, int i, plane other)
+static void transfer(const walk *w, const tile *t, int i, const plane *other)
 {
     const tg_operand *operand = &w->loop->operands[i];
     const tg_loop_index *given = operand->index;
@@ -35,16 +35,16 @@ INLINE void transfer(const walk *w, const tile *t, int i, plane other)
     const plane own = plane_of(w, t, i);
     if (!given) {
         const bool is_read = i && !operand->is_written;
-        ISA(copy_plane)(is_read ? &other : &own, is_read ? &own : &other, &size);
+        ISA(copy_plane)(is_read ? other : &own, is_read ? &own : other, &size);
         return;
     }
     const plane_index index = {given->data + t->offsets[INDEX + i], w->axes[0].strides[INDEX + i],
                                w->axes[1].strides[INDEX + i], given->index_count,
                                given->index_stride * size.element_bytes};
     if (i)
-        ISA(gather_plane)(other, own, &index, size);
+        ISA(gather_plane)(*other, own, &index, size);
     else
-        ISA(scatter_plane)(own, other, &index, size, w->loop);
+        ISA(scatter_plane)(own, *other, &index, size, w->loop);
 }
 
 static bool is_contiguous(const walk *w, const tile *t, int i)
@@ -53,9 +53,10 @@ static bool is_contiguous(const walk *w, const tile *t, int i)
            (t->rows == 1 || w->axes[1].strides[i] == t->columns);
 }
 
-static plane dense_plane(void *data, const tile *t, int64_t bytes)
+static void transfer_dense(const walk *w, const tile *t, int i, void *data)
 {
-    return (plane){data, bytes, t->columns * bytes};
+    const int64_t bytes = w->loop->operands[i].element_bytes;
+    transfer(w, t, i, &(plane){data, bytes, t->columns * bytes});
 }
 
 static void *fetch(const walk *w, const tile *t, int i, strip_buffer *b)
@@ -65,7 +66,7 @@ static void *fetch(const walk *w, const tile *t, int i, strip_buffer *b)
     const tg_operand *operand = &w->loop->operands[i];
     bool is_there = b->columns == t->columns && b->rows >= t->rows && b->offset == t->offsets[i];
     if (i > 0 && !operand->is_written && (operand->index || !is_there)) {
-        transfer(w, t, i, dense_plane(b->bytes, t, operand->element_bytes));
+        transfer_dense(w, t, i, b->bytes);
         b->offset = t->offsets[i];
         b->columns = t->columns;
         b->rows = t->rows;
@@ -112,7 +113,8 @@ static void run_tile(const walk *w, tile *t, strip_buffers *buffers)
     const tg_loop *loop = w->loop;
     if (!needs_buffers(loop)) {
         const int indexed = !loop->operands[0].index;
-        transfer(w, t, indexed, plane_of(w, t, !indexed));
+        const plane other = plane_of(w, t, !indexed);
+        transfer(w, t, indexed, &other);
         return;
     }
     if (t->columns > TG_STRIP) {
@@ -124,8 +126,7 @@ static void run_tile(const walk *w, tile *t, strip_buffers *buffers)
         compute(w, t, y, buffers);
     for (int i = is_contiguous(w, t, 0) ? 0 : (int)loop->operand_count; i--;)
         if (!i || loop->operands[i].is_written)
-            transfer(w, t, i,
-                     dense_plane(i ? buffers->of[i].bytes : y, t, loop->operands[i].element_bytes));
+            transfer_dense(w, t, i, i ? buffers->of[i].bytes : y);
 }
 
 static int64_t step_of(const walk *w, int a)
@@ -182,7 +183,7 @@ void ISA(produce)(const walk *w, tg_span elements, void *to, strip_buffers *buff
         if (w->loop->body)
             compute(w, &t, to, buffers);
         else
-            transfer(w, &t, 1, dense_plane(to, &t, bytes));
+            transfer_dense(w, &t, 1, to);
         to = (char *)to + t.columns * t.rows * bytes;
         for (int a = 0; a < w->rank; a++) {
             const int64_t step = a == 0 ? t.columns : a == 1 ? t.rows : 1;

@@ -158,12 +158,12 @@ void ISA(copy_plane)(const plane *target, const plane *source, const extent *who
     plane to = *target, from = *source;
     extent size = *whole;
     const bool has_vectors =
-        size.element_bytes == 4 && to.column_stride == 4 && size.columns >= LANES;
-    if (LANES > 4 && has_vectors && !from.column_stride) {
+        LANES > 4 && size.element_bytes == 4 && to.column_stride == 4 && size.columns >= LANES;
+    if (has_vectors && !from.column_stride) {
         copy_vectors(to, from, size, true);
         return;
     }
-    if (LANES > 4 && has_vectors && from.column_stride == 4) {
+    if (has_vectors && from.column_stride == 4) {
         copy_vectors(to, from, size, false);
         return;
     }

@@ -212,7 +212,7 @@ static blocking blocked(const product *p, int64_t most_rows, int64_t threads)
         tiles, tg_divide_up(tg_smaller(tallest_block(p, b.pieces), most_rows), TILE_ROWS));
     /* Threads that keep to their own rows from layer to layer pass nothing between their caches,
      * but each reads all the weights. */
-    b.columns_first = 2 * p->rows * (p->depth + p->columns) > p->taps * p->depth * p->columns;
+    b.columns_first = 5 * p->rows * (p->depth + p->columns) > 2 * p->taps * p->depth * p->columns;
     if (b.columns_first && p->count == 1)
         b.row_blocks = tg_smaller(tg_divide_up(b.row_blocks, threads) * threads, tiles);
     int64_t wanted = threads > 1 ? threads * TASKS_PER_THREAD : 1;

@@ -265,25 +265,35 @@ INLINE vec whole_below(vec x)
 }
 #endif
 
+/* Its first `width` lanes are the next `width` of `v`. The width is a power of two. */
+INLINE vec next_lanes(vec v, int width)
+{
+#ifdef __clang__
+    const vec all = v;
+    for (int i = 0; i < LANES; i++)
+        v[i] = all[i ^ width];
+    return v;
+#else
+    return __builtin_shuffle(v, lane_numbers() ^ width);
+#endif
+}
+
 INLINE real sum_of_lanes(vec v)
 {
     UNROLLED
-    for (int width = LANES / 2; width; width /= 2) {
-        UNROLLED
-        for (int i = 0; i < width; i++)
-            v[i] += v[i + width];
-    }
+    for (int width = LANES / 2; width; width /= 2)
+        v += next_lanes(v, width);
     return v[0];
 }
 
 /* Does not see NaN. */
 INLINE real largest_lane(vec v)
 {
-    real largest = -INFINITY;
+    v = larger(v, splat(-INFINITY));
     UNROLLED
-    for (int i = 0; i < LANES; i++)
-        largest = v[i] > largest ? v[i] : largest;
-    return largest;
+    for (int width = LANES / 2; width; width /= 2)
+        v = larger(next_lanes(v, width), v);
+    return v[0];
 }
 
 #endif

@@ -3,6 +3,9 @@
 #include "runtime/kernels/isa.h"
 
 #pragma GCC diagnostic ignored "-Wpedantic" /* for the addresses of labels */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* it need not unroll a loop of one round */
+#endif
 
 enum { VECTORS = REGISTERS / 4, STEP = VECTORS * LANES };
 

@@ -100,16 +100,16 @@ tg_place *tg_copy_in_order(tg_lowering *l, const tg_place *from, tg_order order)
 /* The order to give a result that is computed element by element from these. */
 tg_order tg_order_like(tg_place *const *places, size_t count);
 
-/* tapes.c. The op of a pick is its comparison. */
+/* fusion/tapes.c. The op of a pick is its comparison. */
 bool tg_suits_tape(tg_pointwise op, tg_dtype result);
 /* One op by itself is left to its routine, if it has one. */
 void tg_record_tapes(tg_shapes *s, tg_fused_loop *loop);
 
-/* groups.c */
+/* fusion/groups.c */
 /* Sets the leaders, the sinks and the side results. */
 void tg_group_pointwise(tg_lowering *l);
 
-/* pointwise.c */
+/* fusion/pointwise.c */
 /* A loop that gives a value, before it is known where to. Its operand 0 is left open. */
 typedef struct {
     const char *title;

@@ -75,22 +75,29 @@ static tg_value in_planes(tg_builder *b, tg_value x, tg_expr groups)
                                size[2], size[3]));
 }
 
+/* Pads the last three axes of `planes` as far as the windows of `layer` reach. */
+static tg_value padded_for(tg_builder *b, tg_value layer, tg_value planes, tg_expr filler)
+{
+    tg_expr before[TG_MAX_RANK] = {0}, after[TG_MAX_RANK] = {0};
+    for (int axis = 0, first = tg_rank(planes) - 3; axis < 3; axis++) {
+        before[first + axis] = layer->as.layer.sliding.padding[axis];
+        after[first + axis] = tg_padding_behind(b->s, layer, axis);
+    }
+    return tg_pad(b, planes, before, after, filler);
+}
+
 static tg_value correlated(tg_builder *b, tg_value conv)
 {
     tg_shapes *s = b->s;
     const tg_sliding *window = &conv->as.layer.sliding;
     const tg_expr *size = conv->shape.sizes;
     tg_value x = conv->operands[TG_X], w = conv->operands[TG_W];
-    tg_expr groups = tg_fixed(b, conv->as.layer.groups), before[6] = {0}, after[6] = {0};
+    tg_expr groups = tg_fixed(b, conv->as.layer.groups);
     tg_expr filters = tg_expr_floordiv(s, size[4], groups);
-    for (int axis = 0; axis < 3; axis++) {
-        before[3 + axis] = window->padding[axis];
-        after[3 + axis] = tg_padding_behind(s, conv, axis);
-    }
     w = tg_reshape(b, tg_move_axis(b, w, 4, 1),
                    TG_SHAPE(groups, filters, w->shape.sizes[4], window->kernel[0],
                             window->kernel[1], window->kernel[2]));
-    tg_value operands[] = {tg_pad(b, in_planes(b, x, groups), before, after, tg_fixed(b, 0)),
+    tg_value operands[] = {padded_for(b, conv, in_planes(b, x, groups), tg_fixed(b, 0)),
                            w,
                            tg_weak(b, window->stride[0]),
                            tg_weak(b, window->stride[1]),
@@ -125,22 +132,27 @@ static tg_value with_repeated_groups(tg_builder *b, tg_value conv)
     return y;
 }
 
+/* False for a mean that divides some windows by fewer taps than the kernel has along `axis`. */
+static bool counts_all_taps(tg_shapes *s, tg_value pool, int axis)
+{
+    const tg_pooling kind = pool->as.layer.pooling;
+    tg_expr padding = pool->as.layer.sliding.padding[axis];
+    if (kind == TG_MAX_POOL || kind == TG_SUM_POOL)
+        return true;
+    return (kind == TG_MEAN_POOL_WITH_PADDING || tg_expr_is(padding, 0)) &&
+           tg_proves_at_most(s, tg_padding_behind(s, pool, axis), padding);
+}
+
 /* Whether a pool is better done along the lines of its planes: it has few channels, or would take
- * less time than turning the input. Each window of a mean must count the same. */
+ * less time than turning the input. */
 static bool pools_in_planes(tg_builder *b, tg_value pool)
 {
     enum { FEW_CHANNELS = 8, FEW_TAPS = 4, LONGEST_SIDE = 32 };
     const tg_sliding *w = &pool->as.layer.sliding;
-    const tg_pooling kind = pool->as.layer.pooling;
     int64_t taps = 1;
     for (int axis = 0; axis < 3; axis++) {
         if (pool->as.layer.adaptive || !tg_expr_is_int(w->kernel[axis]) ||
-            w->kernel[axis]->value > LONGEST_SIDE)
-            return false;
-        tg_expr counted = kind == TG_MEAN_POOL ? tg_fixed(b, 0) : w->padding[axis];
-        if (kind != TG_MAX_POOL && kind != TG_SUM_POOL &&
-            (counted != w->padding[axis] ||
-             !tg_proves_at_most(b->s, tg_padding_behind(b->s, pool, axis), counted)))
+            w->kernel[axis]->value > LONGEST_SIDE || !counts_all_taps(b->s, pool, axis))
             return false;
         taps *= w->kernel[axis]->value;
     }
@@ -153,13 +165,8 @@ static tg_value pooled_in_planes(tg_builder *b, tg_value pool)
 {
     const tg_sliding *w = &pool->as.layer.sliding;
     const bool takes_max = pool->as.layer.pooling == TG_MAX_POOL;
-    tg_expr before[5] = {0}, after[5] = {0};
-    for (int axis = 0; axis < 3; axis++) {
-        before[2 + axis] = w->padding[axis];
-        after[2 + axis] = tg_padding_behind(b->s, pool, axis);
-    }
-    tg_value x = tg_pad(b, tg_move_axis(b, pool->operands[TG_X], 4, 1), before, after,
-                        tg_expr_real(b->s, takes_max ? -INFINITY : 0));
+    tg_value x = padded_for(b, pool, tg_move_axis(b, pool->operands[TG_X], 4, 1),
+                            tg_expr_real(b->s, takes_max ? -INFINITY : 0));
     int64_t taps = 1;
     for (int axis = 0; axis < 3; taps *= w->kernel[axis++]->value) {
         tg_view view = tg_view_whole(b, x);

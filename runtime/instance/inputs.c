@@ -196,12 +196,13 @@ static void seek_other_truths(const void *context, tg_span span, void *scratch)
 /* As in PyTorch, any byte but 0 is true. The kernels take only 1 for that. */
 static bool has_other_truths(tg_run *run, const DLTensor *dense)
 {
+    if (dense->dtype.code != TG_BOOL_CODE)
+        return false;
     atomic_int found = 0;
     const double count = element_count(dense);
-    if (dense->dtype.code == TG_BOOL_CODE)
-        tg_run_all_spans(run, seek_other_truths,
-                         &(truths){(const uint8_t *)first_element(dense), &found}, (int64_t)count,
-                         count);
+    tg_run_all_spans(run, seek_other_truths,
+                     &(truths){(const uint8_t *)first_element(dense), &found}, (int64_t)count,
+                     count);
     return found;
 }
 

@@ -63,9 +63,10 @@ FOLD(product_int64, int64_t, uint64_t, int64_t, 1, (a * b))
 FOLD(product_float32, float, double, float, 1, (a * b))
 FOLD(product_float64, double, double, double, 1, (a * b))
 
+enum { KINDS = sizeof TG_ROWS(TG_REDUCTIONS) / sizeof *TG_ROWS(TG_REDUCTIONS) };
 #define FOLDS_OF(suffix) \
     [TG_SUM] = sum_##suffix, [TG_LARGEST] = largest_##suffix, [TG_SMALLEST] = smallest_##suffix
-static tg_span_work *const folds[TG_DTYPE_COUNT][TG_LOG_SUM + 1] = {
+static tg_span_work *const folds[TG_DTYPE_COUNT][KINDS] = {
     [TG_BOOL] = {FOLDS_OF(uint8)},
     [TG_UINT8] = {FOLDS_OF(uint8)},
     [TG_INT32] = {FOLDS_OF(int32)},
